@@ -1,0 +1,1 @@
+"""Visual tracking in JAX that needs no detector and no labels."""

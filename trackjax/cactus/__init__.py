@@ -1,0 +1,1 @@
+"""Track everything: competing subtrackers, after Stamatescu et al.'s CACTuS-FL."""

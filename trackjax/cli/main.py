@@ -1,0 +1,61 @@
+"""The `trackjax` console script, which hands over to one command.
+
+A command is a module of this package whose docstring is its help, with `define_flags(values)` and
+`run(arguments, values)`. It imports the heavy packages inside `run`, so that `--help` is quick.
+"""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+from absl import flags
+
+from trackjax.errors import InputError
+
+COMMANDS = {
+    "demo": "Render a scene with known truth, track it and score it.",
+    "track": "Track everything in a video.",
+    "score": "Score any tracker's output against the truth.",
+    "learn-filters": "Train a bank of filters with a CRBM.",
+    "select-filters": "Keep the filters that best tell annotated objects from their surroundings.",
+}
+_HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs `trackjax ARGV` and returns its exit status."""
+    try:
+        _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except (InputError, flags.Error, OSError) as error:
+        print("trackjax:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("trackjax: interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _dispatch(argv: list[str]) -> None:
+    if not argv or argv[0] in _HELP_FLAGS:
+        print("Usage: trackjax COMMAND [--help]\n")
+        print("\n".join(f"  {name:16}{job}" for name, job in COMMANDS.items()))
+        return
+    if argv[0] not in COMMANDS:
+        raise InputError(f"unknown command {argv[0]!r}; there are: {', '.join(COMMANDS)}")
+    command = importlib.import_module(f"trackjax.cli.{argv[0].replace('-', '_')}")
+    values = flags.FlagValues()
+    command.define_flags(values)
+    if _HELP_FLAGS.intersection(argv):
+        print(f"{command.__doc__}\nFlags:\n{_describe(values)}")
+        return
+    command.run(values(argv)[1:], values)
+
+
+def _describe(values: flags.FlagValues) -> str:
+    lines = []
+    for name in sorted(values):
+        flag = values[name]
+        text = flag.help.split(";\n")[0]  # absl appends boilerplate to repeatable flags
+        default = f" (default: {flag.default})" if flag.default not in (None, False, []) else ""
+        lines.append(flags.text_wrap(f"--{name}: {text}{default}", 100, "      ", "  "))
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Convolutional filter banks: applying, learning and selecting them."""

@@ -1,0 +1,1 @@
+"""Follow one target: networks that adapt online, after Kokul et al."""

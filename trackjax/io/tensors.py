@@ -1,0 +1,57 @@
+"""Safetensors files that say what they hold, in which format version, and how they were made."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from trackjax.errors import InputError
+from trackjax.io.atomic import replacing
+
+ASSETS = Path(__file__).parents[1] / "assets"
+FORMAT_VERSION = 1
+
+
+def save_tensors(
+    path: Path, kind: str, tensors: Mapping[str, Any], provenance: Mapping[str, Any]
+) -> None:
+    """Stores arrays of one `kind`, such as "filter bank", with a JSON record of their origin."""
+    header = {"kind": kind, "format_version": FORMAT_VERSION, "provenance": provenance}
+    # safetensors scrambles strided arrays, and orders several metadata keys at random.
+    arrays = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
+    data = safetensors.numpy.save(arrays, {"trackjax": json.dumps(header)})
+    with replacing(path) as draft:
+        draft.write_bytes(data)
+
+
+def load_tensors(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The arrays and provenance that `save_tensors` stored."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {})["trackjax"])
+            tensors = file.get_tensors()
+        found, version, provenance = header["kind"], header["format_version"], header["provenance"]
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged, or is not a trackjax {kind} file") from error
+    if found != kind:
+        raise InputError(f"{path} is a {found} file, not a {kind} file")
+    if version != FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}; upgrade trackjax to read it")
+    if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+        raise InputError(f"{path} is damaged: it holds NaN or infinite values")
+    return tensors, provenance
+
+
+def digest(arrays: list[Any]) -> str:
+    """SHA-256 of the arrays' shapes and values, for a run's record."""
+    hasher = hashlib.sha256()
+    for array in map(np.asarray, arrays):
+        hasher.update(str(array.shape).encode() + array.tobytes())
+    return hasher.hexdigest()

@@ -1,0 +1,1 @@
+"""Tracking scores, in NumPy."""

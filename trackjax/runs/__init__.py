@@ -1,0 +1,1 @@
+"""Whole jobs, which join the maths to files."""
