@@ -1,0 +1,63 @@
+"""The tables that a run writes: `tracks.csv` and MOTChallenge's `tracks.txt`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+COLUMNS = ["frame", "time_s", "id", "cx", "cy", "width", "height", "angle_deg", "confidence"]
+LENGTHS = ["cx", "cy", "width", "height"]
+_DECIMALS = {**dict.fromkeys([*LENGTHS, "angle_deg"], 2), "time_s": 6, "confidence": 3}
+_ROWS_AT_ONCE = 20_000
+
+
+def tidy(rows: pd.DataFrame, pixels_per_mm: float | None = None) -> pd.DataFrame:
+    """Rows as users get them: the standard columns first, rounded, and millimetres if asked."""
+    rows = rows[COLUMNS + [name for name in rows if name not in COLUMNS]]
+    rows = rows.astype(dict.fromkeys(_DECIMALS, float)).round(_DECIMALS)
+    if pixels_per_mm is not None:
+        rows = rows.join((rows[LENGTHS] / pixels_per_mm).round(6).add_suffix("_mm"))
+    return rows
+
+
+def append_csv(path: Path, rows: pd.DataFrame) -> None:
+    """Adds tidy rows to a `tracks.csv`; the first call writes the header."""
+    rows.to_csv(path, mode="a", header=not path.exists(), index=False, lineterminator="\n")
+
+
+def read_csv_chunks(path: Path) -> Iterator[pd.DataFrame]:
+    """Reads our own `tracks.csv` back, in bounded memory."""
+    with pd.read_csv(path, chunksize=_ROWS_AT_ONCE) as reader:
+        yield from reader
+
+
+def upright(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows with each box replaced by the upright bounds of the ellipse inside it.
+
+    The bounds of the box itself would be too large, since objects do not fill its corners.
+    """
+    angle = np.radians(rows["angle_deg"])
+    cos, sin, width, height = np.cos(angle), np.sin(angle), rows["width"], rows["height"]
+    return rows.assign(
+        width=np.hypot(width * cos, height * sin),
+        height=np.hypot(width * sin, height * cos),
+        angle_deg=0.0,
+    )
+
+
+def append_mot(path: Path, rows: pd.DataFrame) -> None:
+    """Adds rows to a MOTChallenge result file, in which frames and pixels count from 1."""
+    rows = upright(rows)
+    table = pd.DataFrame(
+        {
+            "frame": rows["frame"] + 1,
+            "id": rows["id"],
+            "left": rows["cx"] - rows["width"] / 2 + 1,
+            "top": rows["cy"] - rows["height"] / 2 + 1,
+            "width": rows["width"],
+            "height": rows["height"],
+        }
+    ).round(2)
+    table = table.assign(confidence=rows["confidence"], x=-1, y=-1, z=-1)
+    table.to_csv(path, mode="a", header=False, index=False, lineterminator="\n")

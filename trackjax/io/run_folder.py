@@ -1,0 +1,165 @@
+"""A run's folder: one writer at a time, resumable, and finished results appear only when whole."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+import numpy as np
+import pandas as pd
+
+from trackjax.errors import InputError
+from trackjax.io.atomic import replacing
+
+FORMAT_VERSION = 1
+RECORD = "run.json"
+
+
+class RunFolder:
+    """Work happens in a hidden subfolder, from which `publish` moves the results out.
+
+    `identity` is everything that decides the result. `results` names the files that the run
+    writes, so that it can refuse at once to replace someone else's.
+    """
+
+    def __init__(self, path: Path, identity: dict[str, Any], results: list[str], overwrite: bool):
+        self.path, self.results, self.overwrite = path, results, overwrite
+        self.identity = json.loads(json.dumps(identity))
+        self.work = path / ".trackjax-work"
+        self.drafts = self.work / "drafts"
+        self._rows, self._checkpoint = self.work / "rows.npy", self.work / "checkpoint.npz"
+        self._lock = filelock.FileLock(path / ".trackjax-lock", blocking=False)
+        self.earlier: dict[str, Any] = {}
+        """The record that was in the folder before this run."""
+
+    def __enter__(self) -> Self:
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file; --out takes a folder")
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"another run is writing to {self.path}") from None
+        try:
+            self._claim()
+        except BaseException:
+            self._lock.release()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._checkpoint.exists():
+            shutil.rmtree(self.work, ignore_errors=True)
+        self._lock.release()
+
+    @property
+    def finished(self) -> bool:
+        """Whether this very run is already there, and is to be left alone."""
+        whole = all((self.path / name).is_file() for name in self.results)
+        return whole and bool(self.earlier.get("complete")) and not self.overwrite
+
+    def _claim(self) -> None:
+        self.earlier = _read_record(self.path / RECORD)
+        unfinished = _read_record(self.work / RECORD)
+        if not self.overwrite:
+            if self.earlier.get("complete"):
+                self._require_same(self.earlier, "a finished run")
+            elif unfinished and self._checkpoint.exists():
+                self._require_same(unfinished, "an unfinished run")
+            for name in [*self.results, RECORD]:
+                if (self.path / name).exists() and name not in self.earlier.get("files", []):
+                    raise InputError(
+                        f"{self.path / name} already exists; pass --overwrite to replace it"
+                    )
+        if self._differences(unfinished):
+            shutil.rmtree(self.work, ignore_errors=True)
+        shutil.rmtree(self.drafts, ignore_errors=True)
+        self.drafts.mkdir(parents=True)
+        _write_record(self.work / RECORD, self.identity)
+
+    def _differences(self, record: dict[str, Any]) -> list[str]:
+        return [name for name, value in self.identity.items() if record.get(name) != value]
+
+    def _require_same(self, record: dict[str, Any], what: str) -> None:
+        if differences := self._differences(record):
+            raise InputError(
+                f"{self.path} holds {what} that differs in {', '.join(differences)}; "
+                "choose another --out, or pass --overwrite"
+            )
+
+    def resume(self) -> tuple[list[np.ndarray] | None, dict[str, Any]]:
+        """The last checkpoint's state and progress, if any. Drops the rows written after it."""
+        leaves, progress, size = None, {}, 0
+        if self._checkpoint.exists():
+            with np.load(self._checkpoint) as stored:
+                progress, size = json.loads(stored["progress"].item()), stored["size"].item()
+                leaves = [stored[name] for name in stored.files if name.startswith("arr_")]
+        with self._rows.open("ab") as file:
+            file.truncate(size)
+        return leaves, progress
+
+    def append(self, rows: pd.DataFrame) -> None:
+        """Adds the tracker's raw rows."""
+        with self._rows.open("ab") as file:
+            np.save(file, rows.to_records(index=False))
+
+    def checkpoint(self, leaves: list[Any], progress: dict[str, Any]) -> None:
+        """Makes the rows so far safe from a kill, with the state that follows them."""
+        with self._rows.open("ab") as file:
+            os.fsync(file.fileno())
+            size = file.tell()
+        with replacing(self._checkpoint) as draft:
+            np.savez(draft, *leaves, progress=json.dumps(progress), size=size)
+
+    def rows(self) -> Iterator[pd.DataFrame]:
+        """The appended rows, a chunk at a time."""
+        with self._rows.open("rb") as file:
+            while file.peek(1):
+                yield pd.DataFrame(np.load(file))
+
+    def publish(self, record: dict[str, Any], complete: bool) -> dict[str, Any]:
+        """Moves the drafts into place, the record last, and returns that record.
+
+        Incomplete results get `.partial` in their names, and never replace finished ones.
+        """
+        if not complete and self.earlier.get("complete"):
+            return self.earlier
+        targets = {
+            draft: draft.name if complete else f"{draft.stem}.partial{draft.suffix}"
+            for draft in sorted(self.drafts.iterdir())
+        }
+        files = [*targets.values(), RECORD]
+        record = {"format_version": FORMAT_VERSION, **self.identity, **record, "files": files}
+        stale = {Path(name).name for name in self.earlier.get("files", [])} - set(files)
+        # A kill between the moves must not leave a mixture that calls itself complete.
+        _write_record(self.path / RECORD, record | {"complete": False, "files": [*files, *stale]})
+        for draft, name in targets.items():
+            draft.replace(self.path / name)
+        for name in stale:
+            (self.path / name).unlink(missing_ok=True)
+        record["complete"] = complete
+        _write_record(self.path / RECORD, record)
+        if complete:
+            self._checkpoint.unlink(missing_ok=True)
+        return record
+
+    def adopt(self, name: str) -> None:
+        """Lists a file that was added to a finished run among that run's own."""
+        self.earlier["files"] = sorted({*self.earlier["files"], name})
+        _write_record(self.path / RECORD, self.earlier)
+
+
+def _read_record(path: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+    return record if isinstance(record, dict) and "command" in record else {}
+
+
+def _write_record(path: Path, record: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(record, indent=2, ensure_ascii=True) + "\n", encoding="utf-8")

@@ -1,0 +1,141 @@
+"""Running a job into a folder: progress, checkpoints, the run's record and its overlay."""
+
+import dataclasses
+import importlib.metadata
+import math
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import pandas as pd
+from tqdm import tqdm
+
+from trackjax.errors import InputError
+from trackjax.io.atomic import refuse_existing, replacing
+from trackjax.io.frames import FrameSource
+from trackjax.io.results import read_csv_chunks
+from trackjax.io.run_folder import RunFolder
+from trackjax.runs.stream import Job, stream
+from trackjax.viz.overlay import write_overlay
+
+CHECKPOINT_SECONDS = 5.0
+OVERLAY = "overlay.mp4"
+_PACKAGES = ["trackjax", "jax", "jaxlib", "flax", "numpy", "av"]
+
+Writer = Callable[[Path, Iterator[pd.DataFrame], Any], dict[str, Any]]
+"""Given a folder, the raw rows and the last state, writes results; returns facts for run.json."""
+
+
+def require_positive(**numbers: float | None) -> None:
+    """Refuses options, such as `scale`, that are given but are not finite and above zero."""
+    for name, value in numbers.items():
+        if value is not None and not (math.isfinite(value) and value > 0):
+            raise InputError(f"{name} must be a number above 0, not {value}")
+
+
+def record_run(
+    out: Path,
+    source: FrameSource,
+    identity: dict[str, Any],
+    results: list[str],
+    start: Callable[[], tuple[Job, Writer]],
+    *,
+    name: str,
+    frames: slice = slice(None),
+    overlay: bool = False,
+    caption: str | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Runs, resumes or skips one sequence, and returns its record, with `skipped` added.
+
+    `identity` holds `command` and whatever else decides the result, besides the source and the
+    frames. `results` are the files that the writer makes, `tracks.csv` among them. `start` is
+    called only if there is work to do, and must give the same job each time.
+    """
+    identity = identity | {
+        "input_fingerprint": source.fingerprint(),
+        "frame_slice": [frames.start, frames.stop, frames.step],
+        "source_fps": source.fps,
+    }
+    with RunFolder(out, identity, results, overwrite) as folder:
+        draw = overlay and not (folder.finished and (out / OVERLAY).exists())
+        if draw and OVERLAY not in folder.earlier.get("files", []):
+            refuse_existing(out / OVERLAY, overwrite=overwrite)
+        if folder.finished:
+            if draw:
+                with replacing(out / OVERLAY) as draft:
+                    _draw(draft, out, source, frames, name, caption)
+                folder.adopt(OVERLAY)
+            return folder.earlier | {"skipped": True}
+        job, write = start()
+        state, progress, fault = _track(folder, job, source, frames, name)
+        record = _describe(name, source, frames, progress)
+        record |= write(folder.drafts, folder.rows(), state)
+        if fault:
+            folder.publish(record | {"error": str(fault)}, complete=False)
+            raise fault
+        if draw:
+            _draw(folder.drafts / OVERLAY, folder.drafts, source, frames, name, caption)
+        return folder.publish(record, complete=True) | {"skipped": False}
+
+
+def _track(
+    folder: RunFolder, job: Job, source: FrameSource, frames: slice, name: str
+) -> tuple[Any, dict[str, Any], InputError | None]:
+    leaves, progress = folder.resume()
+    if leaves is not None:
+        job = dataclasses.replace(job, state=jax.tree.structure(job.state).unflatten(leaves))
+    progress = progress or {"count": 0, "seconds": 0.0, "compile_seconds": 0.0}
+    state, fault = job.state, None
+    saved = previous = time.perf_counter()
+    with _progress_bar(name, source, frames, initial=progress["count"]) as bar:
+        try:
+            for chunk in stream(job, source.read(frames), skip=progress["count"]):
+                folder.append(chunk.rows)
+                state, now = chunk.state, time.perf_counter()
+                progress.setdefault("first", int(chunk.indices[0]))
+                progress["last"] = int(chunk.indices[-1])
+                progress["count"] += len(chunk.indices)
+                progress["compile_seconds"] += chunk.compile_seconds
+                progress["seconds"] += now - previous - chunk.compile_seconds
+                previous = now
+                if now - saved >= CHECKPOINT_SECONDS:
+                    folder.checkpoint(jax.tree.leaves(state), progress)
+                    saved = now
+                bar.update(len(chunk.indices))
+        except InputError as error:
+            if not progress["count"]:
+                raise
+            fault = error
+    return state, progress, fault
+
+
+def _describe(
+    name: str, source: FrameSource, frames: slice, progress: dict[str, Any]
+) -> dict[str, Any]:
+    return {
+        "sequence": name,
+        "width": source.width,
+        "height": source.height,
+        "frames": [progress["first"], progress["last"] + 1, frames.step or 1],
+        "frame_count": progress["count"],
+        "frames_per_second": round(progress["count"] / progress["seconds"], 2),
+        "compile_seconds": round(progress["compile_seconds"], 2),
+        "device": jax.devices()[0].device_kind,
+        "versions": {package: importlib.metadata.version(package) for package in _PACKAGES},
+    }
+
+
+def _draw(
+    path: Path, run: Path, source: FrameSource, frames: slice, name: str, caption: str | None
+) -> None:
+    rate = source.fps and source.fps / (frames.step or 1)
+    with _progress_bar(f"{name} overlay", source, frames, iterable=source.read(frames)) as images:
+        write_overlay(path, images, read_csv_chunks(run / "tracks.csv"), rate, caption)
+
+
+def _progress_bar(name: str, source: FrameSource, frames: slice, **options: Any) -> tqdm:
+    total = source.length and len(range(source.length)[frames])
+    return tqdm(desc=name, total=total, unit="frame", disable=None, leave=False, **options)
