@@ -1,0 +1,80 @@
+"""A bank of first-layer filters, and its response to an image."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, UInt8
+
+from trackjax.filters.whitening import LUMA, preprocess
+
+
+class FilterBank(NamedTuple):
+    """Square filters, grey (one channel) or RGB (three). Smaller ones are padded with zeros."""
+
+    filters: Float[Array, "count size size channels"]
+
+
+@functools.partial(jax.jit, static_argnames="stride")
+def respond(
+    bank: FilterBank, image: UInt8[Array, "height width 3"], stride: int = 1
+) -> Float[Array, "rows columns count"]:
+    """The feature maps `Z`: each filter's correlation with the pre-processed image.
+
+    There are `ceil(height / stride)` rows. Cell (i, j) is centred, to within half a pixel, on the
+    block of `stride` pixels a side that starts at (i stride, j stride). Borders are mirrored.
+    """
+    return correlate(bank.filters, preprocess(image, bank.filters.shape[-1]), stride)
+
+
+def correlate(
+    filters: Float[Array, "count size size channels"],
+    image: Float[Array, "height width channels"],
+    stride: int = 1,
+) -> Float[Array, "rows columns count"]:
+    """`respond`, for an image that is already pre-processed."""
+    size = filters.shape[1]
+    rows, columns = (-(-side // stride) for side in image.shape[:2])
+    start = size - (size - stride) // 2
+    padded = jnp.pad(image, ((size, size + stride), (size, size + stride), (0, 0)), "symmetric")
+    padded = padded[start:, start:][: (rows - 1) * stride + size, : (columns - 1) * stride + size]
+    return lax.conv_general_dilated(
+        padded[None],
+        filters.transpose(1, 2, 3, 0),
+        (stride, stride),
+        "VALID",
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+    )[0]
+
+
+def to_grey(bank: FilterBank) -> FilterBank:
+    """The bank with each RGB filter converted to grey as an image would be."""
+    if bank.filters.shape[-1] == 1:
+        return bank
+    return FilterBank((bank.filters * jnp.array(LUMA)).sum(-1, keepdims=True))
+
+
+def join(filters: Sequence[Float[np.ndarray, "_ _ channels"]]) -> FilterBank:
+    """One bank of filters of any sizes, each centred in zeros to the size of the largest."""
+    size = max(map(len, filters))
+    margins = [((size - len(each)) // 2, (size - len(each) + 1) // 2) for each in filters]
+    padded = [np.pad(each, (m, m, (0, 0))) for each, m in zip(filters, margins, strict=True)]
+    return FilterBank(jnp.asarray(np.stack(padded), jnp.float32))
+
+
+def split(bank: FilterBank) -> list[Float[np.ndarray, "_ _ channels"]]:
+    """Each filter without its padding: the inverse of `join`."""
+    return [_unpad(each) for each in np.asarray(bank.filters)]
+
+
+def _unpad(padded: np.ndarray) -> np.ndarray:
+    for size in range(1, len(padded)):
+        start = (len(padded) - size) // 2
+        inner = padded[start : start + size, start : start + size]
+        if np.count_nonzero(inner) == np.count_nonzero(padded):
+            return inner
+    return padded

@@ -1,0 +1,46 @@
+"""What is done to an image before a bank is applied to it (Stamatescu et al., section 3.1)."""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt8
+from scipy.fft import next_fast_len
+
+LUMA = (0.299, 0.587, 0.114)
+"""The weights of red, green and blue in grey (ITU-R BT.601)."""
+CUTOFF = 0.4
+"""Where Olshausen and Field's gain rolls off, in cycles per pixel."""
+MARGIN = 16
+"""Pixels mirrored round the image, so that the FFT does not join opposite borders in an edge."""
+RMS_FLOOR = 0.01
+"""In grey levels of 255. It is below the noise of 8 bits, so only a blank image meets it."""
+RGB_MEAN, RGB_DEVIATION = 118.380948, 61.896913
+"""OverFeat's input scaling, which brings natural images to about unit variance."""
+
+
+def whiten(grey: Float[Array, "height width"]) -> Float[Array, "height width"]:
+    """Flattens a natural image's spectrum with the gain `f exp(-(f / 0.4)^4)`."""
+    height, width = grey.shape
+    rows, columns = (next_fast_len(side + 2 * MARGIN, real=True) for side in grey.shape)
+    padding = (MARGIN, rows - height - MARGIN), (MARGIN, columns - width - MARGIN)
+    frequency = np.hypot(np.fft.fftfreq(rows)[:, None], np.fft.rfftfreq(columns))
+    gain = (frequency * np.exp(-((frequency / CUTOFF) ** 4))).astype(np.float32)
+    spectrum = jnp.fft.rfft2(jnp.pad(grey - grey.mean(), padding, "symmetric"))
+    white = jnp.fft.irfft2(spectrum * gain, (rows, columns))
+    return white[MARGIN : MARGIN + height, MARGIN : MARGIN + width]
+
+
+def normalise(image: Float[Array, "height width"]) -> Float[Array, "height width"]:
+    """Subtracts the mean and divides by the rms. A blank image gives zeros."""
+    centred = image - image.mean()
+    return centred / jnp.maximum(jnp.sqrt((centred**2).mean()), RMS_FLOOR)
+
+
+def preprocess(
+    image: UInt8[Array, "height width 3"], channels: int = 1
+) -> Float[Array, "height width channels"]:
+    """The input of a grey bank (whitened and normalised) or of an RGB bank (only rescaled)."""
+    pixels = jnp.asarray(image, jnp.float32)
+    if channels == 3:
+        return (pixels - RGB_MEAN) / RGB_DEVIATION
+    grey = jnp.asarray(sum(weight * pixels[..., colour] for colour, weight in enumerate(LUMA)))
+    return normalise(whiten(grey))[..., None]
