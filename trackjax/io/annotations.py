@@ -1,0 +1,228 @@
+"""Reading boxes, whether a benchmark's truth or a tracker's result."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from trackjax.errors import InputError
+from trackjax.io.rows import Rows, read_rows, read_text
+from trackjax.io.sequences import Sequence
+
+_BOX = ["cx", "cy", "width", "height", "angle_deg"]
+_FRAME = ("frame", "frameid", "framenumber", "frameindex")
+_IDENTITY = ("id", "identity", "trackid", "objectid")
+_UPRIGHT = [
+    ("x", "left", "x1", "xmin"),
+    ("y", "top", "y1", "ymin"),
+    ("w", "width"),
+    ("h", "height"),
+]
+_MOT_UPRIGHT = [(f"bb{names[1]}", *names) for names in _UPRIGHT]
+_NOT_UPRIGHT = ("x2", "xmax", "right", "cx", "xcenter", "centerx")
+_CORNERS = [(f"{axis}{corner}",) for corner in "1234" for axis in "xy"]
+
+# MOTChallenge's classes from MOT16 on. Only pedestrians are scored.
+_PEDESTRIAN, _LAST_CLASS = 1, 13
+_DISTRACTORS = (2, 7, 8, 12)  # person on a vehicle, static person, distractor, reflection
+_MOT20_DISTRACTORS = (*_DISTRACTORS, 6)  # and non-motorised vehicle
+
+
+def read_objects(path: Path | str) -> pd.DataFrame:
+    """The boxes of a MOTChallenge file, a Neovision2 CSV or our tracks.csv, sorted by frame.
+
+    The columns are `frame`, `id`, `cx`, `cy`, `width`, `height` and `angle_deg`, in the library's
+    conventions; `id` is -1 throughout if the file has no identities. Three more matter only in
+    truth: `scored` is False for a row to ignore, `distractor` is True where a tracker's box is
+    forgiven, and `label` is the class, or empty.
+    """
+    rows = read_rows(Path(path))
+    if "boundingboxx1" in rows.header:
+        table = _neovision(rows)
+    elif "cx" in rows.header:
+        table = _tracks(rows)
+    else:
+        table = _mot(rows)
+    for name in ("frame", "id"):
+        values = table[name].to_numpy()
+        rows.refuse((values % 1 != 0) | (abs(values) > 2**53), f"the {name} is not a whole number")
+    table = table.astype({"frame": np.int64, "id": np.int64})
+    rows.refuse(table["frame"].to_numpy() < 0, "the frame is negative")
+    if (table["id"] != -1).any():
+        repeated = table.duplicated(["frame", "id"]).to_numpy()
+        rows.refuse(repeated, "identity {} appears twice in one frame", table["id"].astype(object))
+    defaults = {"scored": True, "distractor": False, "label": ""}
+    table = table.assign(**{name: table.get(name, value) for name, value in defaults.items()})
+    table = table[["frame", "id", *_BOX, *defaults]]
+    return table.sort_values("frame", kind="stable", ignore_index=True)
+
+
+def read_boxes(path: Path | str) -> Float[np.ndarray, "rows 4"]:
+    """One target's x, y, w, h for each row of a file, counted as the file counts pixels."""
+    rows = read_rows(Path(path))
+    if rows.cells.empty:
+        return np.empty((0, 4))
+    counts = (rows.cells != "").sum(axis=1)
+    if counts.iloc[0] == 1 and rows.cells.iloc[0, 0] == "1" and rows.width > 1:
+        # VOT's toolkit writes this in place of the box that the tracker was given.
+        rows.cells.iloc[0], counts.iloc[0] = "nan", rows.width
+    columns = _named(rows, _CORNERS) or _named(rows, _UPRIGHT)
+    if columns is None:
+        cause = "found {} fields, where every row needs x,y,w,h or the 8 numbers of a polygon"
+        wrong = (counts != counts.mode()[0]) | ~counts.isin([4, 8])
+        rows.refuse(wrong.to_numpy(), cause, counts.astype(object))
+        columns = list(range(counts.iloc[0]))
+        if len(columns) == 4:
+            _refuse_other_corners(rows)
+    values = rows.numbers(columns, finite=False)
+    return values if len(columns) == 4 else _upright(values.reshape(-1, 4, 2))
+
+
+def read_target_boxes(sequence: Sequence) -> Float[np.ndarray, "frames 4"]:
+    """A one-target sequence's true x, y, w, h in the library's conventions, NaN where absent."""
+    if sequence.truth is None or not sequence.has_one_target:
+        raise InputError(f"{sequence.name} has no annotation of a single target")
+    boxes = read_boxes(sequence.truth)
+    if not len(boxes):
+        raise InputError(f"{sequence.truth} holds no boxes")
+    absent = ~(np.isfinite(boxes).all(1) & (boxes[:, 2:] > 0).all(1))
+    # GOT-10k and LaSOT keep a box in the frames that these files mark.
+    for name, mark in [("cover.label", 0), ("full_occlusion.txt", 1), ("out_of_view.txt", 1)]:
+        path = sequence.truth.with_name(name)
+        if path.is_file():
+            marks = read_text(path).replace(",", " ").split()
+            if len(marks) != len(boxes):
+                raise InputError(f"{path} has {len(marks)} entries for {len(boxes)} boxes")
+            absent |= np.array(marks) == str(mark)
+    boxes[absent] = np.nan
+    boxes[:, :2] -= sequence.origin
+    if isinstance(sequence.frames, list) and len(sequence.frames) != len(boxes):
+        images = len(sequence.frames)
+        if len(boxes) > 1:
+            raise InputError(f"{sequence.truth} has {len(boxes)} rows for {images} images")
+        # A test set gives away only the first box.
+        return np.pad(boxes, [(0, images - 1), (0, 0)], constant_values=np.nan)
+    return boxes
+
+
+def describe_truth(path: Path) -> Sequence:
+    """A sequence for an annotation file that stands alone, its kind told from its columns."""
+    rows = read_rows(path)
+    kind = "mot"
+    if "boundingboxx1" in rows.header:
+        kind = "neovision2"
+    elif rows.column(*_IDENTITY) is None:
+        # Eight columns are a polygon, unless the seventh is MOTChallenge's flag.
+        if rows.width == 8 and not np.isin(rows.numbers([6], finite=False), [0, 1]).all():
+            kind = "vot"
+        elif 0 < rows.width < 6:
+            kind = "otb"
+    return Sequence(path.stem, None, path, None, kind)
+
+
+def _mot(rows: Rows) -> pd.DataFrame:
+    named = _named(rows, [_FRAME, _IDENTITY, *_MOT_UPRIGHT])
+    if named is None:
+        _refuse_other_corners(rows)
+    columns = named or list(range(6))
+    if rows.width <= max(columns):
+        cause = "too few columns for frame,id,left,top,width,height"
+        rows.refuse(np.ones(len(rows.cells), bool), cause)
+    frame, identity, left, top, width, height = rows.numbers(columns).T
+    rows.refuse(frame == 0, "frame 0, but MOTChallenge frames count from 1; add 1 to each")
+    centre = [left - 1 + width / 2, top - 1 + height / 2]
+    table = _table(frame - 1, identity, np.stack([*centre, width, height, 0 * width], 1))
+
+    flag = rows.column("flag", "conf", "confidence") if named else None
+    if flag is None and columns == list(range(columns[0], columns[0] + 6)):
+        flag = columns[-1] + 1
+    if flag is None or flag >= rows.width:
+        return table
+    table["scored"] = rows.numbers([flag], finite=False)[:, 0] != 0
+    # MOT15 has three world coordinates after the flag; later years have class and visibility.
+    column = rows.column("class", "classid")
+    if column is None and flag == columns[0] + 6 and rows.width - flag in (2, 3):
+        column = flag + 1
+    return table if column is None else _with_classes(table, rows, column)
+
+
+def _with_classes(table: pd.DataFrame, rows: Rows, column: int) -> pd.DataFrame:
+    text = rows.cells.get(column, pd.Series("", rows.cells.index))
+    classes = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy()
+    names = rows.path.with_name("labels.txt")
+    if names.is_file():
+        labels = dict(enumerate(map(str.strip, read_text(names).splitlines()), 1))
+        return table.assign(label=[labels.get(number, "") for number in classes])
+    if not np.isin(classes, range(_PEDESTRIAN, _LAST_CLASS + 1)).all():
+        return table.assign(label=np.where(classes == -1, "", text))
+    mot20 = any(part.startswith("MOT20-") for part in rows.path.absolute().parts[-3:])
+    return table.assign(
+        scored=table["scored"] & (classes == _PEDESTRIAN),
+        distractor=np.isin(classes, _MOT20_DISTRACTORS if mot20 else _DISTRACTORS),
+    )
+
+
+def _tracks(rows: Rows) -> pd.DataFrame:
+    names = ["frame", "id", "cx", "cy", "width", "height", "angledeg"]
+    values = rows.numbers(_required(rows, names))
+    return _table(values[:, 0], values[:, 1], values[:, 2:]).assign(label=_labels(rows, "label"))
+
+
+def _neovision(rows: Rows) -> pd.DataFrame:
+    names = ["frame", *(f"boundingbox{corner}" for (corner,) in _CORNERS)]
+    values = rows.numbers(_required(rows, names))
+    column = rows.column(*_IDENTITY)
+    identity = np.full(len(values), -1) if column is None else rows.numbers([column])[:, 0]
+    boxes = [_oriented(corners) for corners in values[:, 1:].reshape(-1, 4, 2)]
+    table = _table(values[:, 0], identity, np.reshape(boxes, (-1, 5)))
+    table["label"] = _labels(rows, "objecttype")
+    dont_care = table["label"].str.upper() == "DCR"
+    return table.assign(scored=~dont_care, distractor=dont_care)
+
+
+def _table(frame: np.ndarray, identity: np.ndarray, boxes: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(boxes, columns=_BOX).assign(frame=frame, id=identity)
+
+
+def _labels(rows: Rows, name: str) -> pd.Series:
+    text = rows.cells.get(rows.column(name), [""] * len(rows.cells))
+    return pd.Series(list(text), dtype=str)
+
+
+def _named(rows: Rows, spellings: list) -> list[int] | None:
+    """Where the header puts each column, if it names them all."""
+    columns = [column for names in spellings if (column := rows.column(*names)) is not None]
+    return columns if len(columns) == len(spellings) else None
+
+
+def _required(rows: Rows, names: list[str]) -> list[int]:
+    missing = [name for name in names if name not in rows.header]
+    if missing:
+        raise InputError(f"{rows.path} has no column for {', '.join(missing)}")
+    return [rows.header.index(name) for name in names]
+
+
+def _refuse_other_corners(rows: Rows) -> None:
+    if (column := rows.column(*_NOT_UPRIGHT)) is not None:
+        raise InputError(
+            f"{rows.path} has a column {rows.header[column]!r}, "
+            "but its boxes must be left, top, width, height"
+        )
+
+
+def _oriented(corners: Float[np.ndarray, "4 2"]) -> tuple[float, ...]:
+    """The smallest rectangle round the corners, whatever their order."""
+    (cx, cy), (width, height), angle = cv2.minAreaRect(corners.astype(np.float32))
+    turns, angle = divmod(angle + 45, 90)
+    return (cx, cy, *((height, width) if turns % 2 else (width, height)), angle - 45)
+
+
+def _upright(corners: Float[np.ndarray, "rows 4 2"]) -> Float[np.ndarray, "rows 4"]:
+    """Each polygon's extent, shrunk to the polygon's area, as the got10k toolkit reads VOT."""
+    extent = np.ptp(corners, axis=1)
+    area = np.linalg.norm(np.diff(corners[:, :3], axis=1), axis=2).prod(1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        size = extent * np.sqrt(area / extent.prod(1))[:, None] + 1
+    return np.concatenate([corners.mean(1) - size / 2, size], axis=1)

@@ -1,0 +1,142 @@
+"""Rows of numbers in a text file, as benchmarks, trackers and spreadsheets write them."""
+
+import csv
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+
+from trackjax.errors import InputError
+
+_NUMBER = re.compile(r"[-+]?(\d[\d.,]*(e[-+]?\d+)?|\.\d+|nan|inf)", re.IGNORECASE)
+_SPACED_NUMBERS = re.compile(r"\d +[-+]?\d")
+_PERHAPS_THOUSANDS = r"[-+]?[1-9]\d{0,2}(,\d{3})+"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The fields of a file's data rows, as text."""
+
+    path: Path
+    header: list[str]
+    """Column names in lower case, letters and digits only. Empty if the file has none."""
+    cells: pd.DataFrame
+    """Indexed by line number. A short row is padded with empty text."""
+    decimal_comma: bool
+
+    @property
+    def width(self) -> int:
+        return self.cells.shape[1]
+
+    def column(self, *names: str) -> int | None:
+        """Where the header has the first of these names, if it has any."""
+        return next((self.header.index(name) for name in names if name in self.header), None)
+
+    def numbers(self, columns: list[int], finite: bool = True) -> Float[np.ndarray, "rows columns"]:
+        """The columns as numbers. Unless `finite`, a field may be NaN."""
+        values = np.empty((len(self.cells), len(columns)))
+        for place, column in enumerate(columns):
+            text = self.cells.get(column, pd.Series("", self.cells.index, dtype=object))
+            self.refuse(text.to_numpy() == "", f"column {column + 1} is empty or missing")
+            if self.decimal_comma:
+                self.refuse(
+                    text.str.contains(".", regex=False).to_numpy(bool),
+                    "{} has a point, but other numbers have a decimal comma",
+                    text,
+                )
+                text = text.str.replace(",", ".")
+            values[:, place] = pd.to_numeric(text, errors="coerce")
+            wrong = ~np.isfinite(values[:, place])
+            if not finite:
+                wrong &= text.str.lower().str.lstrip("+-").to_numpy() != "nan"
+            self.refuse(
+                wrong,
+                f"{{}} in column {column + 1} is not a plain finite number, such as 1234.5",
+                self.cells.get(column),
+            )
+        return values
+
+    def refuse(
+        self, wrong: Bool[np.ndarray, " rows"], cause: str, values: pd.Series | None = None
+    ) -> None:
+        """Raises for the first wrong row, with its entry of `values` in place of {} in `cause`."""
+        if wrong.any():
+            row = int(wrong.argmax())
+            if values is not None:
+                cause = cause.format(repr(values.iloc[row]))
+            raise InputError(f"{self.path}, line {self.cells.index[row]}: {cause}")
+
+
+def read_text(path: Path) -> str:
+    """The text of a UTF-8 file."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text") from None
+
+
+def read_rows(path: Path) -> Rows:
+    """Splits a file into fields, passing over blank rows, # comments, a title and a header."""
+    above: list[list[str]] = []
+    rows: dict[int, list[str]] = {}
+    comma_separated = False
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        separator = _separator(line)
+        try:
+            fields = _split(line, separator)
+        except csv.Error as error:
+            raise InputError(f"{path}, line {number}: {error}") from None
+        if not fields:
+            continue
+        comment = fields[0].startswith("#")
+        if not rows and (comment or not _is_data(fields)):
+            above.append(fields)
+        elif not comment:
+            rows[number] = fields
+            comma_separated |= separator == ","
+    cells = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).fillna("")
+    # A header has a name for every column, which a title seldom has.
+    headers = [fields for fields in above if len(fields) >= max(4, cells.shape[1] - 1)]
+    header = [re.sub(r"[\W_]", "", name.lower()) for name in headers[-1]] if headers else []
+    if above and not rows and not {"frame", "x"}.intersection(header):
+        raise InputError(f"{path} has text but no rows of numbers")
+    return Rows(path, header, cells, not comma_separated and _has_decimal_comma(cells))
+
+
+def _separator(line: str) -> str:
+    """Chosen line by line, since OTB mixes tabs and spaces within one file."""
+    line = line.strip()
+    if ";" in line:
+        return ";"
+    if "\t" in line and ",\t" not in line:
+        return "\t"
+    if "," in line and (",," in line or line.count(",") > 2 * len(_SPACED_NUMBERS.findall(line))):
+        return ","
+    return " "
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = line.strip(" ") if separator != " " else line.strip()
+    if separator == "\t" and _SPACED_NUMBERS.search(line):
+        return line.split()
+    fields = [
+        f.strip() for f in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    ]
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
+
+
+def _is_data(fields: list[str]) -> bool:
+    """True of a damaged first row too, which must be reported and not taken for a title."""
+    numbers = sum(bool(_NUMBER.fullmatch(field)) for field in fields)
+    return 2 * numbers > len(fields) or (numbers >= 2 and bool(_NUMBER.fullmatch(fields[0])))
+
+
+def _has_decimal_comma(cells: pd.DataFrame) -> bool:
+    """Whether some number, such as 12,5, can be read in no other way."""
+    fields = {field for field in cells.to_numpy().ravel() if "," in field}
+    return any(_NUMBER.fullmatch(f) and not re.fullmatch(_PERHAPS_THOUSANDS, f) for f in fields)

@@ -1,0 +1,246 @@
+"""Finding the frames and the truth in a video, a folder of images or a benchmark's folders."""
+
+import configparser
+import math
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from natsort import natsorted
+
+from trackjax.errors import InputError
+from trackjax.io.images import list_images
+from trackjax.io.rows import read_rows, read_text
+
+_VIDEO_SUFFIXES = re.compile(
+    r"\.(mp4|m4v|mov|avi|mkv|webm|mpe?g|m?ts|m2ts|wmv|flv|ogv|3gp|h264|mjpe?g|y4m)", re.IGNORECASE
+)
+_IMAGE_FOLDERS = ("img1", "img", "color")
+_OTB_TRUTH = re.compile(r"groundtruth_rect(?:\.(\d+))?\.txt")
+# The images that OTB annotates, in the sequences that ship more.
+_OTB_RANGES = {
+    "david": slice(299, 770),
+    "diving": slice(0, 215),
+    "football1": slice(0, 74),
+    "freeman3": slice(0, 460),
+    "freeman4": slice(0, 283),
+}
+_PLAIN = ("video", "images")
+_DEEPEST = 3  # enough for LaSOT's category/sequence under one more folder
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """One recording and its annotation."""
+
+    name: str
+    frames: Path | list[Path] | None
+    """What `open_frames` takes, or None if there are only annotations."""
+    truth: Path | None
+    fps: float | None
+    """The rate that the benchmark states for image frames. A video keeps its own times."""
+    kind: str
+    """video, images, mot, neovision2, otb, vot, lasot or got10k."""
+    size: tuple[int, int] | None = None
+    """Width and height, if the benchmark states them."""
+    length: int | None = None
+    """The number of frames, if the benchmark states it."""
+
+    @property
+    def origin(self) -> float:
+        """The coordinate of the image's corner in this sequence's box files."""
+        return 1.0 if self.kind in ("mot", "otb", "lasot") else 0.0
+
+    @property
+    def has_one_target(self) -> bool:
+        return self.kind in ("otb", "vot", "lasot", "got10k")
+
+
+def find_sequences(path: Path | str) -> list[Sequence]:
+    """The sequences in a video, an image folder, a benchmark sequence or a folder of these."""
+    return _survey(path)[0]
+
+
+def is_data_set(path: Path | str) -> bool:
+    """Whether `path` is a collection, so that each sequence's output needs a folder of its own."""
+    return _survey(path)[1]
+
+
+def find_annotated(truth: Path) -> Sequence | None:
+    """The benchmark sequence that an annotation file belongs to, if it lies in one."""
+    truth = Path(os.path.abspath(truth))  # noqa: PTH100 - resolve() would rename linked folders
+    folder = truth.parent.parent if truth.parent.name == "gt" else truth.parent
+    candidates = _neovision(truth) or _benchmark(folder)
+    return next((sequence for sequence in candidates if sequence.truth == truth), None)
+
+
+def _survey(given: Path | str) -> tuple[list[Sequence], bool]:
+    path = Path(os.path.abspath(given))  # noqa: PTH100 - resolve() would rename linked folders
+    if not path.exists():
+        raise InputError(f"{given} does not exist")
+    sequences, collection = _search(path, _DEEPEST)
+    if not sequences:
+        raise InputError(f"{given} holds no images, video or benchmark sequence")
+    name, count = Counter(sequence.name for sequence in sequences).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{given} holds {count} sequences named {name}; give a folder with one")
+    return sequences, collection
+
+
+def _search(path: Path, depth: int) -> tuple[list[Sequence], bool]:
+    if path.is_file():
+        return _neovision(path) or [Sequence(path.stem, path, None, None, "video")], False
+    if found := _benchmark(path) or _neovision(path):
+        return found, len(found) > 1
+    members = _members(path, depth) if depth else []
+    frames = _frames(path)
+    annotated = [member for member in members if member.truth]
+    if len(annotated) == 1 and annotated[0].truth in path.iterdir():  # one Neovision2 CSV
+        sequence = replace(annotated[0], frames=annotated[0].frames or frames)
+        if all(member.frames in (None, sequence.frames) for member in members):
+            return [sequence], False
+    # A stray picture or preview beside a benchmark's sequences does not make their folder one.
+    if isinstance(frames, list) and all(member.kind in _PLAIN for member in members):
+        return [Sequence(path.name, frames[0].parent, None, None, "images")], False
+    if len(members) == 1 and members[0].frames == frames and members[0].truth is None:
+        return [Sequence(path.name, frames, None, None, "video")], False
+    if not members and frames is not None:
+        return [Sequence(path.name, frames, None, None, "video")], False
+    return members, True
+
+
+def _members(folder: Path, depth: int) -> list[Sequence]:
+    members: list[Sequence] = []
+    for child in _children(folder):
+        if child.is_dir():
+            # Our own output may lie among the inputs, with its overlay.
+            if not (child / "run.json").exists():
+                members += _search(child, depth - 1)[0]
+        elif _VIDEO_SUFFIXES.fullmatch(child.suffix):
+            members += _search(child, 0)[0]
+        elif child.suffix.lower() == ".csv":
+            members += [found for found in _neovision(child) if found.frames is None]
+    return members
+
+
+def _benchmark(folder: Path) -> list[Sequence]:
+    if (folder / "seqinfo.ini").is_file() or (folder / "gt" / "gt.txt").is_file():
+        return [_mot(folder)]
+    targets = {
+        match[1]: path for path in _children(folder) if (match := _OTB_TRUTH.fullmatch(path.name))
+    }
+    if targets:
+        frames = _annotated_frames(folder)
+        return [
+            Sequence(folder.name + (f"-{number}" if number else ""), frames, path, None, "otb")
+            for number, path in targets.items()
+            if not number or read_text(path).strip()  # Human4's first target is an empty file
+        ]
+    return [_one_target(folder)] if (folder / "groundtruth.txt").is_file() else []
+
+
+def _mot(folder: Path) -> Sequence:
+    path, truth = folder / "seqinfo.ini", folder / "gt" / "gt.txt"
+    info = _settings(path)
+    frames = _frames(folder, info.get("imdir"))
+    fps, width, height, length = (
+        _positive(path, info, key) for key in ("framerate", "imwidth", "imheight", "seqlength")
+    )
+    return Sequence(
+        folder.name,
+        frames,
+        truth if truth.is_file() else None,
+        fps if isinstance(frames, list) else None,
+        "mot",
+        (int(width), int(height)) if width and height else None,
+        int(length) if length else None,
+    )
+
+
+def _one_target(folder: Path) -> Sequence:
+    """VOT, LaSOT and GOT-10k all name their truth groundtruth.txt."""
+    truth, frames = folder / "groundtruth.txt", _annotated_frames(folder)
+    if folder.name.startswith("GOT-10k") or (folder / "meta_info.ini").is_file():
+        kind = "got10k"
+    elif (folder / "img").is_dir() or re.fullmatch(r"[a-z_]+-\d+", folder.name):
+        kind = "lasot"
+    else:
+        kind = "vot"
+    fps = None
+    if isinstance(frames, list):
+        fps = _positive(folder / "sequence", _settings(folder / "sequence"), "fps")
+        # VOT counts images from 1, and some copies have a stray image 0 with no row.
+        if not frames[0].stem.strip("0") and len(frames) == len(read_rows(truth).cells) + 1:
+            frames = frames[1:]
+    return Sequence(folder.name, frames, truth, fps, kind)
+
+
+def _neovision(path: Path) -> list[Sequence]:
+    """NAME.csv lies beside the video NAME.mpg or the folder NAME, and `path` is any of these."""
+    name = path.name if path.is_dir() else path.stem
+    truth = path.parent / f"{name}.csv"
+    if not truth.is_file():
+        return []
+    with truth.open("rb") as file:
+        if not re.search(rb"bounding.?box.?x1", file.read(4096), re.IGNORECASE):
+            return []
+    frames: Path | list[Path] | None = path
+    if path == truth:
+        videos = [video for video in _videos(path.parent) if video.stem == name]
+        frames = next(iter(videos), path.parent / name if (path.parent / name).is_dir() else None)
+    return [Sequence(name, frames, truth, None, "neovision2")]
+
+
+def _annotated_frames(folder: Path) -> Path | list[Path] | None:
+    frames = _frames(folder)
+    span = _OTB_RANGES.get(folder.name.lower())
+    if span and isinstance(frames, list) and len(frames) >= span.stop:
+        return frames[span]
+    return frames
+
+
+def _frames(folder: Path, stated: str | None = None) -> Path | list[Path] | None:
+    """The images of a sequence's folder, or else its one video."""
+    for name in filter(None, [stated, *_IMAGE_FOLDERS]):
+        if (folder / name).is_dir() and (images := list_images(folder / name)):
+            return images
+    images, videos = list_images(folder), _videos(folder)
+    if videos and len(images) <= len(videos):  # thumbnails
+        return videos[0] if len(videos) == 1 else None
+    if len(images) == 1 and images[0].suffix.lower() in (".tif", ".tiff"):  # a stack of pages
+        return images[0]
+    return images or None
+
+
+def _children(folder: Path) -> list[Path]:
+    visible = (path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+    return natsorted(visible, key=lambda path: path.name)
+
+
+def _videos(folder: Path) -> list[Path]:
+    return [path for path in _children(folder) if _VIDEO_SUFFIXES.fullmatch(path.suffix)]
+
+
+def _settings(path: Path) -> dict[str, str]:
+    """The key=value lines of a file, if it exists, whatever their section."""
+    parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
+    if path.is_file():
+        lines = map(str.strip, read_text(path).splitlines())
+        try:
+            parser.read_file(["[top]", *lines], path.name)
+        except configparser.Error as error:
+            raise InputError(f"{path} is not a list of key=value lines") from error
+    return {key: value for section in parser.values() for key, value in section.items() if value}
+
+
+def _positive(path: Path, settings: dict[str, str], key: str) -> float | None:
+    if key not in settings:
+        return None
+    try:
+        if 0 < (value := float(settings[key])) < math.inf:
+            return value
+    except ValueError:
+        pass
+    raise InputError(f"{path}: {key} is {settings[key]!r}, which is not a positive number")
