@@ -36,7 +36,7 @@ def test_cells_are_centred_on_their_blocks(size, stride):
 @pytest.mark.parametrize("level", [0, 77, 255])
 def test_a_blank_image_gives_no_response(level):
     response = respond(FilterBank(jnp.ones((1, 4, 4, 1))), np.full((33, 41, 3), level, np.uint8))
-    np.testing.assert_allclose(response, 0, atol=1e-4)
+    np.testing.assert_array_equal(response, 0)
 
 
 @pytest.mark.parametrize("frequency", [0.1, 0.25, 0.45])
@@ -47,10 +47,9 @@ def test_whitening_scales_a_grating_by_the_stated_gain(frequency):
 
 
 def test_opposite_borders_make_no_edge():
-    ramp = np.tile(np.linspace(0, 1, 200), (8, 1))
-    step = (ramp > 0.5).astype(float)
-    whiten = jax.jit(whitening.whiten)
-    assert np.abs(whiten(step)[:, [0, -1]]).max() < 0.05 * np.abs(whiten(step)).max()
+    step = np.tile(np.repeat([0.0, 1.0], 100), (8, 1))
+    edges = np.abs(jax.jit(whitening.whiten)(step))
+    assert edges[:, [0, -1]].max() < 0.05 * edges.max()
 
 
 def test_grey_input_has_zero_mean_and_unit_rms():

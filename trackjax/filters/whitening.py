@@ -24,7 +24,7 @@ def whiten(grey: Float[Array, "height width"]) -> Float[Array, "height width"]:
     padding = (MARGIN, rows - height - MARGIN), (MARGIN, columns - width - MARGIN)
     frequency = np.hypot(np.fft.fftfreq(rows)[:, None], np.fft.rfftfreq(columns))
     gain = (frequency * np.exp(-((frequency / CUTOFF) ** 4))).astype(np.float32)
-    spectrum = jnp.fft.rfft2(jnp.pad(grey - grey.mean(), padding, "symmetric"))
+    spectrum = jnp.fft.rfft2(jnp.pad(grey, padding, "symmetric"))
     white = jnp.fft.irfft2(spectrum * gain, (rows, columns))
     return white[MARGIN : MARGIN + height, MARGIN : MARGIN + width]
 
@@ -42,5 +42,6 @@ def preprocess(
     pixels = jnp.asarray(image, jnp.float32)
     if channels == 3:
         return (pixels - RGB_MEAN) / RGB_DEVIATION
+    pixels -= pixels[0, 0]  # whitening drops any offset, and a blank image becomes exactly zero
     grey = jnp.asarray(sum(weight * pixels[..., colour] for colour, weight in enumerate(LUMA)))
     return normalise(whiten(grey))[..., None]
