@@ -31,6 +31,7 @@ def file(tmp_path):
         "Run 3 of 2024\n\n" + CLEAN + "# done\n",
         "frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z\n" + CLEAN,
         "# <frame>, <id>, <left>, <top>, <width>, <height>, <conf>, <x>, <y>, <z>\n" + CLEAN,
+        "frame,id,box_x,box_y,w,h,conf,x,y,z\n" + CLEAN,
         ",ID,Frame,x,y,w,h,conf\n0,7,1,11,21,30.5,40,1\n1,7,2,-4,21,30,40,0\n",
         '"2.0","7.0",-4,21,3e1,40,0\n1.0,7.0,11,21,30.5,40,1.0',
     ],
@@ -98,8 +99,8 @@ def test_neovision_corners_become_oriented_boxes(file):
     ("folder", "first", "rows", "scored", "distractors", "label"),
     [
         ("mot15/KITTI-17", [0, 1, 510.5, 234.84, 91, 193.68, 0], 782, 683, 0, ""),
-        ("mot17/MOT17-02-FRCNN", [0, 1, 959.5, 537.5, 97, 109, 0], 156, 88, 52, ""),
-        ("mot17/MOT17-13-FRCNN", [0, 1, 1393.5, 498, 37, 28, 0], 181, 107, 5, ""),
+        ("mot17/MOT17-02-FRCNN", [0, 1, 959.5, 537.5, 97, 109, 0], 156, 88, 48, ""),
+        ("mot17/MOT17-13-FRCNN", [0, 1, 1393.5, 498, 37, 28, 0], 181, 107, 9, ""),
         ("datumaro", [0, -1, 1, 7, 4, 8, 0], 1, 1, 0, "label_2"),
     ],
 )

@@ -15,12 +15,11 @@ _BOX = ["cx", "cy", "width", "height", "angle_deg"]
 _FRAME = ("frame", "frameid", "framenumber", "frameindex")
 _IDENTITY = ("id", "identity", "trackid", "objectid")
 _UPRIGHT = [
-    ("x", "left", "x1", "xmin"),
-    ("y", "top", "y1", "ymin"),
-    ("w", "width"),
-    ("h", "height"),
+    ("bbleft", "left", "xmin", "x1", "x"),
+    ("bbtop", "top", "ymin", "y1", "y"),
+    ("bbwidth", "width", "w"),
+    ("bbheight", "height", "h"),
 ]
-_MOT_UPRIGHT = [(f"bb{names[1]}", *names) for names in _UPRIGHT]
 _NOT_UPRIGHT = ("x2", "xmax", "right", "cx", "xcenter", "centerx")
 _CORNERS = [(f"{axis}{corner}",) for corner in "1234" for axis in "xy"]
 
@@ -71,7 +70,7 @@ def read_boxes(path: Path | str) -> Float[np.ndarray, "rows 4"]:
     columns = _named(rows, _CORNERS) or _named(rows, _UPRIGHT)
     if columns is None:
         cause = "found {} fields, where every row needs x,y,w,h or the 8 numbers of a polygon"
-        wrong = (counts != counts.mode()[0]) | ~counts.isin([4, 8])
+        wrong = (counts != counts.iloc[0]) | ~counts.isin([4, 8])
         rows.refuse(wrong.to_numpy(), cause, counts.astype(object))
         columns = list(range(counts.iloc[0]))
         if len(columns) == 4:
@@ -123,7 +122,9 @@ def describe_truth(path: Path) -> Sequence:
 
 
 def _mot(rows: Rows) -> pd.DataFrame:
-    named = _named(rows, [_FRAME, _IDENTITY, *_MOT_UPRIGHT])
+    named = _named(rows, [_FRAME, _IDENTITY, *_UPRIGHT])
+    if named and rows.column("z") == named[3] + 1:  # x, y, z are the world's, not the box's
+        named = None
     if named is None:
         _refuse_other_corners(rows)
     columns = named or list(range(6))

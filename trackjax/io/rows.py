@@ -97,9 +97,11 @@ def read_rows(path: Path) -> Rows:
         elif not comment:
             rows[number] = fields
             comma_separated |= separator == ","
-    cells = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).fillna("")
+    width = max(map(len, rows.values()), default=0)
+    padded = [fields + [""] * (width - len(fields)) for fields in rows.values()]
+    cells = pd.DataFrame(padded, index=list(rows), dtype=object)
     # A header has a name for every column, which a title seldom has.
-    headers = [fields for fields in above if len(fields) >= max(4, cells.shape[1] - 1)]
+    headers = [fields for fields in above if len(fields) >= max(4, width - 1)]
     header = [re.sub(r"[\W_]", "", name.lower()) for name in headers[-1]] if headers else []
     if above and not rows and not {"frame", "x"}.intersection(header):
         raise InputError(f"{path} has text but no rows of numbers")

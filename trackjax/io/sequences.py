@@ -97,7 +97,7 @@ def _search(path: Path, depth: int) -> tuple[list[Sequence], bool]:
     members = _members(path, depth) if depth else []
     frames = _frames(path)
     annotated = [member for member in members if member.truth]
-    if len(annotated) == 1 and annotated[0].truth in path.iterdir():  # one Neovision2 CSV
+    if len(annotated) == 1 and annotated[0].truth in _children(path):  # one Neovision2 CSV
         sequence = replace(annotated[0], frames=annotated[0].frames or frames)
         if all(member.frames in (None, sequence.frames) for member in members):
             return [sequence], False
