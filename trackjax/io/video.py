@@ -9,6 +9,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import InputContainer
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 
 from trackjax.errors import InputError
@@ -209,7 +210,8 @@ def _to_image(frame: av.VideoFrame, reformatter: VideoReformatter) -> np.ndarray
     else:
         target = "rgb24"
     image = reformatter.reformat(frame, format=target, threads=1).to_ndarray()
-    matrix = frame.side_data.get("DISPLAYMATRIX")
+    # `frame.side_data` would make a reference cycle, and decoded frames would pile up.
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
     if matrix is None:
         return image
     # A point (x, y) is shown at (a x + c y, b x + d y). `frame.rotation` misreads mirrors.

@@ -1,0 +1,45 @@
+"""Writing H.264 video that plays in a browser."""
+
+import itertools
+from collections.abc import Iterable
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import ColorRange
+
+from trackjax.errors import InputError
+from trackjax.io.atomic import replacing
+
+# Frames are converted by BT.601, and players would guess BT.709 for large frames unless told.
+_COLOUR_TAGS = {"colorspace": "smpte170m", "color_primaries": "bt709", "color_trc": "bt709"}
+
+
+def write_video(path: Path, images: Iterable[np.ndarray], fps: float, crf: int = 20) -> None:
+    """Streams RGB uint8 images to an MP4, padding odd sides. A lower `crf` is more faithful."""
+    images = iter(images)
+    first = next(images, None)
+    if first is None:
+        raise InputError(f"there are no frames to write to {path}")
+    height, width = first.shape[:2]
+    period = Fraction(1 / fps).limit_denominator(65535)
+    with (
+        replacing(path) as draft,
+        av.open(f"file:{draft.absolute()}", "w", "mp4", {"movflags": "faststart"}) as container,
+    ):
+        options = {"crf": str(crf), "preset": "veryfast", **_COLOUR_TAGS}
+        stream = container.add_stream("libx264", 1 / period, options)
+        stream.width, stream.height = width + width % 2, height + height % 2
+        stream.pix_fmt = "yuv420p"
+        stream.codec_context.time_base = period
+        stream.codec_context.color_range = ColorRange.MPEG
+        # x264's output depends on its number of threads, so that is not left to the machine.
+        stream.codec_context.thread_count = 2
+        for index, image in enumerate(itertools.chain([first], images)):
+            even = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+            frame = av.VideoFrame.from_ndarray(even, "rgb24").reformat(format="yuv420p", threads=1)
+            frame.pts, frame.time_base = index, period
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())

@@ -1,0 +1,144 @@
+"""A video of the tracks drawn over their frames."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import pandas as pd
+
+from trackjax.io.encoding import write_video
+from trackjax.io.frames import SourceFrame
+from trackjax.viz.palette import identity_colour
+
+DEFAULT_FPS = 25.0
+TRAIL_FRAMES = 30
+CROWD = 30
+"""Once a frame has had more boxes than this, lines are thinner and identities smaller."""
+_TRAIL_SHADES = 3
+_SUBPIXEL_BITS = 3
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
+_BLACK, _WHITE = (0, 0, 0), (255, 255, 255)
+
+Colour = tuple[int, int, int]
+
+
+class _Box(NamedTuple):
+    frame: int
+    id: int
+    cx: float
+    cy: float
+    width: float
+    height: float
+    angle_deg: float
+    filled: bool
+
+
+def write_overlay(
+    path: Path,
+    frames: Iterable[SourceFrame],
+    rows: Iterable[pd.DataFrame],
+    fps: float | None,
+    label: str | None = None,
+) -> None:
+    """Writes an MP4 of `draw_overlay`'s images, in memory that does not grow with their number."""
+    write_video(path, draw_overlay(frames, rows, label), fps or DEFAULT_FPS)
+
+
+def draw_overlay(
+    frames: Iterable[SourceFrame], rows: Iterable[pd.DataFrame], label: str | None = None
+) -> Iterator[np.ndarray]:
+    """Each frame with its oriented boxes, identities and fading trails, and `label` in a corner.
+
+    `rows` are successive chunks of `tracks.csv`, sorted by frame. Rows whose optional `filled`
+    column is true are drawn thinner.
+    """
+    pending = _boxes(rows)
+    upcoming = next(pending, None)
+    history: deque[list[_Box]] = deque(maxlen=TRAIL_FRAMES + 1)
+    crowded = False
+    for frame in frames:
+        boxes = []
+        while upcoming is not None and upcoming.frame <= frame.index:
+            if upcoming.frame == frame.index:
+                boxes.append(upcoming)
+            upcoming = next(pending, None)
+        history.append(boxes)
+        crowded |= len(boxes) > CROWD
+        # Sizes are in units of a pixel of a 720-pixel picture, so that they look alike on screen.
+        unit = max(max(frame.image.shape[:2]) / 720, 0.7)
+        line = max(1, round(unit * (1 if crowded else 2)))
+        image = frame.image.copy()
+        _draw_trails(image, history, line)
+        outlines = [_corners(box) for box in boxes]
+        for box, corners in zip(boxes, outlines, strict=True):
+            thickness = max(1, line // 2) if box.filled else line
+            _draw_line(image, corners, identity_colour(box.id), thickness, closed=True)
+        for box, corners in zip(boxes, outlines, strict=True):
+            _draw_identity(image, box.id, corners, unit, crowded)
+        if label:
+            _draw_tag(image, label, (0, 0), 0.55 * unit, _WHITE, _BLACK)
+        yield image
+
+
+def _boxes(rows: Iterable[pd.DataFrame]) -> Iterator[_Box]:
+    for chunk in rows:
+        table = chunk.reindex(columns=list(_Box._fields), fill_value=False).dropna()
+        table = table.astype({"frame": int, "id": int})
+        yield from map(_Box._make, table.itertuples(index=False, name=None))
+
+
+def _corners(box: _Box) -> np.ndarray:
+    cos, sin = math.cos(math.radians(box.angle_deg)), math.sin(math.radians(box.angle_deg))
+    reach = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (box.width / 2, box.height / 2)
+    return reach @ np.array([[cos, sin], [-sin, cos]]) + (box.cx, box.cy)
+
+
+def _draw_line(
+    image: np.ndarray, points: np.ndarray, colour: Colour, thickness: int, closed: bool = False
+) -> None:
+    # OpenCV puts whole numbers at the centres of pixels, and we put them at the corners.
+    fixed = np.rint((points - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
+    cv2.polylines(image, [fixed], closed, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def _draw_trails(image: np.ndarray, history: deque[list[_Box]], thickness: int) -> None:
+    """Draws ever shorter trails, each half transparent, so that the newest part is strongest."""
+    trails: dict[int, list[tuple[float, float]]] = {box.id: [] for box in history[-1]}
+    for boxes in history:
+        for box in boxes:
+            if box.id in trails:
+                trails[box.id].append((box.cx, box.cy))
+    for shade in range(_TRAIL_SHADES, 0, -1):
+        layer = image.copy()
+        for identity, trail in trails.items():
+            points = np.array(trail[-1 - TRAIL_FRAMES * shade // _TRAIL_SHADES :])
+            _draw_line(layer, points, identity_colour(identity), thickness)
+        cv2.addWeighted(layer, 0.45, image, 0.55, 0, dst=image)
+
+
+def _draw_identity(
+    image: np.ndarray, identity: int, corners: np.ndarray, unit: float, crowded: bool
+) -> None:
+    """A tag on the box's top corner, or the left one of two that are nearly level."""
+    x, y = corners[np.argmin(corners @ (0.3, 1))]
+    size = max(0.3, unit * (0.3 if crowded else 0.45))
+    _draw_tag(image, str(identity), (round(x), round(y)), size, _BLACK, identity_colour(identity))
+
+
+def _draw_tag(
+    image: np.ndarray, text: str, corner: tuple[int, int], size: float, ink: Colour, paper: Colour
+) -> None:
+    """Text on a patch whose lower left is at `corner`, moved as needed to stay in the picture."""
+    weight = max(1, round(1.5 * size))
+    (width, height), descent = cv2.getTextSize(text, _FONT, size, weight)
+    margin = max(1, round(3 * size))
+    below = margin + (0 if text.isdigit() else descent)
+    width, height = width + 2 * margin, height + margin + below
+    left = max(0, min(corner[0], image.shape[1] - width))
+    bottom = max(height, min(corner[1], image.shape[0]))
+    image[bottom - height : bottom, left : left + width] = paper
+    cv2.putText(image, text, (left + margin, bottom - below), _FONT, size, ink, weight, cv2.LINE_AA)

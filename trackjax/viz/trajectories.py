@@ -1,0 +1,95 @@
+"""A picture of where each identity went."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from trackjax.io.atomic import replacing
+from trackjax.io.frames import resize
+from trackjax.viz.palette import identity_colour
+
+MAX_POINTS = 200_000
+"""Past this, paths are thinned evenly. Each keeps its two ends."""
+MAX_LABELS = 40
+"""With more identities than this, none is numbered in the picture."""
+_BACKGROUND_SIDE = 1600
+
+
+def plot_trajectories(
+    path: Path,
+    background: np.ndarray,
+    rows: Iterable[pd.DataFrame],
+    title: str,
+    pixels_per_mm: float | None = None,
+) -> None:
+    """Writes a PNG of each identity's path over an RGB image of the source's size.
+
+    `rows` are successive chunks of `tracks.csv`, sorted by frame.
+    """
+    figure = trajectory_figure(background, rows, title, pixels_per_mm)
+    with replacing(path) as draft:
+        figure.savefig(draft, format="png", dpi=150, bbox_inches="tight")
+
+
+def trajectory_figure(
+    background: np.ndarray,
+    rows: Iterable[pd.DataFrame],
+    title: str,
+    pixels_per_mm: float | None = None,
+) -> Figure:
+    """The figure that `plot_trajectories` saves."""
+    points, stride = thin_paths(rows, MAX_POINTS)
+    scale, unit = (pixels_per_mm, "mm") if pixels_per_mm else (1.0, "pixels")
+    paths = {
+        identity: track[["cx", "cy"]].to_numpy() / scale for identity, track in points.groupby("id")
+    }
+    height, width = np.array(background.shape[:2]) / scale
+    figure = Figure(figsize=(8, 8))
+    axes = figure.subplots()
+    small = resize(background, min(1, _BACKGROUND_SIDE / max(background.shape[:2])))
+    axes.set_facecolor("black")  # shows through the background, so that bright paths stand out
+    axes.imshow(small, extent=(0, width, height, 0), alpha=0.6)
+    if paths:
+        _draw_paths(axes, paths)
+        note = f"{len(paths):,} {'track' if len(paths) == 1 else 'tracks'}; dots mark the ends"
+        note += f"; one point in {stride} is drawn" if stride > 1 else ""
+    else:
+        note = "no tracks"
+        axes.text(width / 2, height / 2, "No tracks", ha="center", size=16, backgroundcolor="white")
+    axes.set(xlim=(0, width), ylim=(height, 0), xlabel=f"x ({unit})", ylabel=f"y ({unit})")
+    axes.set_title(f"{title}\n{note}", parse_math=False, size=11)
+    return figure
+
+
+def thin_paths(rows: Iterable[pd.DataFrame], limit: int) -> tuple[pd.DataFrame, int]:
+    """Each identity's ends and at most `limit` points between, with the stride that took."""
+    kept = pd.DataFrame({"frame": [], "id": [], "cx": [], "cy": [], "row": []}, dtype=float)
+    stride = 1
+    for chunk in rows:
+        chunk = chunk[["frame", "id", "cx", "cy"]].astype(float).dropna()
+        seen = chunk["id"].map(kept.groupby("id")["row"].max() + 1).fillna(0)
+        chunk = chunk.assign(row=seen + chunk.groupby("id").cumcount())
+        kept = pd.concat([kept, chunk], ignore_index=True)
+        ends = (kept["row"] == 0) | ~kept["id"].duplicated(keep="last")
+        while ((kept["row"] % stride == 0) & ~ends).sum() > limit:
+            stride *= 2
+        kept = kept[ends | (kept["row"] % stride == 0)]
+    return kept.drop(columns="row").astype({"frame": int, "id": int}), stride
+
+
+def _draw_paths(axes: Axes, paths: dict[int, np.ndarray]) -> None:
+    few = len(paths) <= MAX_LABELS
+    colours = np.array([identity_colour(identity) for identity in paths]) / 255
+    lines = list(paths.values())
+    axes.add_collection(LineCollection(lines, colors=colours, linewidths=1.2 if few else 0.6))
+    ends = np.array([line[-1] for line in lines])
+    axes.scatter(*ends.T, s=22 if few else 6, c=colours, edgecolors="black", lw=0.5, zorder=3)
+    if few:
+        for identity, end, colour in zip(paths, ends, colours, strict=True):
+            tag = {"boxstyle": "square,pad=0.1", "facecolor": colour, "linewidth": 0}
+            axes.annotate(str(identity), end, (4, 4), textcoords="offset points", size=7, bbox=tag)
