@@ -20,6 +20,7 @@ _DEFINITIONS: dict[str, Callable[..., object]] = {
         ("seed", flags.DEFINE_integer, 0, "The same seed on the same CPU gives the same bytes."),
         ("filters", flags.DEFINE_string, None, "A filter bank: a shipped name, or a file."),
         ("weights", flags.DEFINE_string, None, "A file of network weights."),
+        ("exclude", flags.DEFINE_list, [], "Sequences to leave out; 'otb' means its overlaps."),
         ("overlay", flags.DEFINE_bool, False, "Also write overlay.mp4."),
         ("overwrite", flags.DEFINE_bool, False, "Replace a finished result, on success."),
     ]
