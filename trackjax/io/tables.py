@@ -1,0 +1,19 @@
+"""Writing tables that people open in spreadsheets."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from trackjax.io.atomic import replacing
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """Writes a CSV file in which no text can run as a formula."""
+    with replacing(path) as draft:
+        table.map(_as_text).to_csv(draft, index=False, lineterminator="\n")
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{value}"
+    return value
