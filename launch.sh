@@ -1,0 +1,171 @@
+#!/usr/bin/env bash
+# Sets up .venv beside this file if that is still to do, then runs:
+#
+#   ./launch.sh                              the demo
+#   ./launch.sh ARGS                         trackjax ARGS
+#   ./launch.sh experiments/NAME.py ARGS     an experiment
+#   ./launch.sh test [PYTEST ARGS]           linters, type checker and tests
+#   ./launch.sh setup [--accelerator=NAME]   set-up alone, for cpu, cuda or tpu, with the weights
+#
+# It is written for bash 3.2, which macOS ships.
+set -euo pipefail
+
+self=${BASH_SOURCE[0]}
+while [ -L "$self" ]; do
+    link=$(readlink "$self")
+    case $link in
+        /*) self=$link ;;
+        *) self=$(dirname "$self")/$link ;;
+    esac
+done
+root=$(CDPATH='' cd -P "$(dirname "$self")" && pwd)
+venv=$root/.venv
+python=$venv/bin/python
+stamps=$venv/stamps
+
+fail() {
+    echo "launch.sh: $*" >&2
+    exit 1
+}
+
+find_python() {
+    local name
+    for name in ${PYTHON:+"$PYTHON"} python3 python3.13 python3.12 python3.11 python; do
+        if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            echo "$name"
+            return
+        fi
+        [ "$name" != "${PYTHON:-}" ] || fail "PYTHON=$PYTHON is not Python 3.11 or later"
+    done
+    fail "needs Python 3.11 or later; put it on PATH, or set PYTHON to it"
+}
+
+has_gpu() {
+    case ${CUDA_VISIBLE_DEVICES-unset} in
+        '' | -1 | NoDevFiles) return 1 ;;
+        unset) [ -n "${SLURM_JOB_GPUS:-}${SLURM_STEP_GPUS:-}" ] ||
+            [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]] ;;
+    esac
+}
+
+has_tpu() {
+    # Google's PCI vendor number also covers network cards, so the device number is checked too.
+    grep -qsE '^PCI_ID=1AE0:00(27|56|5E|62|63|6F|76)$' /sys/bus/pci/devices/*/uevent
+}
+
+detect_accelerator() {
+    if [ "${JAX_PLATFORMS:-}" = cpu ]; then
+        echo cpu
+    elif has_gpu; then
+        echo cuda
+    elif has_tpu; then
+        echo tpu
+    else
+        echo cpu
+    fi
+}
+
+# A part is done if it was installed from this pyproject.toml, in this place.
+is_installed() {
+    [ -x "$python" ] && [ "$(cat "$stamps/root" 2>/dev/null)" = "$root" ] &&
+        cmp -s "$root/pyproject.toml" "$stamps/$1"
+}
+
+pip_install() {
+    "$python" -P -m pip install --quiet --disable-pip-version-check --no-warn-conflicts "$@" ||
+        fail "pip could not install $*; without a network, run ./launch.sh setup where there is one"
+}
+
+# Installs one part: cpu, cuda, tpu or dev. Each includes trackjax and all that it needs.
+install() (
+    is_installed "$1" && return
+    base=$(find_python)
+    # macOS has no flock command. The lock stays with descriptor 9 until this subshell ends.
+    exec 9>>"$root/.setup.lock" >&2
+    "$base" -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)'
+    is_installed "$1" && return
+
+    echo "launch.sh: installing trackjax ($1) in $venv"
+    cd "$root"
+    if [ -f "$stamps/root" ] && [ "$(cat "$stamps/root")" != "$root" ]; then
+        rm -rf "$venv" # a moved environment still points to its old place
+    fi
+    if ! "$python" -P -m pip --version >/dev/null 2>&1; then
+        "$base" -m venv --clear "$venv" ||
+            fail "could not make $venv; on Debian and Ubuntu, install python3-venv"
+    fi
+    mkdir -p "$stamps"
+    echo "$root" >"$stamps/root"
+    if [ "$1" = cpu ]; then pip_install -e .; else pip_install -e ".[$1]"; fi
+    if [ "$1" = dev ]; then
+        # They ask for OpenCV's GUI wheel, which would overwrite the headless one.
+        pip_install --no-deps trackeval==1.3.0 got10k==0.1.3
+    fi
+    for part in "$1" cpu; do cp pyproject.toml "$stamps/$part"; done
+)
+
+# JAX would otherwise fall back to the CPU, and the job would spend its allocation there.
+prepare_to_run() {
+    local accelerator
+    accelerator=$(detect_accelerator)
+    install "$accelerator"
+    [ "$accelerator" = cpu ] ||
+        "$python" -P -c "import jax; jax.devices('$accelerator')" 2>/dev/null ||
+        fail "this job has a $accelerator device that JAX cannot see; check the driver," \
+            "or set JAX_PLATFORMS=cpu to run without it"
+}
+
+setup() {
+    local accelerator
+    case $* in
+        '') accelerator=$(detect_accelerator) ;;
+        --accelerator[=\ ]cpu | --accelerator[=\ ]cuda | --accelerator[=\ ]tpu)
+            accelerator=$*
+            accelerator=${accelerator#--accelerator?}
+            ;;
+        *) fail "usage: ./launch.sh setup [--accelerator=cpu|cuda|tpu]" ;;
+    esac
+    install "$accelerator"
+    "$python" -P -c '
+import sys
+from huggingface_hub import hf_hub_download
+try:
+    hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+except Exception as error:
+    sys.exit(f"launch.sh: could not fetch timm/resnet18.a1_in1k ({type(error).__name__})")'
+    echo "launch.sh: ready for $accelerator" >&2
+}
+
+run_tests() {
+    install dev
+    cd "$root"
+    "$venv/bin/ruff" check
+    "$venv/bin/ruff" format --check
+    "$venv/bin/mypy"
+    "$venv/bin/lint-imports"
+    JAX_PLATFORMS=${JAX_PLATFORMS:-cpu} exec "$venv/bin/pytest" -n 2 "$@"
+}
+
+[ $# -gt 0 ] || set -- demo
+case $1 in
+    setup)
+        shift
+        setup "$@"
+        ;;
+    test)
+        shift
+        run_tests "$@"
+        ;;
+    *.py)
+        script=$1
+        shift
+        [ -f "$script" ] || script=$root/$script
+        [ -f "$script" ] || fail "no such experiment: ${script#"$root"/}"
+        prepare_to_run
+        PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH} exec "$python" -P "$script" "$@"
+        ;;
+    *)
+        prepare_to_run
+        exec "$venv/bin/trackjax" "$@"
+        ;;
+esac
