@@ -75,7 +75,7 @@ def draw_overlay(
         _draw_trails(image, history, line)
         outlines = [_corners(box) for box in boxes]
         for box, corners in zip(boxes, outlines, strict=True):
-            thickness = max(1, line // 2) if box.filled else line
+            thickness = line // 2 if box.filled else line
             _draw_line(image, corners, identity_colour(box.id), thickness, closed=True)
         for box, corners in zip(boxes, outlines, strict=True):
             _draw_identity(image, box.id, corners, unit, crowded)
@@ -102,7 +102,8 @@ def _draw_line(
 ) -> None:
     # OpenCV puts whole numbers at the centres of pixels, and we put them at the corners.
     fixed = np.rint((points - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
-    cv2.polylines(image, [fixed], closed, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+    kind = cv2.LINE_AA if thickness else cv2.LINE_8  # a hairline, for thickness 0
+    cv2.polylines(image, [fixed], closed, colour, max(1, thickness), kind, _SUBPIXEL_BITS)
 
 
 def _draw_trails(image: np.ndarray, history: deque[list[_Box]], thickness: int) -> None:

@@ -7,6 +7,8 @@ _GOLDEN_RATIO = 0.618033988749895
 
 def identity_colour(identity: int) -> tuple[int, int, int]:
     """A bright RGB colour. Identities that are close in number are far apart in hue."""
-    saturation = (0.9, 0.6, 0.75)[identity % 3]
-    red, green, blue = colorsys.hsv_to_rgb(identity * _GOLDEN_RATIO % 1, saturation, 255)
+    hue = identity * _GOLDEN_RATIO % 1
+    # Deep blues and violets are paled, since they are too dark to carry black text.
+    saturation = (0.9, 0.65, 0.78)[identity % 3] * (0.65 if 0.6 < hue < 0.8 else 1)
+    red, green, blue = colorsys.hsv_to_rgb(hue, saturation, 255)
     return round(red), round(green), round(blue)

@@ -56,7 +56,7 @@ def trajectory_figure(
     axes.imshow(small, extent=(0, width, height, 0), alpha=0.6)
     if paths:
         _draw_paths(axes, paths)
-        note = f"{len(paths):,} {'track' if len(paths) == 1 else 'tracks'}; dots mark the ends"
+        note = f"{len(paths):,} {'track' if len(paths) == 1 else 'tracks'}; dots mark the last positions"
         note += f"; one point in {stride} is drawn" if stride > 1 else ""
     else:
         note = "no tracks"
