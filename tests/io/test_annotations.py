@@ -28,6 +28,8 @@ def file(tmp_path):
         *(CLEAN.replace("\n", end) for end in ["\r\n", "\r", "\n\n,,,\n", ",\n"]),
         *(CLEAN.replace(",", mark).replace(".", ",") for mark in ";\t "),
         "\ufeff" + CLEAN,
+        CLEAN.replace("-", "\N{MINUS SIGN}"),
+        "id,frame,x,y,w,h,conf\n-,-,px,px,px,px,-\n7,1,11,21,30.5,40,1\n7,2,-4,21,30,40,0",
         "Run 3 of 2024\n\n" + CLEAN + "# done\n",
         "frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z\n" + CLEAN,
         "# <frame>, <id>, <left>, <top>, <width>, <height>, <conf>, <x>, <y>, <z>\n" + CLEAN,
@@ -54,6 +56,8 @@ def test_every_spelling_gives_the_clean_table(file, text):
         ("1,1,nan,5,5,5", "line 1: 'nan' in column 3"),
         ("1;1;1,234;5;5;5", "line 1: '1,234' in column 3"),
         ("1;1;1.234;5,5;5;5", "line 1: '1.234' has a point"),
+        ("#REF!,1,5,5,5,5\n2,1,5,5,5,5", "line 1: '#REF!' in column 1"),
+        ("1,1,5,5,5,5,1,1,1\n2,1,5,5,5,5,1,l,1", "line 2: 'l' in column 8"),
         ("5,5,5,5", "line 1: too few columns"),
         ("frame,id,x1,y1,x2,y2\n1,1,5,5,9,9", "column 'x2'"),
         ("frame,id,cx,cy,width,height\n1,1,5,5,9,9", "no column for angledeg"),
@@ -78,6 +82,15 @@ def test_tracks_csv_with_no_times_and_more_columns(file):
     header = "frame,time_s,id,cx,cy,width,height,angle_deg,confidence,cx_mm\n"
     table = read_objects(file(header + "0,,2,-1.5,6,7,8,-30,0,3\n"))
     assert table[COLUMNS].to_numpy().tolist() == [[0, 2, -1.5, 6, 7, 8, -30]]
+
+
+@pytest.mark.parametrize(
+    ("classes", "labels"),
+    [(["Car", "CAR"], ["Car", "Car"]), (["0", "2.0"], ["0", "2"]), (["1.5", "2"], ["", ""])],
+)
+def test_classes_other_than_motchallenge_s_are_all_scored(file, classes, labels):
+    table = read_objects(file("1,1,5,5,5,5,1,{},1\n2,1,5,5,5,5,1,{},1".format(*classes)))
+    assert (table["label"].tolist(), table["scored"].tolist()) == (labels, [True, True])
 
 
 def test_neovision_corners_become_oriented_boxes(file):

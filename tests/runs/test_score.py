@@ -111,9 +111,9 @@ def test_an_empty_result_scores_zero_beside_the_grid(put):
     put({"empty.txt": ""})
     scores = score("empty.txt", "mot/a")
     assert scores["recall"] == scores["paper"]["recall_auc"] == 0
-    # Each true box covers 19 x 10 of a 20 x 20 grid box.
-    assert scores["grid"]["recall"] == [1, 1, 1, 1, 0, 0]
-    assert scores["grid"]["motp"][0] == pytest.approx(190 / 610)
+    # The true boxes cover 11 x 10 and 19 x 10 of a 20 x 20 grid box by turns.
+    assert scores["grid"]["recall"] == [1, 1, 0.5, 0.5, 0, 0]
+    assert scores["grid"]["motp"][2] == pytest.approx(190 / 610)
 
 
 @pytest.mark.parametrize(

@@ -151,13 +151,17 @@ def _mot(rows: Rows) -> pd.DataFrame:
 
 def _with_classes(table: pd.DataFrame, rows: Rows, column: int) -> pd.DataFrame:
     text = rows.cells.get(column, pd.Series("", rows.cells.index))
-    classes = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy()
+    if text.str.match(r"[^\W\d]|$").all():  # names, or nothing
+        return table.assign(label=_labels(rows, column))
+    classes = rows.numbers([column])[:, 0]
+    if (classes % 1).any():  # a world coordinate after all
+        return table
     names = rows.path.with_name("labels.txt")
     if names.is_file():
         labels = dict(enumerate(map(str.strip, read_text(names).splitlines()), 1))
         return table.assign(label=[labels.get(number, "") for number in classes])
     if not np.isin(classes, range(_PEDESTRIAN, _LAST_CLASS + 1)).all():
-        return table.assign(label=np.where(classes == -1, "", text))
+        return table.assign(label=[f"{number:.0f}" if number >= 0 else "" for number in classes])
     mot20 = any(part.startswith("MOT20-") for part in rows.path.absolute().parts[-3:])
     return table.assign(
         scored=table["scored"] & (classes == _PEDESTRIAN),
@@ -168,7 +172,9 @@ def _with_classes(table: pd.DataFrame, rows: Rows, column: int) -> pd.DataFrame:
 def _tracks(rows: Rows) -> pd.DataFrame:
     names = ["frame", "id", "cx", "cy", "width", "height", "angledeg"]
     values = rows.numbers(_required(rows, names))
-    return _table(values[:, 0], values[:, 1], values[:, 2:]).assign(label=_labels(rows, "label"))
+    return _table(values[:, 0], values[:, 1], values[:, 2:]).assign(
+        label=_labels(rows, rows.column("label"))
+    )
 
 
 def _neovision(rows: Rows) -> pd.DataFrame:
@@ -178,7 +184,7 @@ def _neovision(rows: Rows) -> pd.DataFrame:
     identity = np.full(len(values), -1) if column is None else rows.numbers([column])[:, 0]
     boxes = [_oriented(corners) for corners in values[:, 1:].reshape(-1, 4, 2)]
     table = _table(values[:, 0], identity, np.reshape(boxes, (-1, 5)))
-    table["label"] = _labels(rows, "objecttype")
+    table["label"] = _labels(rows, rows.column("objecttype"))
     dont_care = table["label"].str.upper() == "DCR"
     return table.assign(scored=~dont_care, distractor=dont_care)
 
@@ -187,9 +193,11 @@ def _table(frame: np.ndarray, identity: np.ndarray, boxes: np.ndarray) -> pd.Dat
     return pd.DataFrame(boxes, columns=_BOX).assign(frame=frame, id=identity)
 
 
-def _labels(rows: Rows, name: str) -> pd.Series:
-    text = rows.cells.get(rows.column(name), [""] * len(rows.cells))
-    return pd.Series(list(text), dtype=str)
+def _labels(rows: Rows, column: int | None) -> pd.Series:
+    """Class names, each in the spelling that it first has."""
+    text = pd.Series(list(rows.cells.get(column, [""] * len(rows.cells))), dtype=str)
+    text = text.str.normalize("NFKC")
+    return text.groupby(text.str.casefold()).transform("first")
 
 
 def _named(rows: Rows, spellings: list) -> list[int] | None:

@@ -13,6 +13,8 @@ from trackjax.errors import InputError
 
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*(e[-+]?\d+)?|\.\d+|nan|inf)", re.IGNORECASE)
 _SPACED_NUMBERS = re.compile(r"\d +[-+]?\d")
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # not a spreadsheet's #DIV/0! or #N/A
+_HEADER_WORDS = {"frame", "x", "width", "w"}
 _PERHAPS_THOUSANDS = r"[-+]?[1-9]\d{0,2}(,\d{3})+"
 
 
@@ -83,7 +85,7 @@ def read_rows(path: Path) -> Rows:
     above: list[list[str]] = []
     rows: dict[int, list[str]] = {}
     comma_separated = False
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_text(path).replace("\N{MINUS SIGN}", "-").split("\n"), 1):
         separator = _separator(line)
         try:
             fields = _split(line, separator)
@@ -91,7 +93,7 @@ def read_rows(path: Path) -> Rows:
             raise InputError(f"{path}, line {number}: {error}") from None
         if not fields:
             continue
-        comment = fields[0].startswith("#")
+        comment = _COMMENT.match(fields[0])
         if not rows and (comment or not _is_data(fields)):
             above.append(fields)
         elif not comment:
@@ -100,12 +102,20 @@ def read_rows(path: Path) -> Rows:
     width = max(map(len, rows.values()), default=0)
     padded = [fields + [""] * (width - len(fields)) for fields in rows.values()]
     cells = pd.DataFrame(padded, index=list(rows), dtype=object)
-    # A header has a name for every column, which a title seldom has.
-    headers = [fields for fields in above if len(fields) >= max(4, width - 1)]
-    header = [re.sub(r"[\W_]", "", name.lower()) for name in headers[-1]] if headers else []
-    if above and not rows and not {"frame", "x"}.intersection(header):
+    header = _header(above, width)
+    if above and not rows and _HEADER_WORDS.isdisjoint(header):
         raise InputError(f"{path} has text but no rows of numbers")
     return Rows(path, header, cells, not comma_separated and _has_decimal_comma(cells))
+
+
+def _header(above: list[list[str]], width: int) -> list[str]:
+    """The row that names every column, told from a title or a row of units by its words."""
+    candidates = [
+        [re.sub(r"[\W_]", "", name.lower()) for name in fields]
+        for fields in reversed(above)
+        if len(fields) >= max(4, width - 1)
+    ]
+    return max(candidates, key=lambda names: len(_HEADER_WORDS.intersection(names)), default=[])
 
 
 def _separator(line: str) -> str:
