@@ -6,7 +6,6 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
 
@@ -38,7 +37,7 @@ def write_video(path: Path, images: Iterable[np.ndarray], fps: float, crf: int =
         # x264's output depends on its number of threads, so that is not left to the machine.
         stream.codec_context.thread_count = 2
         for index, image in enumerate(itertools.chain([first], images)):
-            even = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+            even = np.pad(image, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
             frame = av.VideoFrame.from_ndarray(even, "rgb24").reformat(format="yuv420p", threads=1)
             frame.pts, frame.time_base = index, period
             container.mux(stream.encode(frame))

@@ -74,7 +74,7 @@ class TiffPages:
     def _is_cut(self) -> bool:
         """Whether the last page that was found points on to another."""
         handle, layout = self._file.filehandle, self._file.tiff
-        handle.seek(self._file.pages.next_page_offset)
+        handle.seek(self._file.pages.next_page_offset or 0)
         return handle.read(layout.offsetsize) != bytes(layout.offsetsize)
 
 

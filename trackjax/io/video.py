@@ -18,7 +18,7 @@ from trackjax.io.stacks import probe_files
 
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg draws text files as videos
 _COUNTED_BYTES = 64 * 2**20  # smaller files are counted, since headers can be wrong
-_FRAMES_PER_SEEK = 50  # about what one seek costs, in decoded frames
+_FRAMES_PER_SEEK = 125  # what a seek costs in decoded frames: half of x264's gap between key frames
 _SLACK_FRAMES = 2.5  # by which a whole file may end before its declared duration
 
 
@@ -186,7 +186,9 @@ class VideoReader:
 def _is_timed(container: InputContainer, first: av.VideoFrame) -> bool:
     """False for bare streams and pictures, to which FFmpeg lends a rate of its own."""
     kind = container.format
-    bare = kind.flags & av.format.Flags.no_timestamps.value or kind.name.endswith("_pipe")
+    bare = av.format.Flags.no_timestamps in av.format.Flags(kind.flags) or kind.name.endswith(
+        "_pipe"
+    )
     return not bare and (first.pts is not None or kind.name == "avi")
 
 
@@ -211,7 +213,7 @@ def _to_image(frame: av.VideoFrame, reformatter: VideoReformatter) -> np.ndarray
         target = "rgb24"
     image = reformatter.reformat(frame, format=target, threads=1).to_ndarray()
     # `frame.side_data` would make a reference cycle, and decoded frames would pile up.
-    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return image
     # A point (x, y) is shown at (a x + c y, b x + d y). `frame.rotation` misreads mirrors.

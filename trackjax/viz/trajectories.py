@@ -56,7 +56,7 @@ def trajectory_figure(
     axes.imshow(small, extent=(0, width, height, 0), alpha=0.6)
     if paths:
         _draw_paths(axes, paths)
-        note = f"{len(paths):,} {'track' if len(paths) == 1 else 'tracks'}; dots mark the last positions"
+        note = f"{len(paths):,} track{'s' * (len(paths) > 1)}; dots mark the last positions"
         note += f"; one point in {stride} is drawn" if stride > 1 else ""
     else:
         note = "no tracks"
@@ -88,7 +88,8 @@ def _draw_paths(axes: Axes, paths: dict[int, np.ndarray]) -> None:
     lines = list(paths.values())
     axes.add_collection(LineCollection(lines, colors=colours, linewidths=1.2 if few else 0.6))
     ends = np.array([line[-1] for line in lines])
-    axes.scatter(*ends.T, s=22 if few else 6, c=colours, edgecolors="black", lw=0.5, zorder=3)
+    x, y = ends.T
+    axes.scatter(x, y, s=22 if few else 6, c=colours, edgecolors="black", lw=0.5, zorder=3)
     if few:
         for identity, end, colour in zip(paths, ends, colours, strict=True):
             tag = {"boxstyle": "square,pad=0.1", "facecolor": colour, "linewidth": 0}
