@@ -8,9 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Float, Int, UInt8
 
 from trackjax.filters.whitening import LUMA, preprocess
+
+MAX_SIZE, MAX_COUNT = 64, 1024
+"""The largest filter, and the most filters, that a bank on disk may have."""
 
 
 class FilterBank(NamedTuple):
@@ -42,6 +45,7 @@ def correlate(
     start = size - (size - stride) // 2
     padded = jnp.pad(image, ((size, size + stride), (size, size + stride), (0, 0)), "symmetric")
     padded = padded[start:, start:][: (rows - 1) * stride + size, : (columns - 1) * stride + size]
+    # On a CPU this layout beats channels first, space-to-depth, patches times a matrix and FFTs.
     return lax.conv_general_dilated(
         padded[None],
         filters.transpose(1, 2, 3, 0),
@@ -49,6 +53,25 @@ def correlate(
         "VALID",
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
     )[0]
+
+
+def correlate_at(
+    filters: Float[Array, "count size size channels"],
+    image: Float[Array, "height width channels"],
+    pixels: Int[Array, "points 2"],
+) -> Float[Array, "points count"]:
+    """`correlate` at stride 1, only at some pixels (x, y) of the image."""
+    size = filters.shape[1]
+    margin = ((size - 1) // 2, size // 2)
+    padded = jnp.pad(image, (margin, margin, (0, 0)), "symmetric")
+    windows = jax.vmap(lambda x, y: lax.dynamic_slice(padded, (y, x, 0), filters.shape[1:]))
+    return jnp.einsum("pyxc,kyxc->pk", windows(*pixels.T), filters)
+
+
+def unit_norm(bank: FilterBank) -> FilterBank:
+    """The bank with each filter scaled to a sum of squares of 1."""
+    norms = jnp.sqrt((bank.filters**2).sum((1, 2, 3), keepdims=True))
+    return FilterBank(bank.filters / jnp.where(norms > 0, norms, 1))
 
 
 def to_grey(bank: FilterBank) -> FilterBank:

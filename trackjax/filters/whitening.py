@@ -1,5 +1,8 @@
 """What is done to an image before a bank is applied to it (Stamatescu et al., section 3.1)."""
 
+import functools
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
@@ -35,6 +38,7 @@ def normalise(image: Float[Array, "height width"]) -> Float[Array, "height width
     return centred / jnp.maximum(jnp.sqrt((centred**2).mean()), RMS_FLOOR)
 
 
+@functools.partial(jax.jit, static_argnames="channels")
 def preprocess(
     image: UInt8[Array, "height width 3"], channels: int = 1
 ) -> Float[Array, "height width channels"]:

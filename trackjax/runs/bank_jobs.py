@@ -1,0 +1,66 @@
+"""What learning and selecting filters have in common: their limits, footage and outputs."""
+
+import importlib.metadata
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from trackjax.errors import InputError
+from trackjax.filters.bank import FilterBank, unit_norm
+from trackjax.io.atomic import refuse_existing, replacing
+from trackjax.io.banks import save_bank
+from trackjax.io.frames import FrameSource, open_frames
+from trackjax.io.pixels import spread
+from trackjax.io.sequences import Sequence
+from trackjax.viz.bank_picture import bank_png
+
+
+def check_limits(settings: Mapping[str, Any], limits: Mapping[str, tuple[float, float]]) -> None:
+    """Refuses a setting that is outside its lowest and highest values."""
+    for name, (low, high) in limits.items():
+        if not low <= settings[name] <= high:
+            raise InputError(f"{name} must be from {low} to {high}, not {settings[name]}")
+
+
+def share_frames(sequences: list[Sequence], total: int) -> tuple[list[Sequence], int]:
+    """The sequences to read, and how many frames of each make about `total`."""
+    chosen = [sequences[index] for index in spread(range(len(sequences)), total)]
+    return chosen, math.ceil(total / len(chosen))
+
+
+def open_sequence(sequence: Sequence) -> FrameSource:
+    if sequence.frames is None:
+        raise InputError(f"{sequence.name} has annotations but no frames")
+    return open_frames(sequence.frames)
+
+
+def picture_path(out: Path) -> Path:
+    return out.with_suffix(".png")
+
+
+def check_outputs(out: Path, inputs: Iterable[str | Path], overwrite: bool) -> None:
+    """Stops before the work if the bank or its picture could not be written."""
+    refuse_existing(out, overwrite=overwrite)
+    picture = picture_path(out)
+    if out.suffix.lower() == picture.suffix:
+        raise InputError(f"{out} is a picture's name; give the bank's, such as bank.safetensors")
+    refuse_existing(picture, overwrite=overwrite)
+    for path in inputs:
+        if Path(path).resolve() in (out.resolve(), picture.resolve()):
+            raise InputError(f"{path} is an input, and the bank or its picture would replace it")
+
+
+def write_outputs(
+    out: Path, bank: FilterBank, frames: slice, scale: float, record: Mapping[str, Any]
+) -> None:
+    """Writes the bank, with unit norms and a record that names no folder, and its picture."""
+    provenance = {
+        **record,
+        "frames": [frames.start, frames.stop, frames.step],
+        "scale": scale,
+        "versions": {name: importlib.metadata.version(name) for name in ("trackjax", "jax")},
+    }
+    with replacing(picture_path(out)) as draft:
+        draft.write_bytes(bank_png(bank))
+        save_bank(out, unit_norm(bank), provenance)
