@@ -79,8 +79,7 @@ class Model(NamedTuple):
 class State(NamedTuple):
     model: Model
     optimiser: optax.OptState
-    index: Int[Array, ""]
-    """The number of steps taken."""
+    steps_taken: Int[Array, ""]
 
 
 class Info(NamedTuple):
@@ -162,7 +161,7 @@ def step(
     spec: Spec, hparams: Hparams, key: PRNGKeyArray, state: State, patch: Float[Array, "side side"]
 ) -> tuple[State, Info]:
     """One update by contrastive divergence (CD-1), on a patch of a pre-processed image."""
-    model, progress = state.model, state.index / spec.steps
+    model, progress = state.model, state.steps_taken / spec.steps
     cooled = jnp.where(progress < hparams.annealing, progress / hparams.annealing, 1)
     sigma = hparams.first_sigma * (hparams.sigma / hparams.first_sigma) ** cooled
 
@@ -181,7 +180,7 @@ def step(
     error = ((dream - visible) ** 2).mean() / hparams.input_variance
     model = optax.apply_updates(model, updates)
     model = model._replace(filters=jax.vmap(recentre, (0, None))(model.filters, hparams.off_centre))
-    return State(model, optimiser, state.index + 1), Info(error, seen.biases)
+    return State(model, optimiser, state.steps_taken + 1), Info(error, seen.biases)
 
 
 @functools.partial(jax.jit, static_argnames=("spec", "steps"))
@@ -196,7 +195,7 @@ def train(
     """Takes `steps` more steps on random patches. One long call equals several short ones."""
 
     def on_random_patch(state: State, _: None) -> tuple[State, Info]:
-        patch_key, step_key = jax.random.split(jax.random.fold_in(key, state.index))
+        patch_key, step_key = jax.random.split(jax.random.fold_in(key, state.steps_taken))
         return step(spec, hparams, step_key, state, jax.random.choice(patch_key, patches))
 
     return jax.lax.scan(on_random_patch, state, length=steps)

@@ -53,7 +53,7 @@ def separation(
     outside: Bool[Array, " points"],
     bins: int,
 ) -> Float[Array, ""]:
-    """The Symmetrical Uncertainty between a response and two equally likely classes."""
+    """The Symmetrical Uncertainty between a response and two equally likely classes, if both occur."""
     low = values.min(where=inside | outside, initial=jnp.inf)
     span = values.max(where=inside | outside, initial=-jnp.inf) - low
     place = (values - low) / jnp.where(span > 0, span, 1)
@@ -61,7 +61,8 @@ def separation(
     foreground, background = (
         jnp.bincount(index, mask / mask.sum(), length=bins) for mask in (inside, outside)
     )
-    return symmetrical_uncertainty(foreground, background)
+    score = symmetrical_uncertainty(foreground, background)
+    return jnp.where(inside.any() & outside.any(), score, jnp.nan)
 
 
 def _sample_points(spec: Spec, box: Float[Array, "5"]) -> tuple[Array, Array]:

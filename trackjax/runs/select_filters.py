@@ -47,6 +47,8 @@ def select_filters(
     """Writes the best filters and a picture. Returns their bank, index, size and mean score."""
     (spec,) = settings.override(changes or {}, Spec())
     bank_jobs.check_limits(settings.as_dict(spec), _LIMITS)
+    if frames.step is not None:
+        bank_jobs.check_limits({"step": frames.step}, {"step": (1, math.inf)})
     banks = list(banks)
     bank_jobs.check_outputs(out, [*banks, data], overwrite)
     annotated = [sequence for sequence in find_sequences(data) if sequence.truth]
