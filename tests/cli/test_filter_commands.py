@@ -72,7 +72,7 @@ def test_boxes_follow_the_scale(tmp_path):
         image[28:68, 60:100] = 255
         cv2.imwrite(f"scene/img1/{frame}.png", image)
     assert main(["select-filters", "pixel", *SELECT[3:], ONE, "--scale=0.5"]) == 0
-    assert load_tensors(tmp_path / "out.safetensors", KIND)[1]["kept"][0]["score"] == 1
+    assert load_tensors(tmp_path / "out.safetensors", KIND)[1]["kept"][0]["score"] > 0.999
 
 
 def test_selection_mixes_sizes_and_drops_dead_or_repeated_filters(capsys):

@@ -9,7 +9,8 @@ from trackjax.io.first_layers import read_candidates
 
 WEIGHTS = np.random.default_rng(0).integers(-9, 9, (96, 3, 7, 7)).astype("f4")
 FILTERS = WEIGHTS.transpose(0, 2, 3, 1)
-DEEPER = {"a.depthwise": np.ones((8, 1, 3, 3), "f4"), "b.conv": np.ones((8, 96, 3, 3), "f4")}
+SHAPES = [(8, 1, 3, 3), (8, 96, 3, 3), (8, 8, 3, 3), (3, 3, 8, 8), (8, 8, 1, 1)]
+DEEPER = {f"layer{index}": np.ones(shape, "f4") for index, shape in enumerate(SHAPES)}
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ def separation(
     outside: Bool[Array, " points"],
     bins: int,
 ) -> Float[Array, ""]:
-    """The Symmetrical Uncertainty between a response and two equally likely classes, if both occur."""
+    """The Symmetrical Uncertainty of a response and two equally likely classes, if both occur."""
     low = values.min(where=inside | outside, initial=jnp.inf)
     span = values.max(where=inside | outside, initial=-jnp.inf) - low
     place = (values - low) / jnp.where(span > 0, span, 1)

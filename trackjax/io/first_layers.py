@@ -92,7 +92,8 @@ def _first_layer(shapes: Mapping[str, tuple[int, ...]], path: Path) -> str:
 
 
 def _input_channels(shape: tuple[int, ...]) -> int | None:
-    if len(shape) != 4:
+    # A deeper layer such as (64, 64, 3, 3) would pass for a first one in the other layout.
+    if len(shape) != 4 or (shape[0] == shape[1] and shape[2] == shape[3]):
         return None
     if _is_channels_first(shape):
         return shape[1]
