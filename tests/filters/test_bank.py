@@ -75,3 +75,8 @@ def test_rgb_filters_turn_grey_by_luma():
     grey = to_grey(FilterBank(jnp.eye(3).reshape(3, 1, 1, 3)))
     np.testing.assert_allclose(grey.filters.ravel(), [0.299, 0.587, 0.114])
     assert to_grey(grey) is grey
+
+
+def test_preprocessing_repeats_to_the_byte():
+    image = jnp.asarray(noise(540, 960))
+    assert len({np.asarray(whitening.preprocess(image)).tobytes() for _ in range(100)}) == 1

@@ -18,6 +18,8 @@ import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 from scipy.fft import next_fast_len
 
+from trackjax.filters.fourier import map_transform
+
 
 @dataclasses.dataclass(frozen=True)
 class Spec:
@@ -130,8 +132,11 @@ def visible_mean(
 ) -> Float[Array, "side side"]:
     """`E[v | h]`: a copy of its filter under each unit that is on."""
     shape = (side, side)
-    spectra = jnp.fft.rfft2(hidden, shape) * jnp.fft.rfft2(model.filters, shape)
-    return jnp.fft.irfft2(spectra.sum(0), shape)
+
+    def spectrum(units: Array, weights: Array) -> Array:
+        return jnp.fft.rfft2(units, shape) * jnp.fft.rfft2(weights, shape)
+
+    return jnp.fft.irfft2(map_transform(spectrum, side**2, hidden, model.filters).sum(0), shape)
 
 
 def statistics(
@@ -214,8 +219,12 @@ def _clip(gradients: Array, limit: float) -> Array:
 
 def _correlate(image: Array, kernels: Array, side: int) -> Array:
     """The first `side` rows and columns of each correlation, none of which wraps round."""
-    spectra = jnp.fft.rfft2(image) * jnp.fft.rfft2(kernels, image.shape).conj()
-    return jnp.fft.irfft2(spectra, image.shape)[:, :side, :side]
+    spectrum, shape = jnp.fft.rfft2(image), image.shape
+
+    def correlate(kernel: Array) -> Array:
+        return jnp.fft.irfft2(spectrum * jnp.fft.rfft2(kernel, shape).conj(), shape)[:side, :side]
+
+    return map_transform(correlate, image.size, kernels)
 
 
 def _to_units(maps: Array, pooling: int) -> list[Array]:

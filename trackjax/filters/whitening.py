@@ -8,6 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float, UInt8
 from scipy.fft import next_fast_len
 
+from trackjax.filters.fourier import map_transform
+
 LUMA = (0.299, 0.587, 0.114)
 """The weights of red, green and blue in grey (ITU-R BT.601)."""
 CUTOFF = 0.4
@@ -25,10 +27,11 @@ def whiten(grey: Float[Array, "height width"]) -> Float[Array, "height width"]:
     height, width = grey.shape
     rows, columns = (next_fast_len(side + 2 * MARGIN, real=True) for side in grey.shape)
     padding = (MARGIN, rows - height - MARGIN), (MARGIN, columns - width - MARGIN)
-    frequency = np.hypot(np.fft.fftfreq(rows)[:, None], np.fft.rfftfreq(columns))
-    gain = (frequency * np.exp(-((frequency / CUTOFF) ** 4))).astype(np.float32)
-    spectrum = jnp.fft.rfft2(jnp.pad(grey, padding, "symmetric"))
-    white = jnp.fft.irfft2(spectrum * gain, (rows, columns))
+    frequency = np.hypot(np.fft.rfftfreq(columns)[:, None], np.fft.fftfreq(rows))
+    gain = jnp.asarray(frequency * np.exp(-((frequency / CUTOFF) ** 4)), jnp.float32)
+    spectra = map_transform(jnp.fft.rfft, columns, jnp.pad(grey, padding, "symmetric"))
+    spectra = map_transform(lambda x, g: jnp.fft.ifft(jnp.fft.fft(x) * g), rows, spectra.T, gain).T
+    white = map_transform(lambda row: jnp.fft.irfft(row, columns), columns, spectra)
     return white[MARGIN : MARGIN + height, MARGIN : MARGIN + width]
 
 

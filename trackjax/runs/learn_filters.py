@@ -85,7 +85,7 @@ def choose_settings(size: int, changes: Mapping[str, Any]) -> tuple[crbm.Spec, c
     spec, hparams = settings.override(changes, *crbm.settings_for(size))
     limits = {
         **_LIMITS,
-        "patch_size": (spec.size + spec.pooling - 1, 256),
+        "patch_size": (spec.size + spec.pooling - 1, 180),
         "patch_count": (1, _MAX_PATCH_PIXELS // max(spec.patch_size, 1) ** 2),
     }
     bank_jobs.check_limits(settings.as_dict(spec, hparams), limits)
