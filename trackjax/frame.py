@@ -11,7 +11,7 @@ class Frame(NamedTuple):
     """One RGB image and its place in the run. A sweep never batches it."""
 
     image: UInt8[Array, "height width 3"]
-    index: Int[Array, ""]
+    index: Int[Array, ""]  # type: ignore[assignment]  # hides tuple.index
     """Counts the frames given to this tracker, from 0."""
     time: Float[Array, ""]
     """Seconds since the first of them, or NaN if unknown."""

@@ -35,6 +35,13 @@ def override(changes: Mapping[str, Any], *groups: Any) -> tuple[Any, ...]:
     )
 
 
+def check_limits(settings: Mapping[str, Any], limits: Mapping[str, tuple[float, float]]) -> None:
+    """Refuses a setting that is outside its lowest and highest values."""
+    for name, (low, high) in limits.items():
+        if not low <= settings[name] <= high:
+            raise InputError(f"{name} must be from {low} to {high}, not {settings[name]}")
+
+
 def _names(group: Any) -> list[str]:
     if dataclasses.is_dataclass(group):
         # Stages are functions, which a researcher swaps in code and no flag can spell.

@@ -1,36 +1,34 @@
 """Flags that mean the same on every command that has them."""
 
-import functools
+import re
 from collections.abc import Callable
 
 from absl import flags
 
 from trackjax.errors import InputError
 
-_DEFINITIONS: dict[str, Callable[..., object]] = {
-    name: functools.partial(define, name, default, help=text)
-    for name, define, default, text in [
-        ("out", flags.DEFINE_string, None, "Where to write."),
-        ("preset", flags.DEFINE_string, "default", "'default' is our best; 'paper' is published."),
-        ("set", flags.DEFINE_multi_string, [], "NAME=VALUE changes one setting; may repeat."),
-        ("frames", flags.DEFINE_string, None, "A:B, a Python slice of the frames."),
-        ("scale", flags.DEFINE_float, None, "Work on resized frames; output is in source pixels."),
-        ("fps", flags.DEFINE_float, None, "Frames per second, in place of the video's own times."),
-        ("pixels_per_mm", flags.DEFINE_float, None, "Add columns in millimetres."),
-        ("seed", flags.DEFINE_integer, 0, "The same seed on the same CPU gives the same bytes."),
-        ("filters", flags.DEFINE_string, None, "A filter bank: a shipped name, or a file."),
-        ("weights", flags.DEFINE_string, None, "A file of network weights."),
-        ("exclude", flags.DEFINE_list, [], "Sequences to leave out; 'otb' means its overlaps."),
-        ("overlay", flags.DEFINE_bool, False, "Also write overlay.mp4."),
-        ("overwrite", flags.DEFINE_bool, False, "Replace a finished result, on success."),
-    ]
-}
+_FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
+    ("out", flags.DEFINE_string, None, "Where to write."),
+    ("preset", flags.DEFINE_string, "default", "'default' is our best; 'paper' is published."),
+    ("set", flags.DEFINE_multi_string, [], "NAME=VALUE changes one setting; may repeat."),
+    ("frames", flags.DEFINE_string, None, "A:B, a Python slice of the frames."),
+    ("scale", flags.DEFINE_float, None, "Work on resized frames; output is in source pixels."),
+    ("fps", flags.DEFINE_float, None, "Frames per second, in place of the video's own times."),
+    ("pixels_per_mm", flags.DEFINE_float, None, "Add columns in millimetres."),
+    ("seed", flags.DEFINE_integer, 0, "The same seed on the same CPU gives the same bytes."),
+    ("filters", flags.DEFINE_string, None, "A filter bank: a shipped name, or a file."),
+    ("weights", flags.DEFINE_string, None, "A file of network weights."),
+    ("exclude", flags.DEFINE_list, [], "Sequences to leave out; 'otb' means its overlaps."),
+    ("overlay", flags.DEFINE_bool, False, "Also write overlay.mp4."),
+    ("overwrite", flags.DEFINE_bool, False, "Replace a finished result, on success."),
+]
 
 
 def define(values: flags.FlagValues, *names: str) -> None:
     """Adds the named shared flags to a command."""
-    for name in names:
-        _DEFINITIONS[name](flag_values=values)
+    for name, definer, default, text in _FLAGS:
+        if name in names:
+            definer(name, default, text, flag_values=values)
 
 
 def required(values: flags.FlagValues, name: str) -> str:
@@ -46,6 +44,15 @@ def parse_settings(assignments: list[str]) -> dict[str, str]:
         if "=" not in text:
             raise InputError(f"--set takes NAME=VALUE, not {text!r}")
     return {name.strip(): value for name, value in (text.split("=", 1) for text in assignments)}
+
+
+def parse_box(text: str) -> list[float]:
+    """The numbers of a `--box`."""
+    try:
+        x, y, width, height = map(float, re.split(r"\s*[,;\s]\s*", text.strip("()[] \t\r\n")))
+    except ValueError:
+        raise InputError(f"--box takes four numbers, X,Y,W,H, not {text!r}") from None
+    return [x, y, width, height]
 
 
 def parse_frames(text: str | None) -> slice:

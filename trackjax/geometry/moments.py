@@ -12,6 +12,11 @@ def normalise(mass: Float[Array, "..."], axis: int | tuple[int, ...] | None = No
     return mass / mass.sum(axis, keepdims=True)
 
 
+def power(mass: Float[Array, "..."], exponent: float | Float[Array, ""]) -> Float[Array, "..."]:
+    """`mass ** exponent` for mass that is not negative, in a form that a CPU vectorises."""
+    return jnp.exp(exponent * jnp.log(mass + TINY))
+
+
 def offsets(size: int) -> Float[Array, " size"]:
     """Each cell's distance from the middle cell, which is number `size // 2`."""
     return jnp.arange(size, dtype=jnp.float32) - size // 2

@@ -5,18 +5,18 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, Shaped
 
 
-def pad(image: Shaped[Array, "height width ..."], size: int) -> Shaped[Array, "_ _ ..."]:
+def pad(image: Shaped[Array, "... height width"], size: int) -> Shaped[Array, "... _ _"]:
     """Adds the zeros that let `cut` centre a window on any cell."""
     margin = (size // 2, size - size // 2)
-    return jnp.pad(image, [margin, margin] + [(0, 0)] * (image.ndim - 2))
+    return jnp.pad(image, [(0, 0)] * (image.ndim - 2) + [margin, margin])
 
 
 def cut(
-    padded: Shaped[Array, "_ _ ..."], centre: Int[Array, "2"], size: int
-) -> Shaped[Array, "size size ..."]:
+    padded: Shaped[Array, "... _ _"], centre: Int[Array, "2"], size: int
+) -> Shaped[Array, "... size size"]:
     """The window round cell `centre` (x, y) of an image that went through `pad`."""
-    start = (centre[1], centre[0]) + (0,) * (padded.ndim - 2)
-    shape = (size, size, *padded.shape[2:])
+    start = (0,) * (padded.ndim - 2) + (centre[1], centre[0])
+    shape = (*padded.shape[:-2], size, size)
     return jax.lax.dynamic_slice(padded, start, shape, allow_negative_indices=False)
 
 
@@ -29,3 +29,19 @@ def sum_over_windows(
     canvas = jnp.zeros((grid[0] + size, grid[1] + size), windows.dtype)
     canvas = jax.lax.scatter_add(canvas, centres[:, ::-1], windows, layout, mode="clip")
     return jax.vmap(cut, (None, 0, None))(canvas, centres, size)
+
+
+def centre_crop(image: Shaped[Array, "... _ _"], size: int) -> Shaped[Array, "... size size"]:
+    """The middle of a window, padded with zeros if `size` is the larger."""
+    before = size // 2 - image.shape[-1] // 2
+    edges = (before, size - image.shape[-1] - before, 0)
+    unchanged = [(0, 0, 0)] * (image.ndim - 2)
+    return jax.lax.pad(image, jnp.zeros((), image.dtype), [*unchanged, edges, edges])
+
+
+def recentre(
+    window: Float[Array, "size size"], offset: Int[Array, "2"]
+) -> Float[Array, "size size"]:
+    """The window moved so that the cell at `offset` (x, y) from its centre is the new centre."""
+    size = window.shape[-1]
+    return cut(pad(window, size), offset + size // 2, size)

@@ -18,6 +18,22 @@ FORMAT_VERSION = 1
 RECORD = "run.json"
 
 
+class RowLog:
+    """A tracker's raw rows on disk, which can be read any number of times, a chunk at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def append(self, rows: pd.DataFrame) -> None:
+        with self.path.open("ab") as file:
+            np.save(file, rows.to_records(index=False))
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        with self.path.open("rb") as file:
+            while file.peek(1):
+                yield pd.DataFrame(np.load(file))
+
+
 class RunFolder:
     """Work happens in a hidden subfolder, from which `publish` moves the results out.
 
@@ -30,7 +46,7 @@ class RunFolder:
         self.identity = json.loads(json.dumps(identity))
         self.work = path / ".trackjax-work"
         self.drafts = self.work / "drafts"
-        self._rows, self._checkpoint = self.work / "rows.npy", self.work / "checkpoint.npz"
+        self.rows, self._checkpoint = RowLog(self.work / "rows.npy"), self.work / "checkpoint.npz"
         self._lock = filelock.FileLock(path / ".trackjax-lock", blocking=False)
         self.earlier: dict[str, Any] = {}
         """The record that was in the folder before this run."""
@@ -97,28 +113,17 @@ class RunFolder:
             with np.load(self._checkpoint) as stored:
                 progress, size = json.loads(stored["progress"].item()), stored["size"].item()
                 leaves = [stored[name] for name in stored.files if name.startswith("arr_")]
-        with self._rows.open("ab") as file:
+        with self.rows.path.open("ab") as file:
             file.truncate(size)
         return leaves, progress
 
-    def append(self, rows: pd.DataFrame) -> None:
-        """Adds the tracker's raw rows."""
-        with self._rows.open("ab") as file:
-            np.save(file, rows.to_records(index=False))
-
     def checkpoint(self, leaves: list[Any], progress: dict[str, Any]) -> None:
         """Makes the rows so far safe from a kill, with the state that follows them."""
-        with self._rows.open("ab") as file:
+        with self.rows.path.open("ab") as file:
             os.fsync(file.fileno())
             size = file.tell()
         with replacing(self._checkpoint) as draft:
             np.savez(draft, *leaves, progress=json.dumps(progress), size=size)
-
-    def rows(self) -> Iterator[pd.DataFrame]:
-        """The appended rows, a chunk at a time."""
-        with self._rows.open("rb") as file:
-            while file.peek(1):
-                yield pd.DataFrame(np.load(file))
 
     def publish(self, record: dict[str, Any], complete: bool) -> dict[str, Any]:
         """Moves the drafts into place, the record last, and returns that record.

@@ -10,29 +10,15 @@ from trackjax.errors import InputError
 from trackjax.filters.bank import FilterBank, unit_norm
 from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.banks import save_bank
-from trackjax.io.frames import FrameSource, open_frames
 from trackjax.io.pixels import spread
 from trackjax.io.sequences import Sequence
 from trackjax.viz.bank_picture import bank_png
-
-
-def check_limits(settings: Mapping[str, Any], limits: Mapping[str, tuple[float, float]]) -> None:
-    """Refuses a setting that is outside its lowest and highest values."""
-    for name, (low, high) in limits.items():
-        if not low <= settings[name] <= high:
-            raise InputError(f"{name} must be from {low} to {high}, not {settings[name]}")
 
 
 def share_frames(sequences: list[Sequence], total: int) -> tuple[list[Sequence], int]:
     """The sequences to read, and how many frames of each make about `total`."""
     chosen = [sequences[index] for index in spread(range(len(sequences)), total)]
     return chosen, math.ceil(total / len(chosen))
-
-
-def open_sequence(sequence: Sequence) -> FrameSource:
-    if sequence.frames is None:
-        raise InputError(f"{sequence.name} has annotations but no frames")
-    return open_frames(sequence.frames)
 
 
 def picture_path(out: Path) -> Path:

@@ -20,6 +20,7 @@ from trackjax.filters.whitening import preprocess
 from trackjax.io.frames import resize
 from trackjax.io.sequences import Sequence, find_sequences
 from trackjax.runs import bank_jobs
+from trackjax.runs.checks import open_sequence
 
 _CHUNK = 100
 _MAX_PATCH_PIXELS = 2**27
@@ -49,7 +50,7 @@ def learn_filters(
 ) -> dict[str, Any]:
     """Trains a CRBM, writes its bank and a picture, and returns figures on how well it went."""
     spec, hparams = choose_settings(size, changes or {})
-    bank_jobs.check_limits({"seed": seed}, {"seed": (0, 2**32 - 1)})
+    settings.check_limits({"seed": seed}, {"seed": (0, 2**32 - 1)})
     inputs = list(inputs)
     bank_jobs.check_outputs(out, inputs, overwrite)
     found = [sequence for path in inputs for sequence in find_sequences(path)]
@@ -81,14 +82,14 @@ def learn_filters(
 def choose_settings(size: int, changes: Mapping[str, Any]) -> tuple[crbm.Spec, crbm.Hparams]:
     """The defaults for a filter size, with `changes` made and checked."""
     size = settings.override(changes, crbm.Spec(size=size), crbm.Hparams())[0].size
-    bank_jobs.check_limits({"size": size}, {"size": _LIMITS["size"]})
+    settings.check_limits({"size": size}, {"size": _LIMITS["size"]})
     spec, hparams = settings.override(changes, *crbm.settings_for(size))
     limits = {
         **_LIMITS,
         "patch_size": (spec.size + spec.pooling - 1, 180),
         "patch_count": (1, _MAX_PATCH_PIXELS // max(spec.patch_size, 1) ** 2),
     }
-    bank_jobs.check_limits(settings.as_dict(spec, hparams), limits)
+    settings.check_limits(settings.as_dict(spec, hparams), limits)
     return spec, hparams
 
 
@@ -102,7 +103,7 @@ def _gather_patches(
 ) -> np.ndarray:
     random, patches = np.random.default_rng(seed), []
     for sequence in tqdm(sequences, "reading", unit="sequence", disable=None, leave=False):
-        source = bank_jobs.open_sequence(sequence)
+        source = open_sequence(sequence)
         samples = source.sample(frames_each, frames, lambda image: resize(image, scale))
         height, width = samples[0].image.shape[:2]
         if min(height, width) < spec.patch_size:

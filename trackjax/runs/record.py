@@ -2,9 +2,9 @@
 
 import dataclasses
 import importlib.metadata
-import math
+import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.frames import FrameSource
 from trackjax.io.results import read_csv_chunks
 from trackjax.io.run_folder import RunFolder
+from trackjax.runs.checks import require_positive  # noqa: F401
 from trackjax.runs.stream import Job, stream
 from trackjax.viz.overlay import write_overlay
 
@@ -24,15 +25,8 @@ CHECKPOINT_SECONDS = 5.0
 OVERLAY = "overlay.mp4"
 _PACKAGES = ["trackjax", "jax", "jaxlib", "flax", "numpy", "av"]
 
-Writer = Callable[[Path, Iterator[pd.DataFrame], Any], dict[str, Any]]
+Writer = Callable[[Path, Iterable[pd.DataFrame], Any], dict[str, Any]]
 """Given a folder, the raw rows and the last state, writes results; returns facts for run.json."""
-
-
-def require_positive(**numbers: float | None) -> None:
-    """Refuses options, such as `scale`, that are given but are not finite and above zero."""
-    for name, value in numbers.items():
-        if value is not None and not (math.isfinite(value) and value > 0):
-            raise InputError(f"{name} must be a number above 0, not {value}")
 
 
 def record_run(
@@ -72,7 +66,7 @@ def record_run(
         job, write = start()
         state, progress, fault = _track(folder, job, source, frames, name)
         record = _describe(name, source, frames, progress)
-        record |= write(folder.drafts, folder.rows(), state)
+        record |= write(folder.drafts, folder.rows, state)
         if fault:
             folder.publish(record | {"error": str(fault)}, complete=False)
             raise fault
@@ -89,13 +83,16 @@ def _track(
         job = dataclasses.replace(job, state=jax.tree.structure(job.state).unflatten(leaves))
     progress = progress or {"count": 0, "seconds": 0.0, "compile_seconds": 0.0}
     state, fault = job.state, None
+    tracked = itertools.islice(source.read(frames), job.warm_up, None)
     saved = previous = time.perf_counter()
-    with _progress_bar(name, source, frames, initial=progress["count"]) as bar:
+    with _progress_bar(name, source, frames, initial=job.warm_up + progress["count"]) as bar:
         try:
-            for chunk in stream(job, source.read(frames), skip=progress["count"]):
-                folder.append(chunk.rows)
+            for chunk in stream(job, tracked, skip=progress["count"]):
+                folder.rows.append(chunk.rows)
                 state, now = chunk.state, time.perf_counter()
-                progress.setdefault("first", int(chunk.indices[0]))
+                progress.setdefault(
+                    "first", int(chunk.indices[0]) - job.warm_up * (frames.step or 1)
+                )
                 progress["last"] = int(chunk.indices[-1])
                 progress["count"] += len(chunk.indices)
                 progress["compile_seconds"] += chunk.compile_seconds
@@ -115,12 +112,13 @@ def _track(
 def _describe(
     name: str, source: FrameSource, frames: slice, progress: dict[str, Any]
 ) -> dict[str, Any]:
+    covered = [progress["first"], progress["last"] + 1, frames.step or 1]
     return {
         "sequence": name,
         "width": source.width,
         "height": source.height,
-        "frames": [progress["first"], progress["last"] + 1, frames.step or 1],
-        "frame_count": progress["count"],
+        "frames": covered,
+        "frame_count": len(range(*covered)),
         "frames_per_second": round(progress["count"] / progress["seconds"], 2),
         "compile_seconds": round(progress["compile_seconds"], 2),
         "device": jax.devices()[0].device_kind,

@@ -21,6 +21,7 @@ from trackjax.io.frames import resize
 from trackjax.io.sequences import Sequence, find_sequences
 from trackjax.io.tensors import digest
 from trackjax.runs import bank_jobs
+from trackjax.runs.checks import open_sequence
 
 _BOX = ["cx", "cy", "width", "height", "angle_deg"]
 _VANISHED = 1e-3
@@ -46,9 +47,9 @@ def select_filters(
 ) -> pd.DataFrame:
     """Writes the best filters and a picture. Returns their bank, index, size and mean score."""
     (spec,) = settings.override(changes or {}, Spec())
-    bank_jobs.check_limits(settings.as_dict(spec), _LIMITS)
+    settings.check_limits(settings.as_dict(spec), _LIMITS)
     if frames.step is not None:
-        bank_jobs.check_limits({"step": frames.step}, {"step": (1, math.inf)})
+        settings.check_limits({"step": frames.step}, {"step": (1, math.inf)})
     banks = list(banks)
     bank_jobs.check_outputs(out, [*banks, data], overwrite)
     annotated = [sequence for sequence in find_sequences(data) if sequence.truth]
@@ -113,7 +114,7 @@ def _score_objects(
     spec: Spec, bank: FilterBank, sequence: Sequence, count: int, frames: slice, scale: float
 ) -> Iterator[np.ndarray]:
     """Every filter's score, for each box in `count` annotated frames of the sequence."""
-    source, boxes = bank_jobs.open_sequence(sequence), _read_boxes(sequence)
+    source, boxes = open_sequence(sequence), _read_boxes(sequence)
     annotated = boxes.index.unique().tolist()
     allowed = range(source.length or max(annotated, default=0) + 1)[frames]
     annotated = [index for index in annotated if index in allowed]

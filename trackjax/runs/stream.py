@@ -38,6 +38,8 @@ class Job:
     """Resizes or pads each image, on the decoding thread."""
     enlarge: Callable[[Any, Any], Any | None] = lambda state, outputs: None
     """Given the state before a chunk and its outputs, a larger state if that one was too small."""
+    warm_up: int = 0
+    """How many frames were used up in making the job. It runs on those after them."""
 
 
 class Chunk(NamedTuple):
@@ -88,8 +90,8 @@ def stream(
         while True:
             if scan is None:
                 start = time.perf_counter()
-                scan = scan_frames.lower(job.step, job.spec, hparams, weights, state, batch)
-                scan = scan.compile()
+                lowered = scan_frames.lower(job.step, job.spec, hparams, weights, state, batch)
+                scan = lowered.compile()
                 compile_seconds += time.perf_counter() - start
             after, padded = scan(hparams, weights, state, batch)
             outputs = _first(padded, len(indices))

@@ -43,12 +43,14 @@ class Scene:
         """RGB uint8 images, rendered one at a time. Every call gives the same ones."""
         random = np.random.default_rng([self.seed, 1])
         # Fresh noise would cost more than the picture, so frames take it from one long strip.
+        # Signs from another place keep one frame's noise from being a shifted copy of another's.
         spare = 2**20
         strip = self.noise * random.standard_normal(3 * self.height * self.width + spare, "float32")
+        signs = np.sign(strip[::-1])
         for index, poses in enumerate(itertools.islice(self.motion(), self.length)):
             clean = self.paint(index, poses)
-            start = random.integers(spare)
-            noise = strip[start : start + clean.size].reshape(clean.shape)
+            sizes, turns = (each[random.integers(spare) :][: clean.size] for each in (strip, signs))
+            noise = (sizes * turns).reshape(clean.shape)
             image = cv2.add(clean, noise, dtype=cv2.CV_8U)
             yield image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
 

@@ -1,0 +1,1 @@
+"""The default preset: one subtracker for each real object, and none for clutter."""

@@ -1,0 +1,131 @@
+"""A background model that forgives shadows, light and noise, and wears ghosts away.
+
+Foreground is never learned, so an object that stops stays foreground. The hole that an object
+leaves is told apart by its outline, which is in the background and not in the frame.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from trackjax.cactus.default.settings import Hparams
+from trackjax.geometry.pooling import box_mean, pool, unpool
+
+Image = Float[Array, "3 height width"]
+Mask = Bool[Array, "height width"]
+
+_WHITE = 255.0
+_HIGHEST_THRESHOLD = 0.45
+"""As a share of the contrast, so that objects are still seen on a restless pixel."""
+_LIGHT_SAMPLES = 24
+_GHOST_RADIUS = 5
+"""In cells: outlines are judged over about the length of an object."""
+
+
+class Background(NamedTuple):
+    image: Image
+    variance: Float[Array, "height width"]
+    known: Mask
+    """False where a moving camera has not looked yet."""
+    ghost: Float[Array, "rows columns"]
+    """For how many seconds each cell has looked like a ghost."""
+
+
+def match_light(image: Image, background: Image, usable: Mask, noise: Array) -> Image:
+    """The image under the background's lighting, by a robust gain and offset in each channel."""
+    down, across = (max(1, side // _LIGHT_SAMPLES) for side in usable.shape)
+    seen, expected, usable = (
+        each[..., ::down, ::across].reshape(*each.shape[:-2], -1)
+        for each in (image, background, usable)
+    )
+    change = seen - expected
+    residual = (
+        change - jnp.nan_to_num(jnp.nanmedian(jnp.where(usable, change, jnp.nan), 1))[:, None]
+    )
+    for softness in (4, 2, 1):
+        weights = usable / (1 + (residual**2).mean(0) / (2 * softness * noise) ** 2) ** 2 + 1e-12
+        weights /= weights.sum()
+        level, offset = ((weights * each).sum(1, keepdims=True) for each in (expected, change))
+        spread = expected - level
+        # The noise in the denominator leaves the gain at 1 on a featureless background.
+        slope = (weights * spread * change).sum() / ((weights * spread**2).sum() + 12 * noise**2)
+        residual = change - offset - slope * spread
+    gain = jnp.clip(1 + slope, 0.25, 4)
+    return (image - (level + offset)[..., None]) / gain + level[..., None]
+
+
+def unexplained(
+    hparams: Hparams, image: Image, background: Image, contrast: Array
+) -> Float[Array, "height width"]:
+    """The mean squared difference from the background, under the best shadow or glare."""
+
+    def dot(first: Image, second: Image) -> Array:
+        return (first[0] * second[0] + first[1] * second[1] + first[2] * second[2]) / 3
+
+    change = image - background
+    brighter = change[0] + change[1] + change[2] > 0
+    towards = jnp.where(brighter, _WHITE, 0) - background
+    reach, along = dot(towards, towards) + 1e-3, dot(change, towards)
+    most = jnp.minimum(hparams.shadow_depth, hparams.shadow_contrast * contrast / jnp.sqrt(reach))
+    depth = jnp.clip(along / reach, 0, most)
+    rest = change - depth * towards
+    brightness = (rest[0] + rest[1] + rest[2]) / 3
+    return brightness**2 + hparams.tint_weight**2 * (dot(rest, rest) - brightness**2)
+
+
+def differs(
+    hparams: Hparams, image: Image, background: Image, variance: Array, contrast: Array
+) -> Mask:
+    """The pixels that differ from the background by more than noise and shadows explain."""
+    limit = hparams.noise_threshold**2 * variance + (hparams.contrast_threshold * contrast) ** 2
+    limit = jnp.minimum(limit, (_HIGHEST_THRESHOLD * contrast) ** 2)
+    return unexplained(hparams, image, background, contrast) > limit
+
+
+def vote(hparams: Hparams, changed: Mask, cell: int) -> Mask:
+    """Foreground: `changed` without its specks and pinholes."""
+    return box_mean(changed.astype(jnp.float32), (cell + 1) // 2) > hparams.vote
+
+
+def ghostly(
+    hparams: Hparams, image: Image, background: Image, foreground: Mask, cell: int
+) -> Bool[Array, "rows columns"]:
+    """The cells near which the foreground's outline is much sharper in the background."""
+
+    def sharpness(grey: Array) -> Array:
+        return jnp.abs(grey[1:-1, 2:] - grey[1:-1, :-2]) + jnp.abs(grey[2:, 1:-1] - grey[:-2, 1:-1])
+
+    outline = sharpness(foreground.astype(jnp.float32))
+    behind, in_frame = (sharpness(each[0] + each[1] + each[2]) for each in (background, image))
+    excess = pool(jnp.pad(outline * (behind - hparams.ghost_ratio * in_frame), 1), cell)
+    return box_mean(excess, _GHOST_RADIUS) > 0
+
+
+def learn(
+    hparams: Hparams,
+    background: Background,
+    image: Image,
+    visible: Mask,
+    foreground: Mask,
+    cell: int,
+    noise: Array,
+    seconds: Array,
+) -> Background:
+    """Follows the image outside the foreground, and copies it over ghosts and new ground."""
+    haunted = ghostly(hparams, image, background.image, foreground, cell)
+    ghost = jnp.where(haunted, background.ghost + seconds, 0)
+    copy = (
+        unpool(ghost > hparams.ghost_time, cell, visible.shape) & foreground
+    ) | ~background.known
+    rate = jnp.minimum(seconds / hparams.background_time, 1) * (visible & ~foreground)
+    change = image - background.image
+    # Capped, or the faint edges of passing objects would be learned as noise.
+    square = (change[0] ** 2 + change[1] ** 2 + change[2] ** 2) / 3
+    square = jnp.clip(square, noise**2, 4 * background.variance)
+    return Background(
+        background.image + jnp.where(copy & visible, 1, rate) * change,
+        background.variance + rate * (square - background.variance),
+        background.known | visible,
+        ghost,
+    )

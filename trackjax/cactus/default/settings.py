@@ -1,0 +1,115 @@
+"""The default preset's settings.
+
+Times are in seconds. Lengths are in standard deviations of the subtracker's own ellipse, and masses
+in objects of the smallest kind, so that one setting serves every size and frame rate.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+from jaxtyping import Array
+
+from trackjax.filters.bank import FilterBank, respond
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    """What fixes shapes and stages. The survey sets `slots`, `cell` and `moving_camera`."""
+
+    slots: int = 16
+    """Subtrackers to start with. The runner enlarges the array when it fills."""
+    cell: int = 3
+    """Side in pixels of the cells on which births, ghosts and texture are found."""
+    moving_camera: bool = False
+    """Whether to align each frame with the background."""
+    lattice: int = 20
+    """Each subtracker samples this many points squared, whatever its size."""
+    rivals: int = 4
+    """The nearest other subtrackers that each one competes with."""
+    rounds: int = 4
+    """Rounds of competition and measurement in a frame."""
+    features: Callable[[FilterBank, Array, int], Array] = respond
+    """Maps (bank, image, stride) to feature maps of shape (rows, columns, features)."""
+
+
+class Hparams(NamedTuple):
+    """Traced numbers."""
+
+    noise_threshold: float = 4.0
+    """Foreground differs from the background by this many times the pixel's noise..."""
+    contrast_threshold: float = 0.12
+    """...combined with this share of the objects' typical contrast."""
+    shadow_depth: float = 0.25
+    """A shadow or glare may take this share of the way to black or white..."""
+    shadow_contrast: float = 0.1
+    """...but no more than this share of the objects' contrast."""
+    tint_weight: float = 2.5
+    """A change of tint counts this many times as much as a change of brightness."""
+    vote: float = 0.4
+    """Share of a pixel's neighbours that must differ for it to be foreground."""
+    background_time: float = 7.0
+    """How long the background takes to follow a change of light."""
+    ghost_ratio: float = 2.0
+    """Foreground is a ghost if its outline is this much sharper in the background..."""
+    ghost_time: float = 0.4
+    """...for this long."""
+
+    gate: float = 2.7
+    """How far a subtracker's claim reaches."""
+    search: float = 1.0
+    """Doubt about a new subtracker's next position."""
+    hidden_weight: float = 0.7
+    """Weight of the parts of a subtracker that a rival owns, and so may hide."""
+    outside_weight: float = 0.3
+    """Weight of the parts of a subtracker that are beyond the frame."""
+    colour_weight: float = 1.0
+    """Power of the colour likelihood in a claim."""
+    texture_weight: float = 0.3
+    """Power of the learned filters' likelihood in a claim."""
+    appearance_time: float = 2.0
+    """How long a lone subtracker takes to learn a new look."""
+
+    overlap_doubt: float = 0.5
+    """A measurement is half trusted when rivals own this share of the subtracker..."""
+    extent_doubt: float = 0.4
+    """...or when its extent is wrong by this share."""
+    velocity_time: float = 0.3
+    """How long a trusted subtracker takes to learn a new velocity."""
+    size_time: float = 0.3
+    """How long it takes to learn a new size."""
+    turn_gain: float = 0.7
+    """Share of a trusted change of direction that is accepted in a frame."""
+    size_pull: float = 0.2
+    """Weight of the kind's size beside the measured one."""
+    size_range: float = 1.4
+    """Sizes stay within this factor of their kind's."""
+    box_margin: float = 1.05
+    """A box is this much larger than its object's usual outline."""
+
+    birth_mass: float = 0.3
+    """Unexplained foreground of this mass starts a subtracker."""
+    confirm_time: float = 0.3
+    """A subtracker is reported once it has been seen for this long, and for three frames."""
+    visible_mass: float = 0.25
+    """A subtracker is seen while this share of its own expected mass is there."""
+    coast_time: float = 1.5
+    """An unseen subtracker keeps moving and competing for this long."""
+    memory_time: float = 4.0
+    """A newcomer can take over a lost identity for this long."""
+    own_share: float = 0.2
+    """A subtracker that owns less than this share of its support..."""
+    crowded_time: float = 2.0
+    """...for this long is a duplicate, and is lost."""
+    likeness: float = 0.6
+    """The least Bhattacharyya overlap between a newcomer and the identity that it takes."""
+    split_area: float = 0.85
+    """A subtracker splits if two ellipses cover its foreground with this share of its area."""
+    split_prior: float = 0.15
+    """How much that share rises when the parts look more like known kinds than the whole."""
+    split_mass: float = 0.4
+    """The least mass of each part."""
+    split_length: float = 0.65
+    """The least length of each part, as a share of its kind's."""
+    merge_area: float = 1.0
+    """Two subtrackers merge if one ellipse covers both with this share of their area."""

@@ -1,0 +1,62 @@
+"""Keeping a large object under one subtracker.
+
+A car that drives into view starts as a sliver the size of a person, and would end up tiled with
+small subtrackers. So a region that is plainly one object goes whole to its eldest subtracker.
+"""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool
+
+from trackjax.cactus.default.observe import OCCUPIED, Evidence
+from trackjax.cactus.default.scene import SOLID, Sizes
+from trackjax.cactus.default.subtracker import Subtracker, choose, fit_ellipse
+from trackjax.geometry import components
+from trackjax.geometry.ellipses import Ellipse
+from trackjax.geometry.moments import moments
+
+_REGIONS = 3
+"""The most regions that are given to one subtracker in a frame."""
+_SAME_KIND = 0.1
+"""A squared log distance."""
+
+
+def reunite(
+    sizes: Sizes, tracked: Subtracker, evidence: Evidence, cell: int
+) -> tuple[Subtracker, Bool[Array, " slots"]]:
+    """Grows subtrackers that hold part of a larger object, and marks its other pieces."""
+    labels = components.label(evidence.cells > OCCUPIED)
+    column, row = ((tracked.ellipse.centre - evidence.origin) / cell).astype(int).clip(0).T
+    region = labels.at[row, column].get(mode="clip")
+    placed = tracked.active & (region < labels.size)
+    together = (region[:, None] == region) & placed & placed[:, None]
+    rim = jnp.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
+    entering = (region[:, None] == rim).any(1)
+    distinct = tracked.distinct | ((together.sum(1) == 1) & ~entering & (tracked.age > 1))
+
+    seniority = jnp.where(distinct, 0, tracked.serial)
+    eldest = placed & ~(together & (seniority < seniority[:, None])).any(1)
+    masses = jax.ops.segment_sum(evidence.cells.ravel(), labels.ravel(), labels.size + 1) * cell**2
+    held = (together * sizes.fill * tracked.ellipse.sigmas.prod(1)).max(1)
+    excess = masses[region] / (held + 1) / jnp.where(entering, 1.2, 2)
+    excess *= eldest & ((together & distinct).sum(1) <= 1)
+    excess, slots = jax.lax.top_k(excess, min(_REGIONS, len(excess)))
+
+    def whole(slot: Array) -> tuple[Ellipse, Array]:
+        x, y = ((jnp.arange(side) + 0.5) * cell for side in labels.shape[::-1])
+        _, centre, covariance = moments(evidence.cells * (labels == region[slot]), x, y)
+        ellipse = fit_ellipse(
+            sizes, centre + evidence.origin, covariance, tracked.ellipse.angle[slot]
+        )
+        kind, distance = sizes.nearest(ellipse)
+        larger = kind.sum() > sizes.at(ellipse)[0].sum() + jnp.log(2)
+        solid = masses[region[slot]] > SOLID * ellipse.sigmas.prod()
+        return ellipse, (larger & (distance < _SAME_KIND)) | (solid & entering[slot])
+
+    ellipses, single = jax.vmap(whole)(slots)
+    picked = (jnp.arange(len(region))[:, None] == slots) & single & (excess > 1)
+    ellipse = jax.tree.map(lambda leaf: leaf[picked.argmax(1)], ellipses)
+    tracked = tracked._replace(distinct=distinct)
+    grown = tracked._replace(ellipse=ellipse, seen_size=jnp.log(ellipse.sigmas))
+    growing = picked.any(1)
+    return choose(growing, grown, tracked), (together & growing).any(1) & ~growing

@@ -1,0 +1,62 @@
+"""Track everything in a video, an image folder, a benchmark sequence or a folder of sequences.
+
+Writes tracks.txt, tracks.csv, summary.csv, trajectories.png and run.json. A folder of sequences
+gets a folder each. Run the same command again to resume.
+
+Usage: trackjax track INPUT --out=DIR
+Example: trackjax track flies.mp4 --out=run --objects=3 --pixels_per_mm=15 --overlay
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from absl import flags
+
+from trackjax.cli import shared_flags
+from trackjax.errors import InputError
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    shared_flags.define(values, "out", "preset", "set", "filters", "seed", "overlay", "overwrite")
+    shared_flags.define(values, "frames", "scale", "fps", "pixels_per_mm")
+    text = "Use no later frame to track any frame, as on a live stream."
+    flags.DEFINE_bool("causal", False, text, flag_values=values)
+    flags.DEFINE_float("object_size", None, "The objects' length in pixels.", flag_values=values)
+    text = "Give exactly this many identities, and list doubtful crossings in crossings.csv."
+    flags.DEFINE_integer("objects", None, text, flag_values=values)
+    text = "An image of the frame's size, white where objects are to be tracked."
+    flags.DEFINE_string("mask", None, text, flag_values=values)
+    text = "X,Y,W,H in the first frame of a thing that may never move; may repeat."
+    flags.DEFINE_multi_string("box", [], text, flag_values=values)
+
+
+def run(arguments: list[str], values: flags.FlagValues) -> None:
+    if len(arguments) != 1:
+        raise InputError(f"track takes one video, sequence or data set, not {len(arguments)}")
+    out = Path(shared_flags.required(values, "out"))
+    from trackjax.runs.track.folder import track_to_folder
+    from trackjax.runs.track.options import Options
+
+    plain = ["preset", "filters", "seed", "scale", "fps", "pixels_per_mm", "causal"]
+    options = Options(
+        **{name: values[name].value for name in [*plain, "object_size", "objects", "mask"]},
+        changes=shared_flags.parse_settings(values.set),
+        frames=shared_flags.parse_frames(values.frames),
+        boxes=[shared_flags.parse_box(text) for text in values.box] or None,
+    )
+    for record in track_to_folder(
+        Path(arguments[0]), out, options, values.overlay, values.overwrite
+    ):
+        announce(record)
+    print(f"results in {out}")
+
+
+def announce(record: dict[str, Any]) -> None:
+    """Prints one line on a finished sequence, and its notes."""
+    how = "causal" if record["causal"] else "looking ahead"
+    speed = "already done" if record["skipped"] else f"{record['frames_per_second']:g} frames/s"
+    counts = f"{record['tracks']} tracks in {record['frame_count']} frames"
+    print(f"{record['sequence']}: {counts}, {how}, {speed}", flush=True)
+    for note in record["notes"]:
+        print(f"{record['sequence']}: {note}", file=sys.stderr)

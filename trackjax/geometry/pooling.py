@@ -1,0 +1,32 @@
+"""Local means and gradients of images."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+
+def box_mean(image: Float[Array, "height width"], radius: int) -> Float[Array, "height width"]:
+    """The mean within `radius` of each pixel, counting zeros beyond the border."""
+    side = 2 * radius + 1
+    for window in ((side, 1), (1, side)):
+        image = jax.lax.reduce_window(image, 0.0, jax.lax.add, window, (1, 1), "SAME")
+    return image / side**2
+
+
+def pool(image: Float[Array, "height width"], cell: int) -> Float[Array, "rows columns"]:
+    """The mean of each square cell, counting zeros beyond the border."""
+    padding = [(0, -side % cell) for side in image.shape]
+    window = (cell, cell)
+    return jax.lax.reduce_window(image, 0.0, jax.lax.add, window, window, padding) / cell**2
+
+
+def unpool(cells: Array, cell: int, shape: tuple[int, ...]) -> Array:
+    """Each cell's value at each of its pixels."""
+    return cells[:, jnp.arange(shape[1]) // cell].repeat(cell, 0)[: shape[0]]
+
+
+def gradients(image: Float[Array, "height width"]) -> tuple[Array, Array]:
+    """Central differences along x and y, zero on the border."""
+    along_x = jnp.pad(image[:, 2:] - image[:, :-2], [(0, 0), (1, 1)])[:, : image.shape[1]]
+    along_y = jnp.pad(image[2:] - image[:-2], [(1, 1), (0, 0)])[: image.shape[0]]
+    return along_x / 2, along_y / 2

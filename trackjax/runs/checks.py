@@ -1,0 +1,55 @@
+"""Checks of what users give to more than one command."""
+
+import math
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from trackjax.errors import InputError
+from trackjax.io.frames import FrameSource, open_frames
+from trackjax.io.sequences import Sequence
+
+
+def require_positive(**numbers: float | None) -> None:
+    """Refuses options, such as `scale`, that are given but are not finite and above zero."""
+    for name, value in numbers.items():
+        if value is not None and not (math.isfinite(value) and value > 0):
+            raise InputError(f"{name} must be a number above 0, not {value}")
+
+
+def open_sequence(sequence: Sequence, fps: float | None = None) -> FrameSource:
+    """A sequence's frames, at its own rate unless `fps` is given."""
+    if sequence.frames is None:
+        raise InputError(f"{sequence.name} has annotations but no frames")
+    return open_frames(sequence.frames, fps or sequence.fps)
+
+
+def check_boxes(given: Any, width: int, height: int) -> Float[np.ndarray, "targets 4"]:
+    """One box or several as rows of x, y, width and height, if each shows part of the frame."""
+    try:
+        boxes = np.array(given, float, ndmin=2)
+    except (TypeError, ValueError):
+        boxes = np.empty(0)
+    if boxes.shape[1:] != (4,) or not len(boxes):
+        raise InputError(f"a box is four numbers, x, y, width and height, not {given!r}")
+    for box in boxes:
+        if fault := _fault(box, np.array([width, height])):
+            spelled = ",".join(f"{number:g}" for number in box)
+            raise InputError(f"the box {spelled} {fault}; the frame is {width}x{height}")
+    return boxes
+
+
+def _fault(box: np.ndarray, frame: np.ndarray) -> str | None:
+    corner, size = box[:2], box[2:]
+    if not np.isfinite(box).all():
+        return "is not finite"
+    if (size <= 0).any():
+        return "is empty"
+    if (size < 1).all() or (size < 0.1).any():
+        return "is smaller than a pixel (boxes are in pixels, not fractions of the frame)"
+    if (corner >= frame).any() or (corner + size <= 0).any():
+        return "is off the frame"
+    if (size > _LONGEST_SIDE * frame).any():
+        return f"is over {_LONGEST_SIDE} times the frame's size"
+    return None

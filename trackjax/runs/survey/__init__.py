@@ -1,0 +1,1 @@
+"""Surveying a bounded sample of frames for what the default preset needs before it starts."""

@@ -1,0 +1,113 @@
+"""Making each preset ready to run on a source."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from trackjax.cactus import paper
+from trackjax.cactus.default import step as default
+from trackjax.cactus.default.scene import pace
+from trackjax.errors import InputError
+from trackjax.frame import make_frame
+from trackjax.io.frames import FrameSource, SourceFrame, resize
+from trackjax.runs.link.pieces import SIGNATURE
+from trackjax.runs.stream import Job
+from trackjax.runs.survey.plan import Plan
+from trackjax.runs.survey.sampling import survey_ahead, warm_up
+from trackjax.runs.track.options import Options
+from trackjax.runs.track.presets import MOST_SUBTRACKERS, Preset
+
+_BOX = ["cx", "cy", "width", "height", "angle_deg"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    job: Job
+    frames: Iterator[SourceFrame]
+    """The frames to run it on: those after its warm-up."""
+    plan: Plan | None = None
+    rate: float = 1.0
+    """How many of the source's frames count as a second."""
+
+
+def set_up(preset: Preset, source: FrameSource, options: Options) -> Setup:
+    """Surveys the source if the preset needs that, and makes the first state."""
+    frames = source.read(options.frames)
+    if isinstance(preset.spec, paper.Spec):
+        return Setup(_paper_job(preset, source, options.scale or 1.0), frames)
+    hints, skipped = options.hints(source), 0
+    plan = None if options.causal else survey_ahead(source, options.frames, *preset[:2], hints)
+    # A stream's survey sees only its start, where there may be nothing yet.
+    if plan is None or (plan.blobs.empty and not source.rereadable):
+        plan, skipped, frames = warm_up(frames, *preset[:2], hints)
+    blank = plan.prepare(np.zeros((source.height, source.width, 3), np.uint8))
+    zoom = _zoom(source, blank)
+    preset = preset._replace(spec=plan.spec)
+    state = _default_init(*preset, None, make_frame(blank), plan.scene, plan.background)
+    if hints.boxes is not None:
+        while len(state.population.subtrackers.serial) <= len(hints.boxes):
+            state = _enlarge(state)
+        state = default.plant(plan.spec, preset.hparams, state, hints.boxes * zoom[:4])
+    tabulate = functools.partial(_tabulate_default, zoom)
+    job = Job(default.step, *preset, state, tabulate, plan.prepare, _enlarge_if_full, skipped)
+    return Setup(job, frames, plan, (options.frames.step or 1) / float(pace(plan.scene)))
+
+
+_default_init = jax.jit(default.init, static_argnums=0)
+_paper_init = jax.jit(paper.init, static_argnums=0)
+
+
+def _paper_job(preset: Preset, source: FrameSource, scale: float) -> Job:
+    prepare = functools.partial(resize, scale=scale)
+    blank = prepare(np.zeros((source.height, source.width, 3), np.uint8))
+    zoom = _zoom(source, blank)
+
+    def tabulate(outputs: paper.Output) -> pd.DataFrame:
+        frame, slot = np.indices(outputs.confidence.shape).reshape(2, -1)
+        boxes = pd.DataFrame(outputs.box.reshape(-1, 5) / zoom, columns=_BOX)
+        return boxes.assign(frame=frame, id=slot + 1, confidence=outputs.confidence.ravel())
+
+    return Job(
+        paper.step, *preset, _paper_init(*preset, None, make_frame(blank)), tabulate, prepare
+    )
+
+
+def _zoom(source: FrameSource, working: np.ndarray) -> np.ndarray:
+    """Working pixels in a source pixel, for each part of a box."""
+    x, y = working.shape[1] / source.width, working.shape[0] / source.height
+    return np.array([x, y, x, y, 1])
+
+
+def _tabulate_default(zoom: np.ndarray, outputs: default.Output) -> pd.DataFrame:
+    """One row for each frame, with serial 0, and one for each subtracker seen in it."""
+    frame, slot = np.nonzero(np.pad(outputs.seen, [(0, 0), (1, 0)], constant_values=True))
+    seen = (frame, slot - 1)
+    columns = {
+        "frame": frame,
+        "id": outputs.identity[seen] * (slot > 0),
+        "serial": outputs.serial[seen] * (slot > 0),
+        **dict(zip(_BOX, (outputs.box[seen] / zoom).T, strict=True)),
+        "confidence": outputs.confidence[seen],
+        **dict(zip(SIGNATURE, outputs.signature[seen].reshape(len(frame), -1).T, strict=True)),
+        **dict(zip(["shift_x", "shift_y"], (outputs.shift[frame] / zoom[:2]).T, strict=True)),
+        "understood": outputs.understood[frame],
+    }
+    return pd.DataFrame(columns)
+
+
+def _enlarge_if_full(state: default.State, outputs: Any) -> default.State | None:
+    return _enlarge(state) if outputs.full.any() else None
+
+
+def _enlarge(state: default.State) -> default.State:
+    if 2 * len(state.population.subtrackers.serial) > MOST_SUBTRACKERS:
+        raise InputError(
+            f"the scene needs more than the limit of {MOST_SUBTRACKERS} subtrackers; "
+            "narrow it with --mask, or give --object_size if specks are being tracked"
+        )
+    return default.enlarge(state)
