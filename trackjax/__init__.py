@@ -10,12 +10,25 @@ from trackjax.errors import InputError
 
 if TYPE_CHECKING:
     from trackjax.frame import make_frame
+    from trackjax.runs.follow import follow
+    from trackjax.runs.follower import Follower
     from trackjax.runs.track import presets as tracker
     from trackjax.runs.track.library import Tracks, track, track_live
 
-__all__ = ["InputError", "Tracks", "make_frame", "track", "track_live", "tracker"]
+__all__ = [
+    "Follower",
+    "InputError",
+    "Tracks",
+    "follow",
+    "make_frame",
+    "track",
+    "track_live",
+    "tracker",
+]
 
 _HOMES = {
+    "follow": "trackjax.runs.follow",
+    "Follower": "trackjax.runs.follower",
     "make_frame": "trackjax.frame",
     "Tracks": "trackjax.runs.track.library",
     "track": "trackjax.runs.track.library",

@@ -31,14 +31,6 @@ def sum_over_windows(
     return jax.vmap(cut, (None, 0, None))(canvas, centres, size)
 
 
-def centre_crop(image: Shaped[Array, "... _ _"], size: int) -> Shaped[Array, "... size size"]:
-    """The middle of a window, padded with zeros if `size` is the larger."""
-    before = size // 2 - image.shape[-1] // 2
-    edges = (before, size - image.shape[-1] - before, 0)
-    unchanged = [(0, 0, 0)] * (image.ndim - 2)
-    return jax.lax.pad(image, jnp.zeros((), image.dtype), [*unchanged, edges, edges])
-
-
 def recentre(
     window: Float[Array, "size size"], offset: Int[Array, "2"]
 ) -> Float[Array, "size size"]:

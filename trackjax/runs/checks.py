@@ -10,6 +10,9 @@ from trackjax.errors import InputError
 from trackjax.io.frames import FrameSource, open_frames
 from trackjax.io.sequences import Sequence
 
+_LONGEST_SIDE = 10
+"""A box may be this many times the frame, when the camera is close to its object."""
+
 
 def require_positive(**numbers: float | None) -> None:
     """Refuses options, such as `scale`, that are given but are not finite and above zero."""

@@ -81,6 +81,12 @@ def likeness(hparams: Hparams, first: Appearance, second: Appearance) -> Float[A
     return jnp.maximum(overlap(slice(None)), overlap(slice(None, None, -1)))
 
 
+def familiarity(hparams: Hparams, learned: Appearance, measured: Appearance) -> Float[Array, ""]:
+    """Near 1 while the measured colours are the learned ones, and near 0 on another object."""
+    change = ((signature(learned) - signature(measured)) ** 2).mean()
+    return 1 / (1 + (change / hparams.colour_doubt**2) ** 2)
+
+
 def signature(appearance: Appearance) -> Float[Array, "bands 3"]:
     """Each band's mean brightness and tints, in bins: a summary small enough for every row."""
     bins = jnp.indices((_BRIGHTNESSES, _TINTS, _TINTS)).reshape(3, -1)

@@ -67,7 +67,10 @@ def unexplained(
     brighter = change[0] + change[1] + change[2] > 0
     towards = jnp.where(brighter, _WHITE, 0) - background
     reach, along = dot(towards, towards) + 1e-3, dot(change, towards)
-    most = jnp.minimum(hparams.shadow_depth, hparams.shadow_contrast * contrast / jnp.sqrt(reach))
+    most = jnp.minimum(
+        hparams.shadow_depth,
+        jnp.where(brighter, hparams.glare, hparams.shadow_contrast) * contrast / jnp.sqrt(reach),
+    )
     depth = jnp.clip(along / reach, 0, most)
     rest = change - depth * towards
     brightness = (rest[0] + rest[1] + rest[2]) / 3
@@ -83,9 +86,9 @@ def differs(
     return unexplained(hparams, image, background, contrast) > limit
 
 
-def vote(hparams: Hparams, changed: Mask, cell: int) -> Mask:
-    """Foreground: `changed` without its specks and pinholes."""
-    return box_mean(changed.astype(jnp.float32), (cell + 1) // 2) > hparams.vote
+def crowding(changed: Mask, cell: int) -> Float[Array, "height width"]:
+    """The share of each pixel's neighbours that changed. Foreground is where it is high."""
+    return box_mean(changed.astype(jnp.float32), (cell + 1) // 2)
 
 
 def ghostly(
@@ -107,18 +110,21 @@ def learn(
     background: Background,
     image: Image,
     visible: Mask,
-    foreground: Mask,
+    crowded: Float[Array, "height width"],
     cell: int,
     noise: Array,
     seconds: Array,
 ) -> Background:
     """Follows the image outside the foreground, and copies it over ghosts and new ground."""
+    foreground = crowded > hparams.vote
     haunted = ghostly(hparams, image, background.image, foreground, cell)
     ghost = jnp.where(haunted, background.ghost + seconds, 0)
     copy = (
         unpool(ghost > hparams.ghost_time, cell, visible.shape) & foreground
     ) | ~background.known
     rate = jnp.minimum(seconds / hparams.background_time, 1) * (visible & ~foreground)
+    # Slowly near foreground, or the thin parts of a standing object would be learned.
+    rate *= jnp.where(crowded > hparams.vote / 3, 0.1, 1)
     change = image - background.image
     # Capped, or the faint edges of passing objects would be learned as noise.
     square = (change[0] ** 2 + change[1] ** 2 + change[2] ** 2) / 3

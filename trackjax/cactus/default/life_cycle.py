@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Int
 from trackjax.cactus.default import appearance
 from trackjax.cactus.default.scene import Sizes
 from trackjax.cactus.default.settings import Hparams
-from trackjax.cactus.default.subtracker import Measurement, Subtracker, choose, fit_ellipse
+from trackjax.cactus.default.subtracker import FAINT, Measurement, Subtracker, choose, fit_ellipse
 
 _LEAST_FRAMES = 3
 
@@ -37,26 +37,28 @@ def admit(
 
 
 def retire(
-    hparams: Hparams, tracked: Subtracker, measured: Measurement, redundant: Array
+    hparams: Hparams, tracked: Subtracker, measured: Measurement, doubled: Array, seconds: Array
 ) -> Subtracker:
     """Stops subtrackers that are unseen, gone or duplicates, and frees slots that are forgotten."""
     tentative, unseen = tracked.identity == 0, tracked.unseen > 0
+    duplicate = doubled | (measured.own < hparams.own_share)
+    crowded = jnp.maximum(tracked.crowded + jnp.where(duplicate, seconds, -seconds), 0)
     lost = (
         (tracked.unseen > hparams.coast_time)
         | (unseen & (measured.inside < 0.5))
-        | (tracked.crowded > jnp.where(tentative, 0, hparams.crowded_time))
+        | (crowded > jnp.where(tentative, 0, hparams.crowded_time))
         | (tentative & unseen)
-        | redundant
+        | (doubled & ~tracked.distinct)
     )
     active = tracked.active & ~lost
     forgotten = ~active & (tentative | (tracked.unseen > hparams.memory_time))
-    return _vacate(tracked._replace(active=active), forgotten)
+    return _vacate(tracked._replace(active=active, crowded=crowded), forgotten)
 
 
 def fragments(
     hparams: Hparams, sizes: Sizes, tracked: Subtracker, measured: Measurement, rivals: Array
 ) -> Bool[Array, " slots"]:
-    """The subtrackers that hold part of the same object as an older one."""
+    """The subtrackers that hold part of the same object as another: a piece, a wing or a shadow."""
     masses = measured.support * measured.own * tracked.ellipse.sigmas.prod(1) + 1e-6
     seen = tracked.active & (tracked.unseen == 0)
 
@@ -70,12 +72,14 @@ def fragments(
         whole = fit_ellipse(sizes, (shares[:, None] * centres).sum(0), covariance, 0.0)
         parts = jax.vmap(fit_ellipse, (None, 0, 0, None))(sizes, centres, covariances, 0.0)
         oddness = jax.vmap(sizes.nearest)(parts)[1]
-        return (
-            seen[pair].all()
-            & (tracked.serial[first] > tracked.serial[second])
-            & (whole.sigmas.prod() < hparams.merge_area * parts.sigmas.prod(1).sum())
-            & (sizes.nearest(whole)[1] < oddness.max())
+        one_body = (whole.sigmas.prod() < hparams.merge_area * parts.sigmas.prod(1).sum()) & (
+            sizes.nearest(whole)[1] < oddness.max()
         )
+        touching = jnp.linalg.norm(apart) < hparams.gate * jnp.sqrt(parts.sigmas.prod(1)).sum()
+        strengths = measured.strength[pair] + FAINT
+        appendage = touching & (strengths.min() < hparams.split_strength * strengths.max())
+        younger = tracked.serial[first] > tracked.serial[second]
+        return seen[pair].all() & younger & (one_body | (appendage & ~tracked.distinct[first]))
 
     pairs = jax.vmap(jax.vmap(same_object, (None, 0)))(rivals[:, 0], rivals[:, 1:])
     return pairs.any(1)

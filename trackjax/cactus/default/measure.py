@@ -19,7 +19,7 @@ from trackjax.geometry.moments import TINY
 
 REACH = 3.2
 """The lattice spans this many standard deviations to each side."""
-_BODY = 2.0
+BODY = 2.0
 """The outline of a solid ellipse, in standard deviations."""
 
 
@@ -65,11 +65,12 @@ def measure(
         own = jax.tree.map(lambda leaf: leaf[0], group_ellipses)
         x, y = to_image(own, along, across)
         found = sample(evidence, spec.cell, x, y)
-        claims = jax.vmap(_log_claim, (None, None, None, None, None, 0, 0))(
+        claims, distances = jax.vmap(_log_claim, (None, None, None, None, None, 0, 0))(
             hparams, tables, found, x, y, group_ellipses, group
         )
         ownership = jax.nn.softmax(jnp.where(predicted.active[group, None], claims, -1e9), 0)[0]
-        return _weigh(spec, hparams, sizes, own, found, ownership)
+        contested = ((distances < BODY) & predicted.active[group, None])[1:].any(0)
+        return _weigh(spec, hparams, sizes, own, found, ownership, contested)
 
     def refine(ellipses: Ellipse, _: None) -> tuple[Ellipse, None]:
         measured = jax.vmap(look, (None, 0))(ellipses, rivals)
@@ -95,23 +96,32 @@ def _log_claim(
     y: Array,
     body: Ellipse,
     slot: Array,
-) -> Array:
+) -> tuple[Array, Array]:
+    """One subtracker's log claim on each point, and its distance from it."""
     along, across = to_body(body, x, y)
-    squared = along**2 + across**2
+    distance = jnp.sqrt(along**2 + across**2)
     row = slot * appearance.BANDS + appearance.band(along)
     colour, texture = (
         table.ravel().at[row * table.shape[-1] + bins].get(mode="promise_in_bounds")
         for table, bins in zip(tables, (found.colour, found.texture), strict=True)
     )
-    return colour + texture - squared / 2 - 4 * jnp.maximum(jnp.sqrt(squared) - hparams.gate, 0)
+    return colour + texture - distance**2 / 2 - 4 * jnp.maximum(
+        distance - hparams.gate, 0
+    ), distance
 
 
 def _weigh(
-    spec: Spec, hparams: Hparams, sizes: Sizes, own: Ellipse, found: Samples, ownership: Array
+    spec: Spec,
+    hparams: Hparams,
+    sizes: Sizes,
+    own: Ellipse,
+    found: Samples,
+    ownership: Array,
+    contested: Array,
 ) -> Measurement:
     along, across = lattice(spec.lattice)
     distance = jnp.hypot(along, across)
-    gate, body = (jax.nn.sigmoid(4 * (edge - distance)) for edge in (hparams.gate, _BODY))
+    gate, body = (jax.nn.sigmoid(4 * (edge - distance)) for edge in (hparams.gate, BODY))
     owned = found.foreground * ownership * gate
     shared = found.foreground * (1 - ownership) * body
     weights = owned + hparams.hidden_weight * shared
@@ -124,15 +134,17 @@ def _weigh(
         support=support * (2 * REACH / spec.lattice) ** 2 / sizes.fill,
         own=(owned.sum() + 1e-6) / (support + 1e-6),
         inside=(found.visible * body).sum() / body.sum(),
+        strength=(owned * found.strong * ~contested).sum() / ((owned * ~contested).sum() + 1e-6),
         appearance=appearance.describe(found.colour, found.texture, along, owned),
         mask=(found.foreground * ownership).reshape(spec.lattice, spec.lattice),
+        strong=found.strong,
     )
 
 
 def _next_ellipse(
     hparams: Hparams, sizes: Sizes, predicted: Subtracker, measured: Measurement
 ) -> Ellipse:
-    """Moves and turns to the measurement but keeps the size, which one frame must not run off with."""
+    """Moves and turns to the measurement, but keeps its size, which could run away."""
     before = predicted.ellipse
     found = fit_ellipse(sizes, measured.centre, measured.covariance, before.angle)
     angle = before.angle + measured.own * (found.angle - before.angle)

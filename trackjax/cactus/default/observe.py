@@ -18,6 +18,8 @@ OCCUPIED = 0.3
 """A cell belongs to a region if this share of it is foreground."""
 _MOST_CHANGE = 0.5
 """A frame is not understood if more than this share of it is foreground."""
+_STRONG = 0.6
+"""A pixel is strong if it differs by this share of the objects' contrast."""
 _SLACK = 0.03
 """The background follows a camera that has strayed by this share of the frame."""
 _MISALIGNMENT = 0.15
@@ -39,7 +41,7 @@ class Evidence(NamedTuple):
     """One frame, on the background's pixels."""
 
     codes: Int[Array, "height width"]
-    """Three values packed in one, so that sampling is one gather; see `sample`."""
+    """Four values packed in one, so that sampling is one gather; see `sample`."""
     textures: Int[Array, "rows columns"]
     cells: Float[Array, "rows columns"]
     """The share of each cell that is foreground."""
@@ -54,6 +56,7 @@ class Evidence(NamedTuple):
 class Samples(NamedTuple):
     foreground: Array
     visible: Array
+    strong: Array
     colour: Array
     texture: Array
 
@@ -68,7 +71,7 @@ def sample(evidence: Evidence, cell: int, x: Array, y: Array) -> Samples:
     codes = evidence.codes.ravel().at[row * width + column].get(mode="clip") * inside
     place = jax.lax.div(row, cell) * evidence.textures.shape[1] + jax.lax.div(column, cell)
     textures = evidence.textures.ravel().at[place].get(mode="clip")
-    return Samples(codes & 1, (codes >> 1) & 1, codes >> 2, textures)
+    return Samples(codes & 1, (codes >> 1) & 1, (codes >> 2) & 1, codes >> 3, textures)
 
 
 def observe(
@@ -93,14 +96,15 @@ def observe(
     usable = visible & model.known
     image = background.match_light(image, model.image, usable & region, scene.noise)
     changed = background.differs(hparams, image, model.image, variance, scene.contrast)
-    foreground = background.vote(hparams, changed & usable, spec.cell)
+    crowded = background.crowding(changed & usable, spec.cell)
+    foreground = crowded > hparams.vote
     understood = ((foreground | ~visible) & region).sum() <= _MOST_CHANGE * region.sum()
 
     elapsed = jnp.nan_to_num((frame.time - view.time) / scene.interval, nan=1.0)
     frames = jnp.clip(elapsed, 0.25, _LONGEST_SKIP)
     seconds = frames * pace(scene)
     model = background.learn(
-        hparams, model, image, visible, foreground, spec.cell, scene.noise, seconds
+        hparams, model, image, visible, crowded, spec.cell, scene.noise, seconds
     )
     # A flash or a jolt must not spoil the background.
     view = jax.tree.map(
@@ -108,11 +112,14 @@ def observe(
     )
 
     foreground &= region & understood
+    change = (image - moved.background.image) ** 2
+    strong = change[0] + change[1] + change[2] > 3 * (_STRONG * scene.contrast) ** 2
     textures = appearance.texture_bins(spec.features(weights, pixels, spec.cell))
     codes = (
         foreground.astype(int)
         | (visible.astype(int) << 1)
-        | (appearance.colour_bins(image, scene.levels) << 2)
+        | (strong.astype(int) << 2)
+        | (appearance.colour_bins(image, scene.levels) << 3)
     )
     cells = pool(foreground.astype(jnp.float32), spec.cell)
     evidence = Evidence(codes, textures, cells, frames, understood, view.pose, view.origin)

@@ -27,8 +27,8 @@ class Sizes(NamedTuple):
     """The range of rows over which that growth was seen."""
     fill: Float[Array, ""]
     """An object's foreground area over the product of its standard deviations."""
-    reach: Float[Array, ""]
-    """The standard deviations from an object's centre to its edge: 2 for a solid ellipse."""
+    reach: Float[Array, "2"]
+    """Standard deviations from centre to edge, along and across: 2 for a solid ellipse."""
     upright: Bool[Array, ""]
     """Whether objects stand upright, as people do, and so never turn."""
 
@@ -66,7 +66,7 @@ class Scene(NamedTuple):
 
 def one_kind(length: float) -> Sizes:
     """A guess for want of a survey: solid ellipses half as wide as they are long."""
-    fill, reach = jnp.array([SOLID_FILL, 2.0])
+    fill, reach = jnp.float32(SOLID_FILL), jnp.full(2, 2.0, jnp.float32)
     kinds = jnp.tile(jnp.log(jnp.array([length / 4, length / 8])), (KINDS, 1))
     return Sizes(kinds, jnp.float32(0), jnp.zeros(2), fill, reach, jnp.bool_(False))
 

@@ -23,11 +23,11 @@ class Spec:
     """Side in pixels of the cells on which births, ghosts and texture are found."""
     moving_camera: bool = False
     """Whether to align each frame with the background."""
-    lattice: int = 20
+    lattice: int = 16
     """Each subtracker samples this many points squared, whatever its size."""
-    rivals: int = 4
+    rivals: int = 3
     """The nearest other subtrackers that each one competes with."""
-    rounds: int = 4
+    rounds: int = 3
     """Rounds of competition and measurement in a frame."""
     features: Callable[[FilterBank, Array, int], Array] = respond
     """Maps (bank, image, stride) to feature maps of shape (rows, columns, features)."""
@@ -42,28 +42,29 @@ class Hparams(NamedTuple):
     """...combined with this share of the objects' typical contrast."""
     shadow_depth: float = 0.25
     """A shadow or glare may take this share of the way to black or white..."""
-    shadow_contrast: float = 0.1
+    shadow_contrast: float = 0.16
     """...but no more than this share of the objects' contrast."""
+    glare: float = 0.0
     tint_weight: float = 2.5
     """A change of tint counts this many times as much as a change of brightness."""
     vote: float = 0.4
     """Share of a pixel's neighbours that must differ for it to be foreground."""
-    background_time: float = 7.0
+    background_time: float = 15.0
     """How long the background takes to follow a change of light."""
     ghost_ratio: float = 2.0
     """Foreground is a ghost if its outline is this much sharper in the background..."""
     ghost_time: float = 0.4
     """...for this long."""
 
-    gate: float = 2.7
+    gate: float = 2.55
     """How far a subtracker's claim reaches."""
     search: float = 1.0
     """Doubt about a new subtracker's next position."""
-    hidden_weight: float = 0.7
+    hidden_weight: float = 0.5
     """Weight of the parts of a subtracker that a rival owns, and so may hide."""
-    outside_weight: float = 0.3
+    outside_weight: float = 0.1
     """Weight of the parts of a subtracker that are beyond the frame."""
-    colour_weight: float = 1.0
+    colour_weight: float = 1.3
     """Power of the colour likelihood in a claim."""
     texture_weight: float = 0.3
     """Power of the learned filters' likelihood in a claim."""
@@ -72,26 +73,30 @@ class Hparams(NamedTuple):
 
     overlap_doubt: float = 0.5
     """A measurement is half trusted when rivals own this share of the subtracker..."""
-    extent_doubt: float = 0.4
+    extent_doubt: float = 0.7
     """...or when its extent is wrong by this share."""
+    colour_doubt: float = 1.2
+    """Confidence is halved when its mean colours are this many bins from the learned ones."""
     velocity_time: float = 0.3
     """How long a trusted subtracker takes to learn a new velocity."""
-    size_time: float = 0.3
+    size_time: float = 0.2
     """How long it takes to learn a new size."""
     turn_gain: float = 0.7
     """Share of a trusted change of direction that is accepted in a frame."""
     size_pull: float = 0.2
     """Weight of the kind's size beside the measured one."""
-    size_range: float = 1.4
+    size_range: float = 1.2
     """Sizes stay within this factor of their kind's."""
-    box_margin: float = 1.05
+    box_freshness: float = 0.7
+    """Weight of this frame's measured shape in a lone object's box."""
+    box_margin: float = 1.03
     """A box is this much larger than its object's usual outline."""
 
-    birth_mass: float = 0.3
+    birth_mass: float = 0.22
     """Unexplained foreground of this mass starts a subtracker."""
     confirm_time: float = 0.3
     """A subtracker is reported once it has been seen for this long, and for three frames."""
-    visible_mass: float = 0.25
+    visible_mass: float = 0.28
     """A subtracker is seen while this share of its own expected mass is there."""
     coast_time: float = 1.5
     """An unseen subtracker keeps moving and competing for this long."""
@@ -103,7 +108,7 @@ class Hparams(NamedTuple):
     """...for this long is a duplicate, and is lost."""
     likeness: float = 0.6
     """The least Bhattacharyya overlap between a newcomer and the identity that it takes."""
-    split_area: float = 0.85
+    split_area: float = 0.9
     """A subtracker splits if two ellipses cover its foreground with this share of its area."""
     split_prior: float = 0.15
     """How much that share rises when the parts look more like known kinds than the whole."""
@@ -111,5 +116,9 @@ class Hparams(NamedTuple):
     """The least mass of each part."""
     split_length: float = 0.65
     """The least length of each part, as a share of its kind's."""
+    split_strength: float = 0.3
+    """The fainter part needs this share of the other's strong contrast, so a wing is no fly."""
     merge_area: float = 1.0
     """Two subtrackers merge if one ellipse covers both with this share of their area."""
+    same_kind: float = 0.1
+    """A region is one object if its size is within this squared log distance of a kind's."""

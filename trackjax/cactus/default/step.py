@@ -6,17 +6,25 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from trackjax.cactus.default import appearance, births, camera, life_cycle, subtracker, wholes
+from trackjax.cactus.default import (
+    appearance,
+    births,
+    camera,
+    life_cycle,
+    splits,
+    subtracker,
+    wholes,
+)
 from trackjax.cactus.default.background import Background
 from trackjax.cactus.default.life_cycle import Population
 from trackjax.cactus.default.measure import measure, nearest_rivals
 from trackjax.cactus.default.observe import Evidence, View, observe
 from trackjax.cactus.default.scene import Scene, Sizes, one_kind, pace
 from trackjax.cactus.default.settings import Hparams, Spec
-from trackjax.cactus.default.subtracker import Measurement, Subtracker, choose
+from trackjax.cactus.default.subtracker import Measurement, Subtracker
 from trackjax.filters.bank import FilterBank
 from trackjax.frame import Frame
-from trackjax.geometry.ellipses import Ellipse
+from trackjax.geometry.ellipses import Ellipse, from_moments
 from trackjax.geometry.moments import covariance_of, oriented_box
 from trackjax.geometry.pooling import pool
 
@@ -33,7 +41,8 @@ class Output(NamedTuple):
     box: Float[Array, "slots 5"]
     """cx, cy, width, height and degrees, in the frame's pixels."""
     confidence: Float[Array, " slots"]
-    """The share of its expected foreground that the subtracker found and owned."""
+    """The share of its expected foreground that the subtracker found and owned, less if
+    that looks unfamiliar."""
     seen: Bool[Array, " slots"]
     identity: Int[Array, " slots"]
     serial: Int[Array, " slots"]
@@ -79,13 +88,14 @@ def init(
 
 
 def plant(spec: Spec, hparams: Hparams, state: State, boxes: Float[Array, "count 4"]) -> State:
-    """Starts a subtracker on each upright box (x, y, width, height). There must be slots for them."""
+    """Starts a subtracker on each box (x, y, width, height). There must be slots for them."""
     sizes = state.scene.sizes
 
     def start(box: Array) -> Subtracker:
-        covariance = jnp.diag((box[2:] / (2 * sizes.reach)) ** 2)
+        covariance = jnp.diag((box[2:] / (2 * sizes.reach[::-1])) ** 2)
         ellipse = subtracker.fit_ellipse(sizes, box[:2] + box[2:] / 2, covariance, 0.0)
         born = subtracker.newborn(hparams, sizes, spec.lattice, ellipse)
+        born = born._replace(ellipse=ellipse, seen_size=jnp.log(ellipse.sigmas))
         return born._replace(doubt=jnp.float32(0), distinct=jnp.bool_(True))
 
     newcomers, wanted = jax.vmap(start)(boxes), jnp.ones(len(boxes), bool)
@@ -120,46 +130,21 @@ def update(
     tracked = jax.vmap(subtracker.correct, (None, None, 0, 0, None, None))(
         hparams, sizes, predicted, measured, frames, frames * pace(scene)
     )
-    redundant = life_cycle.fragments(hparams, sizes, tracked, measured, nearest_rivals(tracked, 2))
-    tracked, halves, split = _split(spec, hparams, sizes, tracked, measured, sampled)
-    tracked, pieces = wholes.reunite(sizes, tracked, evidence, spec.cell)
-    tracked = life_cycle.retire(hparams, tracked, measured, redundant | pieces)
+    doubled = life_cycle.fragments(hparams, sizes, tracked, measured, nearest_rivals(tracked, 2))
+    tracked, halves, split = splits.split(hparams, sizes, tracked, measured, sampled)
+    tracked = wholes.reunite(hparams, sizes, tracked, evidence, spec.cell)
+    tracked = life_cycle.retire(hparams, tracked, measured, doubled, frames * pace(scene))
     split &= tracked.active
-    regions, born = births.unexplained_regions(hparams, sizes, tracked, evidence, spec.cell)
+    population = life_cycle.confirm(hparams, population._replace(subtrackers=tracked), pace(scene))
+    population, _ = life_cycle.admit(population, halves, split)
+    regions, born = births.unexplained_regions(
+        hparams, sizes, population.subtrackers, evidence, spec.cell
+    )
     newborn = jax.vmap(subtracker.newborn, (None, None, None, 0))(
         hparams, sizes, spec.lattice, regions
     )
-    population = life_cycle.confirm(hparams, population._replace(subtrackers=tracked), pace(scene))
-    newcomers = jax.tree.map(lambda *parts: jnp.concatenate(parts), halves, newborn)
-    population, full = life_cycle.admit(population, newcomers, jnp.concatenate([split, born]))
+    population, full = life_cycle.admit(population, newborn, born)
     return population, _report(hparams, sizes, population.subtrackers, measured, evidence, full)
-
-
-def _split(
-    spec: Spec,
-    hparams: Hparams,
-    sizes: Sizes,
-    tracked: Subtracker,
-    measured: Measurement,
-    sampled: Ellipse,
-) -> tuple[Subtracker, Subtracker, Array]:
-    """Where a subtracker holds two objects, it keeps the one more like it, and the other is new."""
-    parts, split = jax.vmap(births.best_split, (None, None, 0, 0))(
-        hparams, sizes, sampled, measured.mask
-    )
-    split &= tracked.active & (tracked.unseen == 0) & (measured.inside > 0.97)
-
-    def divide(parent: Subtracker, parts: Ellipse) -> tuple[Subtracker, Subtracker]:
-        children = jax.vmap(subtracker.newborn, (None, None, None, 0))(
-            hparams, sizes, spec.lattice, parts
-        )
-        nearer = ((parts.centre - parent.ellipse.centre) ** 2).sum(1).argmin()
-        kept, other = (jax.tree.map(lambda x, i=i: x[i], children) for i in (nearer, 1 - nearer))
-        parent = parent._replace(ellipse=kept.ellipse, seen_size=kept.seen_size)
-        return parent, other._replace(velocity=parent.velocity, doubt=parent.doubt)
-
-    parents, halves = jax.vmap(divide)(tracked, parts)
-    return choose(split, parents, tracked), halves, split
 
 
 def _report(
@@ -172,20 +157,33 @@ def _report(
 ) -> Output:
     shape, pose = evidence.codes.shape, evidence.pose
 
-    def box(ellipse: Ellipse) -> Array:
+    def box(subtracker: Subtracker, measured: Measurement) -> Array:
+        ellipse = subtracker.ellipse
+        # Animals change shape from frame to frame; the strides of upright walkers are noise.
+        clear = measured.own**2 * jnp.minimum(measured.support, 1) * (subtracker.age > 0)
+        fresh = hparams.box_freshness * clear * ~sizes.upright
         centre = jnp.stack(camera.to_frame(pose, *(ellipse.centre - evidence.origin), shape))
-        covariance = covariance_of(ellipse.sigmas, ellipse.angle + pose[2])
-        return oriented_box(centre, covariance, hparams.box_margin * sizes.reach)
+        blend = from_moments(
+            centre, (1 - fresh) * ellipse.covariance + fresh * measured.covariance, ellipse.angle
+        )
+        reach = jnp.where(
+            jnp.abs(blend.angle - ellipse.angle) < jnp.pi / 4, sizes.reach, sizes.reach[::-1]
+        )
+        covariance = covariance_of(blend.sigmas * reach, blend.angle + pose[2])
+        return oriented_box(centre, covariance, hparams.box_margin)
 
-    found = jnp.minimum(measured.support * measured.own, 1)
+    familiar = jax.vmap(appearance.familiarity, (None, 0, 0))(
+        hparams, tracked.appearance, measured.appearance
+    )
+    found = jnp.minimum(measured.support * measured.own, 1) * familiar
     return Output(
-        box=jax.vmap(box)(tracked.ellipse),
-        confidence=jnp.where(tracked.age == 0, hparams.birth_mass, found),
+        box=jax.vmap(box)(tracked, measured),
+        confidence=jnp.where(tracked.age == 0, 0.5, found),
         seen=tracked.active & (tracked.unseen == 0),
         identity=tracked.identity,
         serial=tracked.serial,
         mask=tracked.mask[..., ::-1],
-        signature=jax.vmap(appearance.signature)(tracked.appearance),
+        signature=jax.vmap(appearance.signature)(measured.appearance),
         shift=evidence.origin - pose[:2],
         understood=evidence.understood,
         full=full,

@@ -19,8 +19,10 @@ from trackjax.geometry.ellipses import Ellipse, from_moments
 Tree = TypeVar("Tree")
 
 LEAST_SIGMA = 0.5
-_UNKNOWN_KIND = 1.0
-"""The squared log distance beyond which a large object belongs to no surveyed kind."""
+FAINT = 0.05
+"""Added to strengths before they are compared, so that two faint things are alike."""
+UNKNOWN_KIND = 1.0
+"""The squared log distance beyond which a large object belongs to no kind, and keeps its size."""
 
 
 class Subtracker(NamedTuple):
@@ -43,7 +45,7 @@ class Subtracker(NamedTuple):
     unseen: Float[Array, ""]
     """Seconds since it was last seen."""
     crowded: Float[Array, ""]
-    """Seconds for which it has owned little of its support."""
+    """Seconds for which it has seemed to be a duplicate of another."""
     distinct: Bool[Array, ""]
     """Whether it has had a region of foreground to itself, and so is no part of another object."""
     active: Bool[Array, ""]
@@ -61,8 +63,12 @@ class Measurement(NamedTuple):
     """The share of that support which it owns."""
     inside: Float[Array, ""]
     """The share of its body that is in the frame."""
+    strength: Float[Array, ""]
+    """The share of its uncontested foreground that differs strongly from the background."""
     appearance: Appearance
     mask: Float[Array, "lattice lattice"]
+    strong: Int[Array, " points"]
+    """1 at the lattice points that differ strongly from the background."""
 
 
 def fit_ellipse(sizes: Sizes, centre: Array, covariance: Array, near: Array | float) -> Ellipse:
@@ -83,8 +89,8 @@ def choose(condition: Array, first: Tree, second: Tree) -> Tree:
 
 def newborn(hparams: Hparams, sizes: Sizes, lattice: int, ellipse: Ellipse) -> Subtracker:
     """A subtracker at rest on an ellipse, with no serial number yet."""
-    size = jnp.log(ellipse.sigmas)
-    sigmas = jnp.exp(_plausible_size(hparams, sizes, ellipse, size))
+    size = _near_kind(hparams, sizes.nearest(ellipse)[0], jnp.log(ellipse.sigmas))
+    sigmas = jnp.exp(size)
     zero = jnp.float32(0)
     return Subtracker(
         ellipse=ellipse._replace(sigmas=sigmas),
@@ -151,7 +157,9 @@ def correct(
     measured_size = jnp.log(found.sigmas)
     seen_size = predicted.seen_size + size_gain * (measured_size - predicted.seen_size)
     usual = Ellipse(centre, jnp.exp(seen_size), before.angle)
-    wanted = _plausible_size(hparams, sizes, usual, measured_size)
+    kind, oddness = sizes.nearest(usual)
+    unknown = (oddness > UNKNOWN_KIND) & (seen_size.sum() > kind.sum())
+    wanted = jnp.where(unknown, measured_size, _near_kind(hparams, kind, measured_size))
     sigmas = before.sigmas * (jnp.exp(wanted) / before.sigmas) ** size_gain
     angle = before.angle + hparams.turn_gain * trust.min() * (found.angle - before.angle)
 
@@ -161,7 +169,6 @@ def correct(
         (predicted.appearance, predicted.mask),
         (measured.appearance, measured.mask),
     )
-    crowded = predicted.crowded + jnp.where(measured.own < hparams.own_share, seconds, -seconds)
     return predicted._replace(
         ellipse=Ellipse(centre, sigmas, angle),
         velocity=velocity,
@@ -171,13 +178,10 @@ def correct(
         mask=mask,
         age=predicted.age + seen,
         unseen=jnp.where(seen, 0, predicted.unseen + seconds),
-        crowded=jnp.maximum(crowded, 0),
     )
 
 
-def _plausible_size(hparams: Hparams, sizes: Sizes, usual: Ellipse, size: Array) -> Array:
-    """Draws a log size towards its kind's. Something larger than every kind keeps its own size."""
-    kind, distance = sizes.nearest(usual)
+def _near_kind(hparams: Hparams, kind: Array, size: Array) -> Array:
+    """A log size, drawn towards its kind's."""
     limit = jnp.log(hparams.size_range)
-    drawn = kind + jnp.clip((1 - hparams.size_pull) * (size - kind), -limit, limit)
-    return jnp.where((distance > _UNKNOWN_KIND) & (size > kind + limit), size, drawn)
+    return kind + jnp.clip((1 - hparams.size_pull) * (size - kind), -limit, limit)

@@ -6,25 +6,24 @@ small subtrackers. So a region that is plainly one object goes whole to its elde
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool
+from jaxtyping import Array
 
 from trackjax.cactus.default.observe import OCCUPIED, Evidence
 from trackjax.cactus.default.scene import SOLID, Sizes
-from trackjax.cactus.default.subtracker import Subtracker, choose, fit_ellipse
+from trackjax.cactus.default.settings import Hparams
+from trackjax.cactus.default.subtracker import UNKNOWN_KIND, Subtracker, choose, fit_ellipse
 from trackjax.geometry import components
 from trackjax.geometry.ellipses import Ellipse
 from trackjax.geometry.moments import moments
 
 _REGIONS = 3
 """The most regions that are given to one subtracker in a frame."""
-_SAME_KIND = 0.1
-"""A squared log distance."""
 
 
 def reunite(
-    sizes: Sizes, tracked: Subtracker, evidence: Evidence, cell: int
-) -> tuple[Subtracker, Bool[Array, " slots"]]:
-    """Grows subtrackers that hold part of a larger object, and marks its other pieces."""
+    hparams: Hparams, sizes: Sizes, tracked: Subtracker, evidence: Evidence, cell: int
+) -> Subtracker:
+    """Grows subtrackers that hold part of a larger object, and stops its other pieces."""
     labels = components.label(evidence.cells > OCCUPIED)
     column, row = ((tracked.ellipse.centre - evidence.origin) / cell).astype(int).clip(0).T
     region = labels.at[row, column].get(mode="clip")
@@ -38,7 +37,7 @@ def reunite(
     eldest = placed & ~(together & (seniority < seniority[:, None])).any(1)
     masses = jax.ops.segment_sum(evidence.cells.ravel(), labels.ravel(), labels.size + 1) * cell**2
     held = (together * sizes.fill * tracked.ellipse.sigmas.prod(1)).max(1)
-    excess = masses[region] / (held + 1) / jnp.where(entering, 1.2, 2)
+    excess = masses[region] / (held + 1) / jnp.where(entering, 1.2, 1.6)
     excess *= eldest & ((together & distinct).sum(1) <= 1)
     excess, slots = jax.lax.top_k(excess, min(_REGIONS, len(excess)))
 
@@ -48,10 +47,11 @@ def reunite(
         ellipse = fit_ellipse(
             sizes, centre + evidence.origin, covariance, tracked.ellipse.angle[slot]
         )
-        kind, distance = sizes.nearest(ellipse)
-        larger = kind.sum() > sizes.at(ellipse)[0].sum() + jnp.log(2)
+        _, distance = sizes.nearest(ellipse)
         solid = masses[region[slot]] > SOLID * ellipse.sigmas.prod()
-        return ellipse, (larger & (distance < _SAME_KIND)) | (solid & entering[slot])
+        return ellipse, (distance < hparams.same_kind) | (
+            solid & (entering[slot] | (distance > UNKNOWN_KIND))
+        )
 
     ellipses, single = jax.vmap(whole)(slots)
     picked = (jnp.arange(len(region))[:, None] == slots) & single & (excess > 1)
@@ -59,4 +59,5 @@ def reunite(
     tracked = tracked._replace(distinct=distinct)
     grown = tracked._replace(ellipse=ellipse, seen_size=jnp.log(ellipse.sigmas))
     growing = picked.any(1)
-    return choose(growing, grown, tracked), (together & growing).any(1) & ~growing
+    stopped = tracked._replace(active=tracked.active & ~(together & growing).any(1))
+    return choose(growing, grown, stopped)

@@ -13,17 +13,21 @@ def link_rows(
     blocks: Iterable[pd.DataFrame], pieces: pd.DataFrame, longest_gap: float
 ) -> Iterator[pd.DataFrame]:
     """The rows of the joined `pieces`, with gaps of up to `longest_gap` frames `filled`."""
+    starts = pieces[["serial", "since", "last", "track"]].sort_values("since")
     held, written = pd.DataFrame(), -1.0
     for block in blocks:
-        piece = pieces.reindex(block["serial"]).set_axis(block.index)
-        inside = (block["frame"] >= piece["first"]) & (block["frame"] <= piece["last"])
-        block = block.assign(id=piece["track"].fillna(0).astype(int))
-        held = pd.concat([held, block[inside | (block["serial"] == 0)]], ignore_index=True)
+        keys = block[["frame", "serial"]].astype(int)
+        piece = pd.merge_asof(keys, starts, left_on="frame", right_on="since", by="serial")
+        kept = (piece["frame"] <= piece["last"]) | (piece["serial"] == 0)
+        block = block.assign(id=piece["track"].fillna(0).to_numpy(int))
+        held = pd.concat([held, block[kept.to_numpy()]], ignore_index=True)
         final = held["frame"].max() - longest_gap
         if final > written + longest_gap:
-            yield _fill(held, longest_gap).query("@written < frame <= @final")
+            rows = _fill(held, longest_gap)
+            yield rows[rows["frame"].between(written, final, "right")]
             held, written = held[held["frame"] > final - longest_gap], final
-    yield _fill(held, longest_gap).query("frame > @written")
+    rows = _fill(held, longest_gap)
+    yield rows[rows["frame"] > written]
 
 
 def _fill(raw: pd.DataFrame, longest_gap: float) -> pd.DataFrame:

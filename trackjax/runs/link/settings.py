@@ -11,9 +11,13 @@ class Linking:
     """The longest gap that is joined and filled."""
     shortest_track: float = 0.8
     """Shorter tracks are dropped, unless they last for a quarter of the video."""
-    clear_confidence: float = 0.4
-    """A piece of track starts and ends at rows of at least this confidence."""
-    join_cost: float = 3.0
+    clear_confidence: float = 0.7
+    """Tracks are cut into pieces where their confidence falls below this."""
+    join_cost: float = 4.0
     """The most that a join may cost, in squared deviations of place, size and colour."""
-    colour_spread: float = 0.6
+    colour_trust: float = 2.0
+    """The weight of colour in that cost."""
+    tracker_trust: float = 1.0
+    """How much less a join costs if the tracker made it too."""
+    colour_spread: float = 0.4
     """How much one object's mean colours differ between pieces, in bins."""

@@ -82,7 +82,7 @@ def _foreground(
     cell: int,
 ) -> jax.Array:
     changed = background.differs(hparams, _planes(sample), _planes(image), variance, contrast)
-    return background.vote(hparams, changed, cell)
+    return background.crowding(changed, cell) > hparams.vote
 
 
 def _planes(image: jax.Array) -> jax.Array:

@@ -1,5 +1,7 @@
 """Whether the camera moves, and the samples as the first one's camera would have seen them."""
 
+import itertools
+
 import cv2
 import jax
 import numpy as np
@@ -16,13 +18,13 @@ def camera_moves(samples: np.ndarray) -> bool:
     """Whether a shift explains any samples better than stillness does, across the whole frame."""
     greys = [cv2.GaussianBlur(_grey(sample), None, 1) for sample in samples]
     taper = cv2.createHanningWindow(greys[0].shape[::-1], cv2.CV_32F)
-    pairs = [*zip(greys, greys[1:], strict=False), *((greys[0], grey) for grey in greys[2::4])]
+    pairs = [*itertools.pairwise(greys), *((greys[0], grey) for grey in greys[2::4])]
     # Two, because a crowd may drift together once.
     return sum(_shifted(first, second, taper) for first, second in pairs) >= 2
 
 
 def align_samples(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The samples, up to the first that has panned away, on the first one's pixels; and validity."""
+    """The samples on the first one's pixels, and where they are valid, until one has panned off."""
     reference = _grey(samples[0])
     everywhere = np.ones(reference.shape, bool)
     pose, images, valid = np.zeros(3, np.float32), [samples[0]], [everywhere]

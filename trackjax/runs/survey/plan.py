@@ -110,20 +110,17 @@ def survey(
     def study(scale: float, samples: np.ndarray) -> tuple[Backdrop, float, pd.DataFrame, Sizes]:
         return _study(hparams, at(scale, samples), moving, hints, scale)
 
+    largest = held_scale if live else scale_for(_MOST_PIXELS, *size)
     scale = hints.scale
     if scale is None:
         _, _, blobs, sizes = study(glance, held[:: max(1, len(held) // 13)])
-        if blobs.empty and glance < held_scale:
-            glance = held_scale
-            _, _, blobs, sizes = study(glance, held[:: max(1, len(held) // 13)])
-        along, across = _smallest(sizes, blobs) / glance
-        scale = max(_WORKING_SIGMA / np.sqrt(along * across), _WORKING_WIDTH / across)
-        scale = min(float(max(scale, _LEAST_SIDE / max(size))), 1.0)
-        # A whole divisor resizes quickest, and lets similar videos share a compilation.
-        scale = 1 / round(1 / scale) if abs(round(1 / scale) * scale - 1) < 0.2 else scale
-        scale = min(scale, held_scale if live else scale_for(_MOST_PIXELS, *size))
+        scale = held_scale if blobs.empty else min(_suited(sizes, glance, size), largest)
         held = draw(scale, share) if scale > held_scale else held
     backdrop, blur, blobs, sizes = study(scale, held)
+    # The glance may have missed the objects, or taken specks for them.
+    if not hints.scale and (suited := _suited(sizes, scale, size)) < 0.7 * scale:
+        scale = suited
+        backdrop, blur, blobs, sizes = study(scale, held)
     if backdrop.unrest > _MOST_UNREST and backdrop.unrest * backdrop.contrast > 2:
         raise UnsteadyScene
 
@@ -132,7 +129,7 @@ def survey(
     spec = dataclasses.replace(
         spec,
         slots=max(spec.slots, 16 * int(np.ceil(1.2 * objects / 16))),
-        cell=int(np.clip(np.round(_smallest(sizes, blobs)[1]), 1, 4)),
+        cell=int(np.clip(np.round(_smallest(sizes)[1]), 1, 4)),
         moving_camera=bool(moving),
     )
     region = _region(hints, backdrop)
@@ -177,8 +174,21 @@ def _study(
     return backdrop, blur, blobs, one_kind(length or 6 * _WORKING_SIGMA)
 
 
-def _smallest(sizes: Sizes, blobs: pd.DataFrame) -> np.ndarray:
-    return np.exp(sizes.kinds[0] + sizes.slope * (0 if blobs.empty else blobs["feet"].median()))
+def _suited(sizes: Sizes, studied: float, size: tuple[int, int]) -> float:
+    """The least scale that leaves the smallest kind enough pixels."""
+    along, across = _smallest(sizes) / studied
+    needed = (
+        _WORKING_SIGMA / np.sqrt(along * across),
+        _WORKING_WIDTH / across,
+        _LEAST_SIDE / max(size),
+    )
+    # A few steps, so that similar videos are tracked alike. Whole divisors also resize quickest.
+    scale = min(float(max(needed)), 1.0)
+    return 0.75 if 0.62 < scale < 0.87 else 1 / max(round(1 / scale), 1 + (scale < 0.87))
+
+
+def _smallest(sizes: Sizes) -> np.ndarray:
+    return np.exp(sizes.kinds[0] + sizes.slope * sizes.rows.mean())
 
 
 def _smooth(image: np.ndarray, blur: float) -> np.ndarray:

@@ -10,6 +10,8 @@ from trackjax.runs.survey.backdrop import Backdrop, weighted_quantile
 
 _SLENDER = 0.55
 """A log ratio of length to width."""
+_MOST_LENGTHS = 7
+"""Anything this many times shorter than the main kind is a speck."""
 _LEAST_AREA = 9
 _BANDWIDTH = 0.22
 """Of the search for common sizes, in log standard deviations."""
@@ -55,7 +57,8 @@ def _blobs(mask: np.ndarray, difference: np.ndarray, occupancy: np.ndarray) -> p
             "across": np.log((xx + yy) / 2 - radius) / 2,
             "tall": np.log(yy) / 2,
             "wide": np.log(xx) / 2,
-            "reach": np.sqrt(width * height / np.sqrt(xx * yy)) / 2,
+            "tall_reach": height / np.sqrt(yy) / 2,
+            "wide_reach": width / np.sqrt(xx) / 2,
             "feet": centres[:, 1] + 2 * np.sqrt(yy),
             "fill": area / np.sqrt(xx * yy - xy**2),
             "strength": strength,
@@ -87,16 +90,20 @@ def estimate_sizes(blobs: pd.DataFrame, height: int, length: float | None = None
         nearest = min(modes, key=lambda mode: abs(mode[0][0] - along))[0]
         modes = [(nearest + along - nearest[0], np.inf)]
     kinds = _choose_kinds(modes, sizes, fills, blobs["strength"].to_numpy())
-    fill, reach = (
-        _local_mean(each, sizes, kinds[0]) for each in (fills, blobs["reach"].to_numpy())
+    fill, *reach = (
+        _local_mean(blobs[name].to_numpy(), sizes, kinds[0])
+        for name in ["fill", "tall_reach", "wide_reach"]
     )
+    reach = reach if upright else [np.mean(reach)] * 2
+    usual = rows[_closeness(sizes, np.array(kinds)).max(0) > 0.3]
+    seen = np.quantile(usual if len(usual) else rows, [0.03, 0.97]).astype(np.float32)
     padded = np.array([*kinds, *kinds[-1:] * KINDS][:KINDS], np.float32)
     return Sizes(
         padded,
         np.float32(slope),
-        np.quantile(rows, [0.05, 0.95]).astype(np.float32),
+        seen,
         np.float32(fill),
-        np.float32(reach),
+        np.array(reach, np.float32),
         np.bool_(upright),
     )
 
@@ -163,7 +170,8 @@ def _choose_kinds(
         share = 0.05 if peak.sum() > main.sum() else 0.3
         solid = _local_mean(fills, sizes, peak) > least_fill
         strong = _local_mean(strengths, sizes, peak) > 0.6 * _local_mean(strengths, sizes, main)
-        if peak is not main and count > share * most and solid and strong:
+        speck = peak[0] < main[0] - np.log(_MOST_LENGTHS)
+        if peak is not main and not speck and count > share * most and solid and strong:
             kinds.append(peak)
 
     def is_group(kind: np.ndarray, of: np.ndarray) -> bool:

@@ -65,7 +65,7 @@ def track(source: Source, chunk_size: int | None = None, **options: Any) -> Trac
     found = report(raw, setup, linking, chosen, blocks.append)
     for note in found.facts["notes"]:
         warnings.warn(note, stacklevel=2)
-    serials = sorted(masks) if found.pieces is None else found.pieces.index
+    serials = sorted(masks) if found.pieces is None else found.pieces["serial"]
     owners = (
         [masks[serial][0] for serial in serials] if found.pieces is None else found.pieces["track"]
     )

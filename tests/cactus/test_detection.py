@@ -1,0 +1,71 @@
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from trackjax.cactus import detection, histograms
+
+
+def window_of(binned, bins):
+    size = len(binned)
+    frame = histograms.pack_frame(jnp.asarray(binned, jnp.uint8), bins, size)
+    return histograms.cut_window(frame, jnp.array([size // 2] * 2), size)
+
+
+@pytest.mark.parametrize(
+    ("size", "bins", "centre"), [(31, 16, (0, 0)), (31, 16, (32, 9)), (41, 5, (69, 39))]
+)
+def test_bit_counting_equals_bincount_and_indexing(size, bins, centre):
+    random = np.random.default_rng(0)
+    binned = random.integers(bins, size=(40, 70, 3)).astype(np.uint8)
+    mask = random.integers(32, size=(size, size)) / 31
+    visible = random.random((size, size)) > 0.2
+    tables = random.random((2, bins))
+    padded = np.pad(binned, [(size // 2, size)] * 2 + [(0, 0)])
+    plain = padded[centre[1] :, centre[0] :][:size, :size]
+
+    frame = histograms.pack_frame(binned, bins, size)
+    window = histograms.cut_window(frame, jnp.array(centre), size)
+
+    found = histograms.masked_histograms(window, mask, visible, bins)
+    for counts, weights in zip(found, (mask, 1 - mask), strict=True):
+        expected = [np.bincount(plain[visible, n], weights[visible], bins) for n in range(3)]
+        assert_allclose(counts, expected, rtol=1e-5)
+    fused = histograms.sum_of_lookups(window, jnp.array([2, 0]), tables)
+    assert_allclose(fused, tables[0][plain[..., 2]] + tables[1][plain[..., 0]], rtol=1e-5)
+
+
+def test_equations_1_to_4_by_hand():
+    # The object is the top row. Feature 0 marks it exactly, 1 half marks it, and 2 is blind.
+    features = [
+        [[1, 1, 1], [0, 0, 0], [0, 0, 0]],
+        [[1, 1, 1], [1, 1, 1], [0, 0, 0]],
+        [[1, 0, 0], [1, 0, 0], [1, 0, 0]],
+    ]
+    mask = np.array([[1.0] * 3, [0] * 3, [0] * 3])
+    learned = jnp.array([[0.75, 0.25], [0, 1], [0.5, 0.5]])
+    window = window_of(np.stack(features, -1), 2)
+
+    found = detection.detect(window, mask, np.ones((3, 3), bool), learned, chosen=2, floor=0.0)
+
+    assert_allclose(found.target, [[0, 1], [0, 1], [2 / 3, 1 / 3]], atol=1e-6)
+    # Information is 1 and 1.5 - 0.75 log2(3) bits; overlap with the past is 0.5 and 1.
+    weights = np.array([1 * 0.5, (1.5 - 0.75 * np.log2(3)) * 1, 0])
+    weights /= weights.sum()
+    assert_allclose(found.weights, weights, atol=1e-5)
+    # F / (F + B) is 1 in feature 0's bin 1, and 1 / 1.5 in feature 1's.
+    rows = [weights[0] + weights[1] / 1.5, weights[1] / 1.5, 0]
+    assert_allclose(found.image, np.repeat(rows, 3).reshape(3, 3), atol=1e-5)
+
+
+def test_equation_5_is_a_weighted_product_that_does_not_collapse():
+    learned, measured = jnp.array([0.5, 0.5]), jnp.array([0.9, 0.1])
+    assert_allclose(detection.learn_target(learned, measured, 0.5), [0.75, 0.25], rtol=1e-5)
+    for _ in range(100):
+        learned = detection.learn_target(learned, measured, 0.9)
+    assert_allclose(learned, measured, atol=1e-3)
+
+
+def test_quantising_puts_half_the_bins_within_the_knee():
+    responses = jnp.array([-1.0, 1.0]).reshape(1, 2, 1) * 7 + 3
+    assert_array_equal(detection.quantise(responses, 16, 1.1).ravel(), [4, 11])

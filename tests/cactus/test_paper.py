@@ -1,0 +1,105 @@
+import dataclasses
+
+import chex
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import trackjax
+from tests.reference import cactus as reference
+from trackjax import make_frame, tracker
+from trackjax.cactus import paper
+from trackjax.io.annotations import read_objects
+from trackjax.io.frames import open_frames
+from trackjax.io.scenes import swarm_scene
+from trackjax.metrics.many import score_many
+from trackjax.metrics.paper import motionless_grid
+from trackjax.runs.stream import stream
+from trackjax.runs.track.jobs import set_up
+from trackjax.runs.track.options import Options
+
+SMALL = {"columns": 3, "rows": 2}
+step = jax.jit(tracker.step, static_argnums=0)
+
+
+@pytest.fixture(scope="module")
+def video():
+    return np.stack(list(swarm_scene(8, 11, 150, 0).frames()))[:, :101]
+
+
+@pytest.fixture(scope="module")
+def preset():
+    return tracker.load_preset("paper", SMALL)
+
+
+def test_subtrackers_start_on_a_14_by_8_grid():
+    frame = make_frame(np.zeros((64, 112, 3), np.uint8))
+    centres = tracker.init(*tracker.load_preset("paper"), None, frame).sef.centre
+    assert_array_equal(centres, [(x, y) for y in range(1, 16, 2) for x in range(1, 28, 2)])
+
+
+def test_each_step_equals_the_slow_reference(video, preset):
+    spec, hparams, weights = preset
+    state = tracker.init(*preset, None, make_frame(video[0]))
+    observe, update = (jax.jit(stage, static_argnums=0) for stage in (paper.observe, paper.update))
+    for image in video:
+        binned = np.asarray(observe(*preset, make_frame(image)))
+        plain = reference.observe(spec, hparams, np.asarray(weights.filters), image)
+        assert (binned.transpose(2, 0, 1) == plain).mean() > 0.999
+        expected, boxes = reference.update(
+            spec, hparams, reference.from_state(state), binned.transpose(2, 0, 1)
+        )
+        state, output = update(spec, hparams, state, binned)
+        chex.assert_trees_all_close(reference.from_state(state), expected, atol=2e-3)
+        assert_allclose(output.box[:, :4], boxes[:, :4], atol=0.2)
+        assert_allclose(output.box[:, 4], boxes[:, 4], atol=2)
+
+
+@pytest.mark.parametrize("level", [0, 128, 255])
+def test_blank_frames_leave_finite_distributions(video, preset, level):
+    frame = make_frame(np.full_like(video[0], level))
+    state = tracker.init(*preset, None, frame)
+    for _ in range(20):
+        state, output = step(*preset, state, frame)
+    chex.assert_tree_all_finite((state, output))
+    for grid in state.sef[1:]:
+        assert_allclose(grid.sum((1, 2)), 1, rtol=1e-4)
+
+
+def test_a_vmapped_step_equals_single_steps(video, preset):
+    spec, hparams, weights = preset
+    frame = make_frame(video[0])
+    state = tracker.init(*preset, None, frame)
+    settings = [hparams, hparams._replace(shape_gain=0.6)]
+    stacked = jax.tree.map(lambda *values: np.float32(values), *settings)
+    swept = jax.jit(jax.vmap(tracker.step, (None, 0, None, None, None)), static_argnums=0)
+    boxes = swept(spec, stacked, weights, state, frame)[1].box
+    singles = np.stack([step(spec, each, weights, state, frame)[1].box for each in settings])
+    assert_allclose(boxes[..., :4], singles[..., :4], atol=0.05)
+    assert np.abs(singles[0] - singles[1]).max() > 1
+
+
+def test_one_trace_a_sequence_and_any_chunk_size(video, preset):
+    chex.clear_trace_counter()
+    source = open_frames(video, 10)
+    job = set_up(preset, source, Options(preset="paper")).job
+    job = dataclasses.replace(job, step=chex.assert_max_traces(job.step, n=1))
+    chunked = pd.concat([chunk.rows for chunk in stream(job, source.read(), 4)], ignore_index=True)
+    whole = trackjax.track(video, preset="paper", changes=SMALL, fps=10, chunk_size=11)
+    rows = whole.to_dataframe()
+    assert len(rows) == 11 * 6
+    assert_allclose(rows, chunked[rows.columns], atol=0.006)
+    assert set(whole.masks) == {1, 2, 3, 4, 5, 6}
+
+
+def test_people_are_followed_better_than_by_chance(shared_data):
+    pets = shared_data / "mot" / "PETS09-S2L1"
+    rows = trackjax.track(pets, preset="paper", frames=slice(200, 320)).to_dataframe()
+    truth = read_objects(pets / "gt" / "gt.txt").query("200 <= frame < 320")
+    scores = score_many(rows, truth, 0.2)
+    chance = score_many(motionless_grid(truth, (768, 576)), truth, 0.2)
+    assert scores["recall"] > 0.7
+    assert scores["motp"] > 0.4
+    assert scores["id_recall"] > 2 * chance["id_recall"]
