@@ -1,0 +1,85 @@
+"""Convolutions in the forms that are quickest on a CPU. They equal `lax.conv` up to rounding."""
+
+import functools
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.nn.initializers import Initializer, he_normal
+from jaxtyping import Array, Float
+
+Maps = Float[Array, "batch height width channels"]
+Kernel = Float[Array, "size size channels features"]
+
+_POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
+
+
+class Conv(nn.Module):
+    """A square convolution with a bias."""
+
+    features: int
+    size: int
+    stride: int = 1
+    padding: int | None = None
+    """Zeros added on every side; half the kernel if not given."""
+    kernel_init: Initializer = he_normal()
+
+    @nn.compact
+    def __call__(self, maps: Maps) -> Maps:
+        shape = (self.size, self.size, maps.shape[-1], self.features)
+        kernel = self.param("kernel", self.kernel_init, shape)
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        padding = self.size // 2 if self.padding is None else self.padding
+        return convolve(maps, kernel, self.stride, padding) + bias
+
+
+def convolve(maps: Maps, kernel: Kernel, stride: int, padding: int) -> Maps:
+    """Cross-correlates zero-padded maps with a kernel."""
+    size, side = len(kernel), maps.shape[1]
+    if stride == 1 and size == 2 * padding + 1 and side == maps.shape[2] <= 5:
+        # These are the layers that learn online, and lax.conv's gradient is very slow in a loop.
+        if size == 3:
+            return _winograd(maps, kernel)
+        return patches(maps, size, stride, padding) @ kernel.reshape(-1, kernel.shape[-1])
+    return lax.conv_general_dilated(
+        maps,
+        kernel,
+        (stride, stride),
+        [(padding, padding)] * 2,
+        None,
+        None,
+        ("NHWC", "HWIO", "NHWC"),
+    )
+
+
+def patches(maps: Maps, size: int, stride: int, padding: int) -> Maps:
+    """The window under each output of a convolution, flattened in the order of its kernel."""
+    maps = jnp.pad(maps, ((0, 0), (padding, padding), (padding, padding), (0, 0)))
+    rows, columns = maps.shape[1] - size + 1, maps.shape[2] - size + 1
+    shifts = np.ndindex(size, size)
+    return jnp.concatenate(
+        [maps[:, i : i + rows : stride, j : j + columns : stride] for i, j in shifts], -1
+    )
+
+
+def _winograd(maps: Maps, kernel: Kernel) -> Maps:
+    """A 3x3 convolution of a 5x5 map in 49 products instead of 225 (Lavin and Gray, 2016)."""
+    batch, side, _, channels = maps.shape
+    for_maps, for_kernel, back = _winograd_matrices(side)
+    # The transforms cancel large terms, which an accelerator's default precision would not survive.
+    dot = functools.partial(jnp.matmul, precision=lax.Precision.HIGHEST)
+    pixels = maps.transpose(1, 2, 0, 3).reshape(side * side, -1)
+    products = dot(
+        dot(for_maps, pixels).reshape(-1, batch, channels),
+        dot(for_kernel, kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:]),
+    )
+    result = dot(back, products.reshape(len(products), -1))
+    return result.reshape(side, side, batch, -1).transpose(2, 0, 1, 3)
+
+
+def _winograd_matrices(side: int) -> list[np.ndarray]:
+    """Convolving is multiplying polynomials: evaluate both at some points, then interpolate."""
+    powers = np.vander(_POINTS[: side + 2], increasing=True)
+    matrices = powers[:, :side], powers[:, 2::-1], np.linalg.inv(powers)[1:-1]
+    return [np.kron(matrix, matrix).astype(np.float32) for matrix in matrices]

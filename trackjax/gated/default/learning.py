@@ -1,0 +1,78 @@
+"""Fitting a head to remembered frames, one round of conjugate gradients at a time."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax.tree
+from jaxtyping import Array, Float
+
+from trackjax.gated.boxes import Boxes
+from trackjax.gated.default.features import Pyramid
+from trackjax.gated.default.heads import Filters, Head, Scores, score, total
+from trackjax.gated.mmd import linear_mmd
+
+
+class Fit(NamedTuple):
+    """A head's filters, and what the solver carries between rounds."""
+
+    filters: Filters
+    start: Filters
+    """The filters after the first frame."""
+    gradient: Filters
+    direction: Filters
+
+
+def fit_afresh(head: Head, pyramid: Pyramid, boxes: Boxes, rounds: int) -> Fit:
+    """Learns from nothing, with every map weighing the same."""
+    zeros = {n: jnp.zeros((pyramid[n].shape[-1], head.bins, head.bins)) for n in head.layers}
+    shares = jnp.full(len(boxes), 1 / len(boxes))
+    fit, _ = jax.lax.scan(
+        lambda fit, _: (improve(head, fit, pyramid, boxes, shares), None),
+        Fit(zeros, zeros, zeros, zeros),
+        length=rounds,
+    )
+    return fit._replace(start=fit.filters)
+
+
+def improve(
+    head: Head,
+    fit: Fit,
+    pyramid: Pyramid,
+    boxes: Boxes,
+    shares: Float[Array, " maps"],
+    mmd_weight: float | None = None,
+) -> Fit:
+    """One round on weighted squared error + ridge + `mmd_weight` * MMD^2 from the start.
+
+    The Polak-Ribiere rule with an exact line search lets the maps change between rounds.
+    """
+    lattices, labels = jax.vmap(head.lesson)(boxes)
+
+    def predict(filters: Filters) -> dict[str, Scores]:
+        return score(head, filters, pyramid, lattices)
+
+    predicted, pull_back = jax.vjp(predict, fit.filters)
+    emphasis = head.emphasis(labels, total(predicted))
+
+    def loss(layers: dict[str, Scores]) -> Array:
+        errors = (emphasis * jnp.square(total(layers) - labels)).mean((1, 2))
+        if mmd_weight is not None:
+            errors += mmd_weight * jax.vmap(linear_mmd)(_rows(predict(fit.start)), _rows(layers))
+        return (shares * errors).sum() / 2
+
+    slope, bend = jax.linearize(jax.grad(loss), predicted)
+    gradient = optax.tree.add_scale(pull_back(slope)[0], head.ridge, fit.filters)
+    dot = optax.tree.vdot
+    change = dot(gradient, optax.tree.sub(gradient, fit.gradient))
+    momentum = jnp.clip(change / (dot(fit.gradient, fit.gradient) + 1e-30), 0, 2)
+    direction = jax.tree.map(lambda old, new: momentum * old - new, fit.direction, gradient)
+    moved = predict(direction)
+    curvature = dot(moved, bend(moved)) + head.ridge * dot(direction, direction)
+    length = -dot(gradient, direction) / (curvature + 1e-30)
+    return Fit(optax.tree.add_scale(fit.filters, length, direction), fit.start, gradient, direction)
+
+
+def _rows(layers: dict[str, Scores]) -> Float[Array, "maps boxes layers"]:
+    """A box's features, for the MMD, are what each layer adds to its score."""
+    return jnp.stack([scores.reshape(len(scores), -1) for scores in layers.values()], -1)
