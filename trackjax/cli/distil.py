@@ -1,0 +1,37 @@
+"""Teach a VGG-M from a ResNet-18 on unlabelled video, as a start for `pretrain`.
+
+Usage: trackjax distil VIDEOS --out=FILE
+Example: trackjax distil vot2016/ --exclude=otb --out=taught.safetensors
+"""
+
+from pathlib import Path
+
+from absl import flags
+
+from trackjax.cli import shared_flags
+from trackjax.errors import InputError
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    shared_flags.define(values, "out", "weights", "exclude", "seed", "overwrite")
+    flags.DEFINE_integer("crops", 3072, "How many crops to learn from.", flag_values=values)
+
+
+def run(arguments: list[str], values: flags.FlagValues) -> None:
+    if len(arguments) != 1:
+        raise InputError("distil takes one video or folder of videos")
+    out = Path(shared_flags.required(values, "out"))
+    from trackjax.runs.distil import distil_to_file
+
+    explained = distil_to_file(
+        Path(arguments[0]),
+        out,
+        crops=values.crops,
+        exclude=values.exclude,
+        teacher=Path(values.weights) if values.weights else None,
+        seed=values.seed,
+        overwrite=values.overwrite,
+    )
+    for layer, share in explained.items():
+        print(f"{layer} explains {share:.0%} of the teacher's variance")
+    print(f"wrote {out}")

@@ -1,0 +1,84 @@
+"""The videos that the gated network learns from, less those that a test set also holds."""
+
+import dataclasses
+from collections.abc import Iterable
+from pathlib import Path
+
+import cv2
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from trackjax.errors import InputError
+from trackjax.io.annotations import read_target_boxes
+from trackjax.io.atomic import replacing
+from trackjax.io.frames import open_frames
+from trackjax.io.sequences import Sequence, find_sequences
+
+# VOT sequences whose footage is, or may be, also in OTB-100, often under another name.
+# fmt: off
+OTB_OVERLAPS = frozenset({
+    "basketball", "bolt", "bolt1", "bolt2", "car", "car1", "car2", "david", "diving", "face",
+    "girl", "iceskater", "iceskater1", "iceskater2", "jogging", "jump", "matrix", "motocross",
+    "motocross1", "pedestrian1", "pedestrian2", "shaking", "singer", "singer1", "singer2",
+    "skating", "soccer1", "surfing", "tiger", "trellis", "woman",
+})
+# fmt: on
+
+
+@dataclasses.dataclass(frozen=True)
+class Selection:
+    """The sequences to learn from, and the names of those left out."""
+
+    kept: list[Sequence]
+    excluded: list[str]
+
+
+def select_sequences(data: Path, exclude: Iterable[str]) -> Selection:
+    """Leaves out the named sequences; the name "otb" stands for VOT's overlaps with OTB-100."""
+    sequences = [sequence for sequence in find_sequences(data) if sequence.frames is not None]
+    names = {name.strip().lower() for name in exclude} - {""}
+    if unknown := names - {"otb"} - {sequence.name.lower() for sequence in sequences}:
+        raise InputError(f"cannot exclude {', '.join(sorted(unknown))}: not among those in {data}")
+    if "otb" in names:
+        names |= OTB_OVERLAPS
+    kept = [sequence for sequence in sequences if sequence.name.lower() not in names]
+    if not kept:
+        raise InputError(f"{data} leaves no sequence with frames to learn from")
+    return Selection(kept, [sequence.name for sequence in sequences if sequence not in kept])
+
+
+def cut_patch(
+    image: UInt8[np.ndarray, "height width 3"], box: Float[np.ndarray, "4"], size: int
+) -> UInt8[np.ndarray, "size size 3"]:
+    """`gated.boxes.crop` on the host, where each new frame size costs no compilation."""
+    step = box[2:] / size
+    first = box[:2] - (size - 1) / 2 * step - 0.5
+    matrix = np.column_stack([np.diag(step), first])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, matrix, (size, size), None, flags, cv2.BORDER_REPLICATE)
+
+
+def store_patches(
+    path: Path, sequence: Sequence, most: int, size: int, context: float
+) -> UInt8[np.ndarray, "frames size size 3"]:
+    """The surroundings of the target in at most `most` frames, mapped from a file at `path`.
+
+    The video is streamed to that file if it is not there yet, so a data set need not fit in memory.
+    """
+    if not path.exists():
+        assert sequence.frames is not None
+        boxes = read_target_boxes(sequence)
+        visible = np.flatnonzero(np.isfinite(boxes[:, 0]))
+        if not len(visible):
+            raise InputError(f"{sequence.truth} has no frame in which the target is visible")
+        chosen = set(visible[:: -(-len(visible) // most)])
+        regions = np.c_[boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:] * context]
+        count = 0
+        with replacing(path) as draft, draft.open("wb") as file:
+            for frame in open_frames(sequence.frames).read():
+                count += 1
+                if frame.index in chosen:
+                    file.write(cut_patch(frame.image, regions[frame.index], size).tobytes())
+            if count != len(boxes):
+                raise InputError(f"{sequence.truth} has {len(boxes)} rows for {count} frames")
+    return np.memmap(path, np.uint8, "r").reshape(-1, size, size, 3)
