@@ -15,9 +15,13 @@ from trackjax.errors import InputError
 COMMANDS = {
     "demo": "Render a scene with known truth, track it and score it.",
     "track": "Track everything in a video.",
+    "follow": "Follow one target from its box in the first frame.",
     "score": "Score any tracker's output against the truth.",
     "learn-filters": "Train a bank of filters with a CRBM.",
     "select-filters": "Keep the filters that best tell annotated objects from their surroundings.",
+    "distil": "Teach a VGG-M from a hub network, as a start for pretrain.",
+    "pretrain": "Pre-train the gated VGG-M of follow's paper preset.",
+    "trax": "Serve follow to the VOT toolkit.",
 }
 _HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
 

@@ -1,0 +1,99 @@
+import dataclasses
+
+import chex
+import jax
+import numpy as np
+import pytest
+
+from trackjax.frame import make_frame
+from trackjax.gated import tracker
+from trackjax.gated.paper import adaptation
+from trackjax.gated.vggm import FROZEN_LAYERS
+from trackjax.io.annotations import read_target_boxes
+from trackjax.io.frames import open_frames
+from trackjax.io.sequences import find_sequences
+from trackjax.metrics.one import score_one
+from trackjax.runs.follow_setup import load_preset
+
+SMALL = {
+    "candidates": 64,
+    "stored_positives": 32,
+    "stored_negatives": 96,
+    "frame_negatives": 8,
+    "mined_negatives": 48,
+    "batch_positives": 8,
+    "batch_negatives": 16,
+    "first_updates": 3,
+    "update_interval": 4,
+}
+
+
+@pytest.fixture(scope="module")
+def preset():
+    return load_preset("paper", SMALL)
+
+
+@pytest.fixture(scope="module")
+def run(preset, shared_data):
+    """The first and last states, the boxes and the truth, over a stretch with fast motion."""
+    (sequence,) = find_sequences(shared_data / "sot/dev/Crossing")
+    frames = slice(0, 27, 3)
+    truth = read_target_boxes(sequence)[frames]
+    first, *rest = (
+        make_frame(f.image, i) for i, f in enumerate(open_frames(sequence.frames).read(frames))
+    )
+    start = state = jax.jit(tracker.init, static_argnums=0)(
+        *preset, jax.random.key(0), first, truth[0]
+    )
+    step, boxes = jax.jit(tracker.step, static_argnums=0), [truth[0]]
+    for frame in rest:
+        state, estimate = step(*preset, state, frame)
+        boxes.append(estimate.box)
+    return start, state, np.array(boxes), truth
+
+
+def test_a_real_clip_is_followed(run):
+    *_, boxes, truth = run
+    motionless = score_one(truth[[0] * len(truth)], truth)["auc"]
+    assert motionless < 0.35 < 0.6 < score_one(boxes, truth)["auc"]
+
+
+def test_updates_change_every_layer_but_the_frozen_ones(preset, run):
+    start, end, *_ = run
+    network = preset.weights | end.adapted
+    for name, layer in load_preset("paper", SMALL).weights.items():
+        if name in FROZEN_LAYERS:
+            chex.assert_trees_all_equal(network[name], layer)
+        else:
+            assert (end.adapted[name]["kernel"] != start.adapted[name]["kernel"]).any()
+
+
+def test_fc7_and_fc8_start_afresh_and_the_rest_from_pretraining(preset, run):
+    for name, layer in run[0].adapted.items():
+        likeness = np.corrcoef(np.ravel(layer["kernel"]), preset.weights[name]["kernel"].ravel())[
+            0, 1
+        ]
+        assert likeness < 0.6 if name in ("fc7", "fc8") else likeness > 0.9
+
+
+def test_a_larger_lambda_gives_a_smaller_discrepancy(preset):
+    sizes = {"stored_positives": 8, "stored_negatives": 16, "mined_negatives": 16}
+    spec, weights = dataclasses.replace(preset.spec, **sizes), preset.weights
+    # Small steps, so that the result shows the loss and not the optimiser's overshoot.
+    hparams, key = preset.hparams._replace(fresh_rate=0.002), jax.random.key(0)
+    random = np.random.default_rng(0)
+    batch = {"conv2": random.random((24, 5, 5, 256)), "conv3": random.random((24, 5, 5, 512))}
+    batch = jax.tree.map(lambda maps: maps * np.linspace(0, 2, 24)[:, None, None, None], batch)
+
+    @jax.jit
+    @chex.assert_max_traces(1)
+    def discrepancy(hparams, weights, batch):
+        examples = (adaptation.take(batch, rows) for rows in np.split(np.arange(24), [8]))
+        adapted = adaptation.adapting_layers(spec, weights, key)
+        adapted = adaptation.update(spec, hparams, weights, adapted, key, *examples)
+        sides = (adaptation.run_head(spec, weights, layers, batch) for layers in ({}, adapted))
+        return adaptation.discrepancy(spec, *sides)
+
+    swept = (hparams._replace(mmd_weight=weight) for weight in (0.0, 0.3, 1.0))
+    none, some, much = (discrepancy(each, weights, batch) for each in swept)
+    assert none > some > much

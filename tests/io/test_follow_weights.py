@@ -1,0 +1,90 @@
+import huggingface_hub
+import jax
+import numpy as np
+import pytest
+import safetensors.numpy
+import scipy.io
+
+from trackjax.errors import InputError
+from trackjax.gated.vggm import MEAN_COLOUR, GatedVggM
+from trackjax.io import backbone
+from trackjax.io.tensors import ASSETS, load_tensors
+from trackjax.io.training_videos import select_sequences
+from trackjax.io.vggm import SHIPPED, load_vggm, read_matconvnet
+
+NETWORK, KEY = GatedVggM(), jax.random.key(0)
+CONVS = [f"conv{number}" for number in range(1, 6)]
+
+
+def write_matconvnet(path, params, old):
+    layers = []
+    for name in CONVS:
+        kernel, bias = params[name]["kernel"], params[name]["bias"][:, None]
+        cell = np.empty(2, object)
+        cell[:] = kernel, bias
+        values = {"filters": kernel, "biases": bias.T} if old else {"weights": cell}
+        layers += [
+            {"name": name, "type": "conv", **values},
+            {"name": f"relu{name[-1]}", "type": "relu"},
+        ]
+    meta = {"normalization": {"averageImage": np.full((224, 224, 3), [120.0, 110, 100])}}
+    scipy.io.savemat(
+        path, {"layers": np.array(layers, object), **(meta if old else {"meta": meta})}
+    )
+
+
+@pytest.mark.parametrize("old", [True, False], ids=["filters and biases", "weights"])
+def test_matconvnet_layouts_are_read_with_their_own_mean(tmp_path, old):
+    params = load_vggm(None, NETWORK)
+    write_matconvnet(tmp_path / "m.mat", params, old)
+    read = read_matconvnet(tmp_path / "m.mat", NETWORK, KEY)
+    for name in CONVS:
+        np.testing.assert_array_equal(read[name]["kernel"], params[name]["kernel"])
+    np.testing.assert_array_equal(read["conv5"]["bias"], params["conv5"]["bias"])
+    window, kernel = np.random.default_rng(0).uniform(0, 255, (7, 7, 3)), read["conv1"]["kernel"]
+    ours = np.tensordot(window - MEAN_COLOUR, kernel, 3) + read["conv1"]["bias"]
+    theirs = np.tensordot(window - [120, 110, 100], kernel, 3) + params["conv1"]["bias"]
+    np.testing.assert_allclose(ours, theirs, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "load",
+    [
+        lambda path: load_vggm(path, NETWORK),
+        lambda path: read_matconvnet(path, NETWORK, KEY),
+        backbone.load_backbone,
+    ],
+    ids=["vggm", "matconvnet", "backbone"],
+)
+def test_damaged_foreign_and_missing_files_are_named(tmp_path, load):
+    (tmp_path / "cut").write_bytes(SHIPPED.read_bytes()[:100_000])
+    (tmp_path / "empty").touch()
+    safetensors.numpy.save_file({"conv1.weight": np.ones(3)}, tmp_path / "foreign")
+    for name in ("cut", "empty", "foreign", "missing"):
+        with pytest.raises(InputError, match=f"{name}( is damaged|: no such file)"):
+            load(tmp_path / name)
+
+
+def test_another_gate_than_the_files_starts_at_zero():
+    assert load_vggm(None, NETWORK)["gate"]["kernel"].any()
+    other = load_vggm(None, GatedVggM("conv4", 1))["gate"]["kernel"]
+    np.testing.assert_array_equal(other, np.zeros((1, 1, 512, 512)))
+    assert "gate" not in load_vggm(None, GatedVggM("none"))
+
+
+def test_a_failed_download_names_the_file_and_the_flag(monkeypatch):
+    def offline(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    with pytest.raises(InputError, match=r"model\.safetensors .*resnet18.* --weights"):
+        backbone.load_backbone()
+
+
+def test_shipped_weights_are_small_and_never_saw_otb(shared_data):
+    assert sum(path.stat().st_size for path in ASSETS.iterdir()) <= 25e6
+    _, made = load_tensors(SHIPPED, "gated VGG-M")
+    allowed = select_sequences(shared_data / "sot/train", ["otb"])
+    assert allowed.excluded == ["car1"]
+    assert {*made["trained_on"], *made["validated_on"]} == {video.name for video in allowed.kept}

@@ -1,0 +1,52 @@
+"""Follow one target, or several, from its box in the first frame.
+
+Writes boxes.txt, tracks.csv and run.json. A benchmark sequence supplies its own first box, and a
+folder of sequences gets a folder each. Run the same command again to resume.
+
+Usage: trackjax follow INPUT [--box=X,Y,W,H] --out=DIR
+Example: trackjax follow video.mp4 --box=120,80,40,90 --out=run --overlay
+"""
+
+from pathlib import Path
+
+from absl import flags
+
+from trackjax.cli import shared_flags
+from trackjax.errors import InputError
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    shared_flags.define(values, "out", "preset", "set", "weights", "seed", "overlay", "overwrite")
+    shared_flags.define(values, "frames", "scale", "fps", "pixels_per_mm")
+    text = "X,Y,W,H of a target in the first frame, in pixels from 0; may repeat."
+    flags.DEFINE_multi_string("box", [], text, flag_values=values)
+
+
+def run(arguments: list[str], values: flags.FlagValues) -> None:
+    if len(arguments) != 1:
+        raise InputError(f"follow takes one video, sequence or data set, not {len(arguments)}")
+    out = Path(shared_flags.required(values, "out"))
+    boxes = [shared_flags.parse_box(text) for text in values.box]
+    from trackjax.runs.follow import Options, follow_to_folder
+
+    options = Options(
+        preset=values.preset,
+        changes=shared_flags.parse_settings(values.set),
+        weights=values.weights,
+        frames=shared_flags.parse_frames(values.frames),
+        scale=values.scale,
+        fps=values.fps,
+        pixels_per_mm=values.pixels_per_mm,
+        seed=values.seed,
+    )
+    path = Path(arguments[0])
+    for record in follow_to_folder(
+        path, out, boxes or None, options, values.overlay, values.overwrite
+    ):
+        speed = f"{record['frames_per_second']:g} frames/s"
+        print(
+            f"{record['sequence']}: {record['frame_count']} frames, "
+            f"{record['lost_rows']} boxes lost, {'already done' if record['skipped'] else speed}",
+            flush=True,
+        )
+    print(f"results in {out}")

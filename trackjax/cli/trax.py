@@ -1,0 +1,30 @@
+"""Serve `follow` over the TraX protocol, for the VOT toolkit. Needs the vot-trax package.
+
+Usage: trackjax trax
+Example, in the toolkit's trackers.ini:
+  [trackjax]
+  protocol = trax
+  command = trackjax trax
+"""
+
+from absl import flags
+
+from trackjax.cli import shared_flags
+from trackjax.errors import InputError
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    shared_flags.define(values, "preset", "set", "weights", "seed")
+
+
+def run(arguments: list[str], values: flags.FlagValues) -> None:
+    if arguments:
+        raise InputError("trax takes no input: the VOT toolkit sends the frames")
+    from trackjax.runs.follower import Follower
+    from trackjax.runs.trax import serve
+
+    serve(
+        Follower(
+            values.preset, shared_flags.parse_settings(values.set), values.weights, values.seed
+        )
+    )
