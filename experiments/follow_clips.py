@@ -1,0 +1,85 @@
+"""Annotated clips in memory, and alterations that make them harder in one way each."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from trackjax.io.annotations import read_target_boxes
+from trackjax.io.frames import open_frames, resize
+from trackjax.io.sequences import Sequence
+
+CANVAS = (640, 360)
+
+
+class Clip(NamedTuple):
+    images: list[np.ndarray]
+    truth: np.ndarray
+    """x, y, width and height in each image."""
+
+
+def load_clip(sequence: Sequence) -> Clip:
+    """The whole sequence, shrunk if it is larger than the canvas."""
+    assert sequence.frames is not None
+    source = open_frames(sequence.frames)
+    scale = min(1, CANVAS[0] / source.width, CANVAS[1] / source.height)
+    images = [resize(frame.image, scale) for frame in source.read()]
+    return Clip(images, read_target_boxes(sequence) * scale)
+
+
+def backwards(clip: Clip) -> Clip:
+    return Clip(clip.images[::-1], clip.truth[::-1])
+
+
+def rotation(clip: Clip) -> Clip:
+    """Turns 2 degrees a frame about the target, whose truth is the bounds of its turned ellipse."""
+    return _warp(clip, 2.0 * np.arange(len(clip.images)), np.ones(len(clip.images)))
+
+
+def zoom(clip: Clip) -> Clip:
+    """Grows to 2.5 times the size, shrinks to 0.4 of it, and comes back."""
+    phase = np.linspace(0, 2 * np.pi, len(clip.images))
+    return _warp(clip, np.zeros(len(phase)), 2.5 ** np.sin(phase))
+
+
+def blur(clip: Clip) -> Clip:
+    """Bursts of motion blur, up to 0.7 of the target's size long, across and then down."""
+    images = []
+    for index, (image, box) in enumerate(zip(*clip, strict=True)):
+        length = 2 * round(0.35 * np.sqrt(box[2:].prod()) * np.sin(index * np.pi / 12) ** 2) + 1
+        images.append(cv2.blur(image, (length, 1) if index // 12 % 2 else (1, length)))
+    return Clip(images, clip.truth)
+
+
+def look_alike(clip: Clip) -> Clip:
+    """From frame 5 on, an exact copy of the target circles it, 1.4 boxes away."""
+    images = clip.images[:5]
+    for index in range(5, len(clip.images)):
+        image, box = clip.images[index], clip.truth[index]
+        offset = 1.4 * box[2:] * [np.cos(index / 10), np.sin(index / 10)]
+        copy = cv2.warpAffine(image, np.c_[np.eye(2), offset], image.shape[1::-1])
+        y, x = np.indices(image.shape[:2]) + 0.5
+        left, top = box[:2] + offset
+        inside = (x > left) & (x < left + box[2]) & (y > top) & (y < top + box[3])
+        images.append(np.where(inside[..., None], copy, image))
+    return Clip(images, clip.truth)
+
+
+def _warp(clip: Clip, degrees: np.ndarray, scales: np.ndarray) -> Clip:
+    centres, sizes = clip.truth[:, :2] + clip.truth[:, 2:] / 2, clip.truth[:, 2:]
+    images = []
+    for image, centre, angle, scale in zip(clip.images, centres, degrees, scales, strict=True):
+        matrix = cv2.getRotationMatrix2D(centre - 0.5, angle, scale)
+        images.append(
+            cv2.warpAffine(image, matrix, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+        )
+    angles = np.radians(degrees)[:, None]
+    sizes = scales[:, None] * np.hypot(np.cos(angles) * sizes, np.sin(angles) * sizes[:, ::-1])
+    return Clip(images, np.c_[centres - sizes / 2, sizes])
+
+
+ALTERATIONS: dict[str, Callable[[Clip], Clip]] = {
+    "none": lambda clip: clip,
+    **{alter.__name__: alter for alter in (backwards, rotation, zoom, blur, look_alike)},
+}
