@@ -84,7 +84,8 @@ def crowd(_: Path) -> str:
     scene = swarm_scene(500, 100, 800, 0)
     rows = trackjax.track(list(scene.frames()), fps=scene.fps).to_dataframe()
     scores = score_many(rows, scene.truth())
-    return f"synthetic; {rows['id'].nunique()} tracks, MOTA {scores['mota']:.3f}, IDF1 {scores['idf1']:.3f}"
+    measures = f"MOTA {scores['mota']:.3f}, IDF1 {scores['idf1']:.3f}"
+    return f"synthetic; {rows['id'].nunique()} tracks, {measures}"
 
 
 def long(video: Path) -> str:

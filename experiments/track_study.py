@@ -67,7 +67,7 @@ STUDIES = {
         "no splits": changing(split_area=0, split_prior=0),
         "no merges": changing(merge_area=0),
         "no coasting": changing(coast_time=1e-3),
-        "no joins or filling": changing(longest_gap=1e-3, colour_trust=1e-3),
+        "no joins or filling": changing(longest_gap=0, colour_trust=0),
     },
 }
 

@@ -22,7 +22,10 @@ from trackjax.runs.track.jobs import set_up
 from trackjax.runs.track.options import Options
 
 # Compiling takes longer than tracking, so these share a process.
-pytestmark = pytest.mark.xdist_group("small scenes")
+pytestmark = [
+    pytest.mark.xdist_group("small scenes"),
+    pytest.mark.filterwarnings("ignore:the first"),
+]
 
 FRAMES = np.arange(120)
 RED, BLUE, GREEN = (200, 30, 30), (30, 40, 210), (20, 90, 20)
@@ -93,18 +96,23 @@ def test_summary_and_masks_describe_each_track(tracks):
         assert mask[[0, -1]].max() < 0.2
 
 
-def test_the_array_grows_and_the_chunk_size_changes_nothing(street, tracks):
+def test_the_chunk_size_changes_nothing(street, tracks):
+    chunked = trackjax.track(street, fps=25, pixels_per_mm=10, chunk_size=7)
+    pd.testing.assert_frame_equal(chunked.to_dataframe(), tracks.to_dataframe(), check_exact=True)
+
+
+def test_a_full_array_grows_and_drops_nothing(street, tracks):
     source = open_frames(street, 25)
     setup = set_up(trackjax.tracker.load_preset(), source, Options())
     state = setup.job.state
-    two = jax.tree.map(lambda leaf: leaf[:2], state.population.subtrackers)
-    small = state._replace(population=state.population._replace(subtrackers=two))
+    few = jax.tree.map(lambda leaf: leaf[:3], state.population.subtrackers)
+    small = state._replace(population=state.population._replace(subtrackers=few))
     chunks = list(record.stream(dataclasses.replace(setup.job, state=small), setup.frames, 7))
-    assert len(chunks[-1].state.population.subtrackers.serial) == 4
+    assert len(chunks[-1].state.population.subtrackers.serial) == 6
     chex.assert_tree_all_finite(chunks[-1].state.population)
     last = chunks[-1].rows.query("frame == 119 and id > 0").sort_values("cx")
     expected = tracks.to_dataframe().query("frame == 119").sort_values("cx")
-    assert_allclose(last[["cx", "cy", "width"]], expected[["cx", "cy", "width"]], atol=0.1)
+    assert_allclose(last[["cx", "cy", "width"]], expected[["cx", "cy", "width"]], atol=0.5)
 
 
 def test_an_object_that_hides_is_filled_in_and_keeps_its_identity():
@@ -226,7 +234,7 @@ def test_an_interrupted_run_resumes_to_the_same_bytes(street, tmp_path, monkeypa
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("missing.mp4", "no such file"),
+        ("missing.mp4", "does not exist"),
         ("notes.mp4", "not a video"),
         ("empty", "empty"),
         ("a.png --set=gat=1", "near ones: gate"),

@@ -15,7 +15,6 @@ from trackjax.geometry.pooling import box_mean, pool, unpool
 Image = Float[Array, "3 height width"]
 Mask = Bool[Array, "height width"]
 
-_WHITE = 255.0
 _HIGHEST_THRESHOLD = 0.45
 """As a share of the contrast, so that objects are still seen on a restless pixel."""
 _LIGHT_SAMPLES = 24
@@ -58,21 +57,16 @@ def match_light(image: Image, background: Image, usable: Mask, noise: Array) -> 
 def unexplained(
     hparams: Hparams, image: Image, background: Image, contrast: Array
 ) -> Float[Array, "height width"]:
-    """The mean squared difference from the background, under the best shadow or glare."""
+    """The mean squared difference from the background, under the shadow that explains most."""
 
     def dot(first: Image, second: Image) -> Array:
         return (first[0] * second[0] + first[1] * second[1] + first[2] * second[2]) / 3
 
-    change = image - background
-    brighter = change[0] + change[1] + change[2] > 0
-    towards = jnp.where(brighter, _WHITE, 0) - background
-    reach, along = dot(towards, towards) + 1e-3, dot(change, towards)
-    most = jnp.minimum(
-        hparams.shadow_depth,
-        jnp.where(brighter, hparams.glare, hparams.shadow_contrast) * contrast / jnp.sqrt(reach),
+    change, light = image - background, dot(background, background) + 1e-3
+    deepest = jnp.minimum(
+        hparams.shadow_depth, hparams.shadow_contrast * contrast / jnp.sqrt(light)
     )
-    depth = jnp.clip(along / reach, 0, most)
-    rest = change - depth * towards
+    rest = change + jnp.clip(-dot(change, background) / light, 0, deepest) * background
     brightness = (rest[0] + rest[1] + rest[2]) / 3
     return brightness**2 + hparams.tint_weight**2 * (dot(rest, rest) - brightness**2)
 

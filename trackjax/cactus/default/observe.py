@@ -89,7 +89,8 @@ def observe(
         pixels = image.transpose(1, 2, 0).astype(jnp.uint8)
         region = _shift(region, moved.origin.astype(int), region.all())
         slopes = gradients(moved.background.image.mean(0))
-        variance = moved.background.variance + _MISALIGNMENT**2 * (slopes[0] ** 2 + slopes[1] ** 2)
+        edges = slopes[0] ** 2 + slopes[1] ** 2
+        variance = moved.background.variance + _MISALIGNMENT**2 * edges
     else:
         moved = view
     model = moved.background
@@ -99,6 +100,9 @@ def observe(
     crowded = background.crowding(changed & usable, spec.cell)
     foreground = crowded > hparams.vote
     understood = ((foreground | ~visible) & region).sum() <= _MOST_CHANGE * region.sum()
+    if spec.moving_camera:
+        # A misplaced background shows at its edges, however plain the rest of it is.
+        understood &= (edges * foreground).sum() <= _MOST_CHANGE * (edges * usable).sum()
 
     elapsed = jnp.nan_to_num((frame.time - view.time) / scene.interval, nan=1.0)
     frames = jnp.clip(elapsed, 0.25, _LONGEST_SKIP)

@@ -41,10 +41,9 @@ class Hparams(NamedTuple):
     contrast_threshold: float = 0.12
     """...combined with this share of the objects' typical contrast."""
     shadow_depth: float = 0.25
-    """A shadow or glare may take this share of the way to black or white..."""
+    """A shadow may take away this share of the light..."""
     shadow_contrast: float = 0.16
     """...but no more than this share of the objects' contrast."""
-    glare: float = 0.0
     tint_weight: float = 2.5
     """A change of tint counts this many times as much as a change of brightness."""
     vote: float = 0.4
@@ -56,7 +55,7 @@ class Hparams(NamedTuple):
     ghost_time: float = 0.4
     """...for this long."""
 
-    gate: float = 2.55
+    gate: float = 2.5
     """How far a subtracker's claim reaches."""
     search: float = 1.0
     """Doubt about a new subtracker's next position."""
@@ -73,7 +72,7 @@ class Hparams(NamedTuple):
 
     overlap_doubt: float = 0.5
     """A measurement is half trusted when rivals own this share of the subtracker..."""
-    extent_doubt: float = 0.7
+    extent_doubt: float = 0.5
     """...or when its extent is wrong by this share."""
     colour_doubt: float = 1.2
     """Confidence is halved when its mean colours are this many bins from the learned ones."""
@@ -85,16 +84,16 @@ class Hparams(NamedTuple):
     """Share of a trusted change of direction that is accepted in a frame."""
     size_pull: float = 0.2
     """Weight of the kind's size beside the measured one."""
-    size_range: float = 1.2
+    size_range: float = 1.17
     """Sizes stay within this factor of their kind's."""
     box_freshness: float = 0.7
     """Weight of this frame's measured shape in a lone object's box."""
-    box_margin: float = 1.03
+    box_margin: float = 1.06
     """A box is this much larger than its object's usual outline."""
 
     birth_mass: float = 0.22
     """Unexplained foreground of this mass starts a subtracker."""
-    confirm_time: float = 0.3
+    confirm_time: float = 0.2
     """A subtracker is reported once it has been seen for this long, and for three frames."""
     visible_mass: float = 0.28
     """A subtracker is seen while this share of its own expected mass is there."""
@@ -118,7 +117,7 @@ class Hparams(NamedTuple):
     """The least length of each part, as a share of its kind's."""
     split_strength: float = 0.3
     """The fainter part needs this share of the other's strong contrast, so a wing is no fly."""
-    merge_area: float = 1.0
+    merge_area: float = 0.9
     """Two subtrackers merge if one ellipse covers both with this share of their area."""
     same_kind: float = 0.1
     """A region is one object if its size is within this squared log distance of a kind's."""

@@ -13,9 +13,10 @@ from trackjax.cactus.default.scene import SOLID, Sizes
 from trackjax.cactus.default.settings import Hparams
 from trackjax.cactus.default.subtracker import UNKNOWN_KIND, Subtracker, choose, fit_ellipse
 from trackjax.geometry import components
-from trackjax.geometry.ellipses import Ellipse
+from trackjax.geometry.ellipses import Ellipse, to_image
 from trackjax.geometry.moments import moments
 
+_PROBES = [(0, 0), (-1, 0), (1, 0), (0, -0.7), (0, 0.7)]
 _REGIONS = 3
 """The most regions that are given to one subtracker in a frame."""
 
@@ -25,8 +26,12 @@ def reunite(
 ) -> Subtracker:
     """Grows subtrackers that hold part of a larger object, and stops its other pieces."""
     labels = components.label(evidence.cells > OCCUPIED)
-    column, row = ((tracked.ellipse.centre - evidence.origin) / cell).astype(int).clip(0).T
-    region = labels.at[row, column].get(mode="clip")
+    # Several points, since the very centre may be on a hole in the foreground.
+    points = jnp.stack(
+        jax.vmap(to_image, (0, None, None))(tracked.ellipse, *jnp.array(_PROBES).T), -1
+    )
+    column, row = ((points - evidence.origin) / cell).astype(int).clip(0).T
+    region = labels.at[row, column].get(mode="clip").min(0)
     placed = tracked.active & (region < labels.size)
     together = (region[:, None] == region) & placed & placed[:, None]
     rim = jnp.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])

@@ -23,6 +23,14 @@ def camera_moves(samples: np.ndarray) -> bool:
     return sum(_shifted(first, second, taper) for first, second in pairs) >= 2
 
 
+def has_landmarks(image: np.ndarray, noise: float) -> bool:
+    """Whether most of an empty scene has detail by which a camera's movement would show."""
+    grey = _grey(image)
+    detail = np.abs(cv2.GaussianBlur(grey, None, 1) - cv2.GaussianBlur(grey, None, 3))
+    blocks = cv2.resize(detail, (_BLOCKS, _BLOCKS), interpolation=cv2.INTER_AREA)
+    return bool(np.median(blocks) > max(noise / 2, 1))
+
+
 def align_samples(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The samples on the first one's pixels, and where they are valid, until one has panned off."""
     reference = _grey(samples[0])

@@ -14,7 +14,7 @@ from trackjax.cactus.default.settings import Hparams, Spec
 from trackjax.errors import InputError
 from trackjax.io.frames import resize
 from trackjax.runs.survey.backdrop import Backdrop, estimate_backdrop, paint_out
-from trackjax.runs.survey.motion import align_samples, camera_moves
+from trackjax.runs.survey.motion import align_samples, camera_moves, has_landmarks
 from trackjax.runs.survey.sizes import estimate_sizes, find_blobs
 
 SAMPLES = 41
@@ -27,7 +27,11 @@ _WORKING_SIGMA, _WORKING_WIDTH = 5.5, 2.2
 """The working resolution gives the smallest kind this mean and this least standard deviation."""
 _LEAST_CONTRAST = 16
 """Frames are blurred until objects stand this many times above the noise."""
-_MOST_UNREST = 0.12
+_MOST_UNREST = {False: 0.12, True: 0.04}
+"""By whether the camera moves: what is left after aligning it is parallax, which makes tracks."""
+_SLIGHT_UNREST = 2
+"""Grey levels of unrest that are let pass however faint the objects are."""
+_ENOUGH_ALIGNED, _LEAST_LIVE_SAMPLES = 0.8, 10
 
 Sampler = Callable[[float, float], np.ndarray]
 """Given a scale and a share of the video from its start, stacks sampled images."""
@@ -102,9 +106,10 @@ def survey(
     glance = min(held_scale, scale_for(_GLANCE_PIXELS, *size))
     moving = spec.moving_camera or camera_moves(at(min(glance, 320 / max(size)), held))
     # A pan leaves the first view behind, so keep to the start of the video.
-    while moving and len(align_samples(at(glance, held))[0]) < 0.7 * len(held):
-        share /= 3
-        if share < 1e-4 or np.array_equal(held, held := draw(held_scale, share)):
+    while moving and len(align_samples(at(glance, held))[0]) < _ENOUGH_ALIGNED * len(held):
+        share /= 2
+        held = draw(held_scale, share)
+        if len(held) < (_LEAST_LIVE_SAMPLES if live else SAMPLES):
             raise UnsteadyScene
 
     def study(scale: float, samples: np.ndarray) -> tuple[Backdrop, float, pd.DataFrame, Sizes]:
@@ -121,7 +126,7 @@ def survey(
     if not hints.scale and (suited := _suited(sizes, scale, size)) < 0.7 * scale:
         scale = suited
         backdrop, blur, blobs, sizes = study(scale, held)
-    if backdrop.unrest > _MOST_UNREST and backdrop.unrest * backdrop.contrast > 2:
+    if backdrop.unrest > max(_MOST_UNREST[moving], _SLIGHT_UNREST / backdrop.contrast):
         raise UnsteadyScene
 
     crowd = blobs["area"].clip(upper=4 * blobs["area"].median()).groupby(blobs["sample"]).sum()
@@ -130,7 +135,8 @@ def survey(
         spec,
         slots=max(spec.slots, 16 * int(np.ceil(1.2 * objects / 16))),
         cell=int(np.clip(np.round(_smallest(sizes)[1]), 1, 4)),
-        moving_camera=bool(moving),
+        # A live camera that has been still so far may yet be knocked.
+        moving_camera=moving or (live and has_landmarks(backdrop.image, backdrop.noise)),
     )
     region = _region(hints, backdrop)
     numbers = (backdrop.contrast, backdrop.noise, _levels(hparams, backdrop), interval)

@@ -27,6 +27,8 @@ _LIMITS: dict[str, tuple[float, float]] = {
     **dict.fromkeys(["slots", "columns", "rows"], (1, MOST_SUBTRACKERS)),
     **dict.fromkeys(["stride", "cell", "rivals", "rounds", "max_speed"], (1, 32)),
     **dict.fromkeys(["lattice", "shape_radius", "bins"], (4, 64)),
+    "size_range": (1, 1000),
+    "unclaimed": (1e-12, 1),
     "chosen_features": (1, 256),
 }
 _SHARES = {
@@ -37,16 +39,8 @@ _SHARES = {
     "vote",
     "size_pull",
 }
-_MAY_BE_ZERO = (
-    "_weight",
-    "_threshold",
-    "_prior",
-    "_pull",
-    "_area",
-    "_depth",
-    "_contrast",
-    "_track",
-)
+_ABOVE_ZERO = ("_time", "_doubt", "_sigma", "_sigmas", "_spread", "_floor", "_mass", "_margin")
+"""Endings of the settings that are divided by, or that would make a box of no size."""
 
 
 class Preset(NamedTuple):
@@ -91,7 +85,7 @@ def step(spec: Any, hparams: Any, weights: FilterBank, state: Any, frame: Frame)
 
 def _check(values: dict[str, Any]) -> None:
     limits = {
-        name: (0 if name.endswith(_MAY_BE_ZERO) else 1e-9, 0.999 if name in _SHARES else 1000)
+        name: (1e-6 if name.endswith(_ABOVE_ZERO) else 0, 0.999 if name in _SHARES else 1000)
         for name, value in values.items()
         if isinstance(value, float)
     }
