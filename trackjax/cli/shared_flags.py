@@ -35,7 +35,7 @@ def required(values: flags.FlagValues, name: str) -> str:
     """The value of a flag that must be given."""
     if not values[name].value:
         raise InputError(f"--{name} is required")
-    return values[name].value
+    return str(values[name].value)
 
 
 def parse_settings(assignments: list[str]) -> dict[str, str]:

@@ -40,7 +40,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
 
     plain = ["preset", "filters", "seed", "scale", "fps", "pixels_per_mm", "causal"]
     options = Options(
-        **{name: values[name].value for name in [*plain, "object_size", "objects", "mask"]},
+        **{name: getattr(values, name) for name in [*plain, "object_size", "objects", "mask"]},
         changes=shared_flags.parse_settings(values.set),
         frames=shared_flags.parse_frames(values.frames),
         boxes=[shared_flags.parse_box(text) for text in values.box] or None,

@@ -80,7 +80,9 @@ def _track(
 ) -> tuple[Any, dict[str, Any], InputError | None]:
     leaves, progress = folder.resume()
     if leaves is not None:
-        job = dataclasses.replace(job, state=jax.tree.structure(job.state).unflatten(leaves))
+        job = dataclasses.replace(
+            job, state=jax.tree.unflatten(jax.tree.structure(job.state), leaves)
+        )
     progress = progress or {"count": 0, "seconds": 0.0, "compile_seconds": 0.0}
     state, fault = job.state, None
     tracked = itertools.islice(source.read(frames), job.warm_up, None)

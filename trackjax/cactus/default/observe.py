@@ -149,4 +149,4 @@ def _shift(image: Array, offset: Int[Array, "2"], fill: Array | float) -> Array:
     height, width = image.shape[-2:]
     x, y = jnp.arange(width) + offset[0], jnp.arange(height)[:, None] + offset[1]
     inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-    return jnp.where(inside, jnp.roll(image, (-offset[1], -offset[0]), (-2, -1)), fill)
+    return jnp.where(inside, jnp.roll(image, -offset[::-1], (-2, -1)), fill)

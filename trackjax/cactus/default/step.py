@@ -162,7 +162,8 @@ def _report(
         # Animals change shape from frame to frame; the strides of upright walkers are noise.
         clear = measured.own**2 * jnp.minimum(measured.support, 1) * (subtracker.age > 0)
         fresh = hparams.box_freshness * clear * ~sizes.upright
-        centre = jnp.stack(camera.to_frame(pose, *(ellipse.centre - evidence.origin), shape))
+        x, y = ellipse.centre - evidence.origin
+        centre = jnp.stack(camera.to_frame(pose, x, y, shape))
         blend = from_moments(
             centre, (1 - fresh) * ellipse.covariance + fresh * measured.covariance, ellipse.angle
         )

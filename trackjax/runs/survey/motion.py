@@ -16,7 +16,7 @@ _locate, _align = jax.jit(camera.locate), jax.jit(camera.align)
 
 def camera_moves(samples: np.ndarray) -> bool:
     """Whether a shift explains any samples better than stillness does, across the whole frame."""
-    greys = [cv2.GaussianBlur(_grey(sample), None, 1) for sample in samples]
+    greys = [cv2.GaussianBlur(_grey(sample), (0, 0), 1) for sample in samples]
     taper = cv2.createHanningWindow(greys[0].shape[::-1], cv2.CV_32F)
     pairs = [*itertools.pairwise(greys), *((greys[0], grey) for grey in greys[2::4])]
     # Two, because a crowd may drift together once.
@@ -26,7 +26,7 @@ def camera_moves(samples: np.ndarray) -> bool:
 def has_landmarks(image: np.ndarray, noise: float) -> bool:
     """Whether most of an empty scene has detail by which a camera's movement would show."""
     grey = _grey(image)
-    detail = np.abs(cv2.GaussianBlur(grey, None, 1) - cv2.GaussianBlur(grey, None, 3))
+    detail = np.abs(cv2.GaussianBlur(grey, (0, 0), 1) - cv2.GaussianBlur(grey, (0, 0), 3))
     blocks = cv2.resize(detail, (_BLOCKS, _BLOCKS), interpolation=cv2.INTER_AREA)
     return bool(np.median(blocks) > max(noise / 2, 1))
 

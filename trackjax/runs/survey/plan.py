@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 
 import cv2
-import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
@@ -138,16 +138,33 @@ def survey(
         # A live camera that has been still so far may yet be knocked.
         moving_camera=moving or (live and has_landmarks(backdrop.image, backdrop.noise)),
     )
-    region = _region(hints, backdrop)
-    numbers = (backdrop.contrast, backdrop.noise, _levels(hparams, backdrop), interval)
-    scene = Scene(sizes, *(np.asarray(number, np.float32) for number in numbers), region)
-    background = Background(
-        np.moveaxis(backdrop.image, 2, 0).astype(np.float32),
-        backdrop.variance.astype(np.float32),
-        np.ones_like(region),
-        np.zeros([-(-side // spec.cell) for side in region.shape], np.float32),
+    return Plan(
+        scale, blur, spec, *_first_state(spec, hparams, hints, backdrop, sizes, interval), blobs
     )
-    return Plan(scale, blur, spec, *jax.device_put((scene, background)), blobs)
+
+
+def _first_state(
+    spec: Spec, hparams: Hparams, hints: Hints, backdrop: Backdrop, sizes: Sizes, interval: float
+) -> tuple[Scene, Background]:
+    shape = backdrop.variance.shape
+    everywhere = np.ones(shape, bool)
+    scene = Scene(
+        sizes=sizes,
+        contrast=jnp.float32(backdrop.contrast),
+        noise=jnp.float32(backdrop.noise),
+        levels=jnp.float32(_levels(hparams, backdrop)),
+        interval=jnp.float32(interval),
+        region=jnp.asarray(
+            everywhere if hints.region is None else _resized_mask(hints.region, shape)
+        ),
+    )
+    background = Background(
+        image=jnp.float32(np.moveaxis(backdrop.image, 2, 0)),
+        variance=jnp.float32(backdrop.variance),
+        known=jnp.asarray(everywhere),
+        ghost=jnp.zeros([-(-side // spec.cell) for side in shape]),
+    )
+    return scene, background
 
 
 def _study(
@@ -176,7 +193,7 @@ def _study(
     blobs = find_blobs(backdrop, backdrop.foregrounds(hparams))
     length = hints.object_size and hints.object_size * scale
     if not blobs.empty:
-        return backdrop, blur, blobs, estimate_sizes(blobs, valid.shape[1], length)
+        return backdrop, blur, blobs, estimate_sizes(blobs, len(backdrop.image), length)
     return backdrop, blur, blobs, one_kind(length or 6 * _WORKING_SIGMA)
 
 
@@ -203,11 +220,6 @@ def _smooth(image: np.ndarray, blur: float) -> np.ndarray:
 
 def _resized_mask(mask: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return cv2.resize(mask.astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA) >= 0.5
-
-
-def _region(hints: Hints, backdrop: Backdrop) -> np.ndarray:
-    shape = backdrop.variance.shape
-    return np.ones(shape, bool) if hints.region is None else _resized_mask(hints.region, shape)
 
 
 def _levels(hparams: Hparams, backdrop: Backdrop) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """The kinds of object in a scene, by size, from the blobs in sampled frames."""
 
 import cv2
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
@@ -38,9 +39,9 @@ def find_blobs(backdrop: Backdrop, foregrounds: np.ndarray) -> pd.DataFrame:
 
 def _blobs(mask: np.ndarray, difference: np.ndarray, occupancy: np.ndarray) -> pd.DataFrame:
     count, labels, stats, centres = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    y, x = np.nonzero(labels)
-    owner, (left, top, width, height, area) = labels[y, x], stats.T
-    x, y = x - centres[owner, 0], y - centres[owner, 1]
+    rows, columns = np.nonzero(mask)
+    owner, (left, top, width, height, area) = labels[mask].astype(int), stats.T
+    x, y = columns - centres[owner, 0], rows - centres[owner, 1]
     xx, xy, yy, strength, dwell = (
         np.bincount(owner, values, count) / np.maximum(area, 1)
         for values in (x * x, x * y, y * y, difference[mask], occupancy[mask])
@@ -94,17 +95,17 @@ def estimate_sizes(blobs: pd.DataFrame, height: int, length: float | None = None
         _local_mean(blobs[name].to_numpy(), sizes, kinds[0])
         for name in ["fill", "tall_reach", "wide_reach"]
     )
-    reach = reach if upright else [np.mean(reach)] * 2
+    reach = reach if upright else [float(np.mean(reach))] * 2
     usual = rows[_closeness(sizes, np.array(kinds)).max(0) > 0.3]
-    seen = np.quantile(usual if len(usual) else rows, [0.03, 0.97]).astype(np.float32)
-    padded = np.array([*kinds, *kinds[-1:] * KINDS][:KINDS], np.float32)
+    seen = np.quantile(usual if len(usual) else rows, [0.03, 0.97])
+    padded = np.array([*kinds, *kinds[-1:] * KINDS][:KINDS])
     return Sizes(
-        padded,
-        np.float32(slope),
-        seen,
-        np.float32(fill),
-        np.array(reach, np.float32),
-        np.bool_(upright),
+        jnp.float32(padded),
+        jnp.float32(slope),
+        jnp.float32(seen),
+        jnp.float32(fill),
+        jnp.float32(reach),
+        jnp.bool_(upright),
     )
 
 

@@ -81,7 +81,7 @@ def track_live(source: Source, **options: Any) -> Iterator[pd.DataFrame]:
 
     The default preset yields nothing until it has watched enough to learn the scene.
     """
-    chosen = Options(**options | {"causal": True})
+    chosen = dataclasses.replace(Options(**options), causal=True)
     preset, _ = load_settings(chosen.preset, chosen.changes, chosen.filters)
     setup, blind = set_up(preset, _open(source, chosen), chosen), 0
     for chunk in stream(setup.job, setup.frames, chunk_size=1):
