@@ -7,6 +7,7 @@ Example: ./launch.sh experiments/track_study.py data/mot --peer=out/peer --out=o
 """
 
 import dataclasses
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -98,6 +99,7 @@ class Altered:
 def main(argv: list[str]) -> None:
     if len(argv) != 2 or not set(_STUDIES.value) <= set(STUDIES):
         raise app.UsageError(f"give one folder of sequences, and studies from {list(STUDIES)}")
+    warnings.filterwarnings("ignore", "the first")
     path = Path(_OUT.value) / "scores.csv"
     path.parent.mkdir(parents=True, exist_ok=True)
     keys = ["study", "trial", "sequence"]

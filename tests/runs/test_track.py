@@ -274,3 +274,20 @@ def test_importing_and_asking_for_help_load_nothing_heavy():
         [sys.executable, "-c", script], check=True, capture_output=True, text=True
     )
     assert "--object_size" in printed.stdout
+
+
+def test_objects_of_every_size_between_the_kinds_get_one_track_each():
+    lengths = [15, 19, 22, 24, 24, 24, 26, 31, 36, 42]
+    walks = [
+        line((30 + 30 * n, 25 + 52 * (n % 3)), (30 + 30 * n, 70 + 52 * (n % 3))) for n in range(10)
+    ]
+    video = np.random.default_rng(0).normal(200, 2, (120, 200, 330)).astype(np.uint8)
+    for index, image in enumerate(video):
+        for length, walk in zip(lengths, walks, strict=True):
+            cv2.ellipse(
+                image, (tuple(walk[index] - 0.5), (0.55 * length, length), 0), 60, cv2.FILLED
+            )
+    tracks = trackjax.track(video, fps=25)
+    assert_follows(tracks, *walks)
+    heights = tracks.to_dataframe().groupby("id")[["cx", "height"]].median().sort_values("cx")
+    assert_allclose(heights["height"], lengths, rtol=0.25)

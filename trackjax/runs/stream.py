@@ -40,6 +40,7 @@ class Job:
     """Given the state before a chunk and its outputs, a larger state if that one was too small."""
     warm_up: int = 0
     """How many frames were used up in making the job. It runs on those after them."""
+    compiler_options: dict[str, Any] | None = None
 
 
 class Chunk(NamedTuple):
@@ -91,7 +92,7 @@ def stream(
             if scan is None:
                 start = time.perf_counter()
                 lowered = scan_frames.lower(job.step, job.spec, hparams, weights, state, batch)
-                scan = lowered.compile()
+                scan = lowered.compile(job.compiler_options)
                 compile_seconds += time.perf_counter() - start
             after, padded = scan(hparams, weights, state, batch)
             outputs = _first(padded, len(indices))

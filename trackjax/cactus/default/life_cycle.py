@@ -52,7 +52,7 @@ def retire(
     )
     active = tracked.active & ~lost
     forgotten = ~active & (tentative | (tracked.unseen > hparams.memory_time))
-    return _vacate(tracked._replace(active=active, crowded=crowded), forgotten)
+    return vacate(tracked._replace(active=active, crowded=crowded), forgotten)
 
 
 def fragments(
@@ -102,7 +102,7 @@ def confirm(hparams: Hparams, population: Population, pace: Array) -> Population
         heir = (jnp.arange(len(ripe)) == fits.argmax()) & (fits > 0)
         identities += ~heir.any()
         identity = jnp.where(heir.any(), tracked.identity[fits.argmax()], identities)
-        tracked = _vacate(tracked._replace(identity=tracked.identity.at[slot].set(identity)), heir)
+        tracked = vacate(tracked._replace(identity=tracked.identity.at[slot].set(identity)), heir)
         return Population(tracked, births, identities), ripe.at[slot].set(False), missing & ~heir
 
     return jax.lax.while_loop(lambda c: c[1].any(), name_next, (population, ripe, missing))[0]
@@ -120,7 +120,8 @@ def _fit(hparams: Hparams, newcomer: Subtracker, lost: Subtracker, pace: Array) 
     return possible * likeness * (1 - distance / 2)
 
 
-def _vacate(tracked: Subtracker, slots: Array) -> Subtracker:
+def vacate(tracked: Subtracker, slots: Array) -> Subtracker:
+    """Frees the marked slots."""
     return tracked._replace(
         serial=tracked.serial * ~slots,
         identity=tracked.identity * ~slots,

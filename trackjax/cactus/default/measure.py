@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 from trackjax.cactus.default import appearance
 from trackjax.cactus.default.appearance import Appearance
 from trackjax.cactus.default.observe import Evidence, Samples, sample
-from trackjax.cactus.default.scene import Sizes
+from trackjax.cactus.default.scene import SOLID, Sizes
 from trackjax.cactus.default.settings import Hparams, Spec
 from trackjax.cactus.default.subtracker import Measurement, Subtracker, choose, fit_ellipse
 from trackjax.geometry.ellipses import Ellipse, to_body, to_image
@@ -128,11 +128,17 @@ def _weigh(
     weights += hparams.outside_weight * (1 - found.visible) * body
     centre, covariance = point_moments(weights + 1e-6 * body, *to_image(own, along, across))
     support = (owned + shared).sum()
+    area = jnp.sqrt(covariance[0, 0] * covariance[1, 1] - covariance[0, 1] ** 2)
+    solid = owned.sum() * point_area(own, spec.lattice) > SOLID * area
     return Measurement(
         centre=centre,
         covariance=covariance,
         support=support * (2 * REACH / spec.lattice) ** 2 / sizes.fill,
         own=(owned.sum() + 1e-6) / (support + 1e-6),
+        oval=solid
+        & ~sizes.upright
+        & (owned.sum() > 0.97 * support)
+        & (found.visible >= (body > 0.5)).all(),
         inside=(found.visible * body).sum() / body.sum(),
         strength=(owned * found.strong * ~contested).sum() / ((owned * ~contested).sum() + 1e-6),
         appearance=appearance.describe(found.colour, found.texture, along, owned),

@@ -12,6 +12,8 @@ SOLID_FILL = 4 * math.pi
 """A solid ellipse's area over the product of its standard deviations. A rectangle has 12."""
 SOLID = 0.92 * SOLID_FILL
 """Foreground with at least this fill is convex enough to be one object."""
+OVAL = 0.97 * SOLID_FILL
+"""And with this, it is one object whatever its size."""
 KINDS = 4
 """The most kinds of object, by size, that a scene describes."""
 

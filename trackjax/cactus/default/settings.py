@@ -55,7 +55,7 @@ class Hparams(NamedTuple):
     ghost_time: float = 0.4
     """...for this long."""
 
-    gate: float = 2.5
+    gate: float = 2.6
     """How far a subtracker's claim reaches."""
     search: float = 1.0
     """Doubt about a new subtracker's next position."""
@@ -88,7 +88,7 @@ class Hparams(NamedTuple):
     """Sizes stay within this factor of their kind's."""
     box_freshness: float = 0.7
     """Weight of this frame's measured shape in a lone object's box."""
-    box_margin: float = 1.06
+    box_margin: float = 1.07
     """A box is this much larger than its object's usual outline."""
 
     birth_mass: float = 0.22

@@ -5,10 +5,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
 from trackjax.cactus.default.measure import BODY, lattice, point_area, point_moments
-from trackjax.cactus.default.scene import Sizes
+from trackjax.cactus.default.scene import OVAL, Sizes
 from trackjax.cactus.default.settings import Hparams
 from trackjax.cactus.default.subtracker import (
     FAINT,
+    LEAST_SIGMA,
     Measurement,
     Subtracker,
     choose,
@@ -68,6 +69,11 @@ def best_split(
     weights = mask.ravel() + 1e-6
     whole = fit_ellipse(sizes, *point_moments(weights, x, y), ellipse.angle)
     along, across = to_body(whole, x, y)
+    oval = (
+        weights.sum() * point_area(ellipse, len(mask))
+        > OVAL * (whole.sigmas**2 - LEAST_SIGMA**2).prod() ** 0.5
+    )
+    oval &= ~sizes.upright
 
     def fit(side: Array) -> Ellipse:
         return fit_ellipse(sizes, *point_moments(weights * side, x, y), ellipse.angle)
@@ -92,7 +98,7 @@ def best_split(
         strengths = (uncontested * strong).sum(1) / (uncontested.sum(1) + 1e-6) + FAINT
         whole_objects &= strengths > hparams.split_strength * strengths.max()
         gain = sizes.nearest(whole)[1] - oddness.mean()
-        allowed = hparams.split_area + hparams.split_prior * jnp.clip(4 * gain, -1, 1)
+        allowed = hparams.split_area + hparams.split_prior * jnp.clip(4 * gain, -1, ~oval)
         margin = allowed - parts.sigmas.prod(1).sum() / whole.sigmas.prod()
         return parts, jnp.where(whole_objects.all(), margin, -1)
 

@@ -102,6 +102,17 @@ def plant(spec: Spec, hparams: Hparams, state: State, boxes: Float[Array, "count
     return state._replace(population=life_cycle.admit(state.population, newcomers, wanted)[0])
 
 
+def turn_round(population: Population) -> Population:
+    """The confirmed subtrackers that were run backwards to a frame, ready to start on it."""
+    tracked = population.subtrackers
+    centres = tracked.ellipse.centre + tracked.velocity
+    tracked = tracked._replace(
+        velocity=-tracked.velocity, ellipse=tracked.ellipse._replace(centre=centres)
+    )
+    kept = tracked.active & (tracked.identity > 0) & (tracked.unseen == 0)
+    return population._replace(subtrackers=life_cycle.vacate(tracked, ~kept))
+
+
 def enlarge(state: State) -> State:
     """The same state with twice the slots."""
     tracked = state.population.subtrackers
@@ -147,6 +158,10 @@ def update(
     return population, _report(hparams, sizes, population.subtrackers, measured, evidence, full)
 
 
+def _presence(tracked: Subtracker, measured: Measurement) -> Array:
+    return jnp.minimum(measured.support / (tracked.usual_support + 1e-6), 1)
+
+
 def _report(
     hparams: Hparams,
     sizes: Sizes,
@@ -160,7 +175,7 @@ def _report(
     def box(subtracker: Subtracker, measured: Measurement) -> Array:
         ellipse = subtracker.ellipse
         # Animals change shape from frame to frame; the strides of upright walkers are noise.
-        clear = measured.own**2 * jnp.minimum(measured.support, 1) * (subtracker.age > 0)
+        clear = measured.own**2 * _presence(subtracker, measured) * (subtracker.age > 0)
         fresh = hparams.box_freshness * clear * ~sizes.upright
         x, y = ellipse.centre - evidence.origin
         centre = jnp.stack(camera.to_frame(pose, x, y, shape))
@@ -176,7 +191,7 @@ def _report(
     familiar = jax.vmap(appearance.familiarity, (None, 0, 0))(
         hparams, tracked.appearance, measured.appearance
     )
-    found = jnp.minimum(measured.support * measured.own, 1) * familiar
+    found = _presence(tracked, measured) * measured.own * familiar
     return Output(
         box=jax.vmap(box)(tracked, measured),
         confidence=jnp.where(tracked.age == 0, 0.5, found),

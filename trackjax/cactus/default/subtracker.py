@@ -33,6 +33,8 @@ class Subtracker(NamedTuple):
     """How many pixels the predicted centre may be off by."""
     seen_size: Float[Array, "2"]
     """A running mean of the measured log size, which picks the kind."""
+    usual_support: Float[Array, ""]
+    """A running mean of its support, which is low for an object that is small or full of holes."""
     appearance: Appearance
     mask: Float[Array, "lattice lattice"]
     """How often each lattice point has been this object's: rows along the body, columns across."""
@@ -61,6 +63,8 @@ class Measurement(NamedTuple):
     """The foreground under it, as a share of what it expects."""
     own: Float[Array, ""]
     """The share of that support which it owns."""
+    oval: Bool[Array, ""]
+    """Whether it has one solid oval to itself."""
     inside: Float[Array, ""]
     """The share of its body that is in the frame."""
     strength: Float[Array, ""]
@@ -97,6 +101,7 @@ def newborn(hparams: Hparams, sizes: Sizes, lattice: int, ellipse: Ellipse) -> S
         velocity=jnp.zeros(2),
         doubt=hparams.search * jnp.sqrt(sigmas.prod()),
         seen_size=size,
+        usual_support=jnp.float32(1),
         appearance=appearance.blank(),
         mask=jnp.zeros((lattice, lattice)),
         serial=jnp.int32(0),
@@ -159,21 +164,24 @@ def correct(
     usual = Ellipse(centre, jnp.exp(seen_size), before.angle)
     kind, oddness = sizes.nearest(usual)
     unknown = (oddness > UNKNOWN_KIND) & (seen_size.sum() > kind.sum())
-    wanted = jnp.where(unknown, measured_size, _near_kind(hparams, kind, measured_size))
+    wanted = jnp.where(
+        unknown | measured.oval, measured_size, _near_kind(hparams, kind, measured_size)
+    )
     sigmas = before.sigmas * (jnp.exp(wanted) / before.sigmas) ** size_gain
     angle = before.angle + hparams.turn_gain * trust.min() * (found.angle - before.angle)
 
     learning = jnp.where(predicted.age == 0, 1, alone * rate(hparams.appearance_time))
-    look, mask = jax.tree.map(
+    look, mask, support = jax.tree.map(
         lambda old, new: old + learning * (new - old),
-        (predicted.appearance, predicted.mask),
-        (measured.appearance, measured.mask),
+        (predicted.appearance, predicted.mask, predicted.usual_support),
+        (measured.appearance, measured.mask, jnp.minimum(measured.support, 1)),
     )
     return predicted._replace(
         ellipse=Ellipse(centre, sigmas, angle),
         velocity=velocity,
         doubt=jnp.minimum(doubt, 1.5 * hparams.search * size),
         seen_size=seen_size,
+        usual_support=support,
         appearance=look,
         mask=mask,
         age=predicted.age + seen,

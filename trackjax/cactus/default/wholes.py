@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from trackjax.cactus.default.observe import OCCUPIED, Evidence
-from trackjax.cactus.default.scene import SOLID, Sizes
+from trackjax.cactus.default.scene import OVAL, SOLID, Sizes
 from trackjax.cactus.default.settings import Hparams
 from trackjax.cactus.default.subtracker import UNKNOWN_KIND, Subtracker, choose, fit_ellipse
 from trackjax.geometry import components
@@ -53,10 +53,9 @@ def reunite(
             sizes, centre + evidence.origin, covariance, tracked.ellipse.angle[slot]
         )
         _, distance = sizes.nearest(ellipse)
-        solid = masses[region[slot]] > SOLID * ellipse.sigmas.prod()
-        return ellipse, (distance < hparams.same_kind) | (
-            solid & (entering[slot] | (distance > UNKNOWN_KIND))
-        )
+        fill = masses[region[slot]] / ellipse.sigmas.prod()
+        solid = (fill > SOLID) & (entering[slot] | (distance > UNKNOWN_KIND))
+        return ellipse, (distance < hparams.same_kind) | solid | ((fill > OVAL) & ~sizes.upright)
 
     ellipses, single = jax.vmap(whole)(slots)
     picked = (jnp.arange(len(region))[:, None] == slots) & single & (excess > 1)

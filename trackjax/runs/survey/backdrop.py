@@ -13,6 +13,8 @@ from trackjax.cactus.default.settings import Hparams
 
 LEAST_NOISE = 0.5
 """Rounding to whole grey levels leaves this much."""
+_LEAST_CONTRAST = 6
+"""In noise levels. Less would lower the threshold until noise was tracked."""
 _SURVEY_CELL = 2
 
 
@@ -116,6 +118,7 @@ def _measure(image: np.ndarray, samples: np.ndarray, valid: np.ndarray) -> Backd
     clear = changes[changes > 3 * noise]
     # Weighed by energy, so that a few real objects count for more than many faint specks.
     contrast = weighted_quantile(clear, clear**2, 0.5) if len(clear) else 20 * noise
+    contrast = max(contrast, _LEAST_CONTRAST * noise)
 
     restless = np.maximum(deviation, noise)
     restless[deviation > contrast / 3] = noise  # an object that sat there, not noise

@@ -8,7 +8,7 @@ import numpy as np
 
 from trackjax.cactus.default import camera
 
-_BLOCKS = 8
+_BLOCKS = 20
 _LEAST_OVERLAP = 0.6
 
 _locate, _align = jax.jit(camera.locate), jax.jit(camera.align)
@@ -64,4 +64,4 @@ def _shifted(first: np.ndarray, second: np.ndarray, taper: np.ndarray) -> bool:
         for each in (first, moved)
     )
     better, worse = (shifted < 0.75 * still).mean(), (still < 0.75 * shifted).mean()
-    return bool(better > 0.4 and better > 3 * worse)
+    return bool(better > 0.5 and better > 3 * worse)

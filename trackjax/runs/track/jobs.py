@@ -1,7 +1,9 @@
 """Making each preset ready to run on a source."""
 
+import contextlib
 import dataclasses
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,13 +18,18 @@ from trackjax.errors import InputError
 from trackjax.frame import make_frame
 from trackjax.io.frames import FrameSource, SourceFrame, resize
 from trackjax.runs.link.pieces import SIGNATURE
-from trackjax.runs.stream import Job
+from trackjax.runs.stream import Job, stream
 from trackjax.runs.survey.plan import Plan
 from trackjax.runs.survey.sampling import survey_ahead, warm_up
 from trackjax.runs.track.options import Options
 from trackjax.runs.track.presets import MOST_SUBTRACKERS, Preset
 
 _BOX = ["cx", "cy", "width", "height", "angle_deg"]
+# On this step's many small kernels, JAX 0.10's newer CPU emitters take 450 MB more to compile and
+# run no faster. Later versions have no such switch.
+_LEAN = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
+_RUN_UP, _RUN_UP_BYTES = 3.0, 100 << 20
+"""The seconds that are first tracked backwards, if their frames fit in this memory."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,8 +61,25 @@ def set_up(preset: Preset, source: FrameSource, options: Options) -> Setup:
             state = _enlarge(state)
         state = default.plant(plan.spec, preset.hparams, state, hints.boxes * zoom[:4])
     tabulate = functools.partial(_tabulate_default, zoom)
-    job = Job(default.step, *preset, state, tabulate, plan.prepare, _enlarge_if_full, skipped)
+    job = Job(
+        default.step, *preset, state, tabulate, plan.prepare, _enlarge_if_full, skipped, _LEAN
+    )
+    if source.rereadable and not options.causal and hints.boxes is None:
+        count = min(int(_RUN_UP / pace(plan.scene)), _RUN_UP_BYTES // blank.nbytes)
+        job = _run_up(job, itertools.islice(source.read(options.frames), count))
     return Setup(job, frames, plan, (options.frames.step or 1) / float(pace(plan.scene)))
+
+
+def _run_up(job: Job, opening: Iterator[SourceFrame]) -> Job:
+    """Tracks the opening backwards, so that objects which start in a huddle are told apart."""
+    backwards: list[SourceFrame] = []
+    with contextlib.suppress(InputError):  # the run itself reports a damaged frame, in its turn
+        for frame in opening:
+            backwards.insert(0, SourceFrame(job.prepare(frame.image), frame.index, -frame.time))
+    state = job.state
+    for chunk in stream(dataclasses.replace(job, prepare=np.asarray), backwards):
+        state = job.state._replace(population=default.turn_round(chunk.state.population))
+    return dataclasses.replace(job, state=state)
 
 
 _default_init = jax.jit(default.init, static_argnums=0)
