@@ -120,7 +120,7 @@ def test_an_object_that_hides_is_filled_in_and_keeps_its_identity():
     tracks = trackjax.track(video, fps=25)
     assert len(tracks) == 2
     assert (tracks.summary["filled_rows"] > 5).all()
-    assert trackjax.track(video, fps=25, causal=True).to_dataframe()["id"].nunique() == 2
+    assert trackjax.track(video, fps=12, causal=True).to_dataframe()["id"].nunique() == 2
 
 
 def test_what_leaves_and_what_enters_are_different_objects():

@@ -10,10 +10,11 @@ from trackjax.cactus.default.settings import Hparams, Spec
 from trackjax.io.frames import FrameSource, SourceFrame, resize
 from trackjax.runs.survey.plan import HELD_PIXELS, SAMPLES, Hints, Plan, scale_for, survey
 
-_FIRST_LOOK, _LONGEST_WAIT = 1.0, 10.0
+_FIRST_LOOK, _LONGEST_WAIT = 2.0, 10.0
 """Seconds until a stream is first surveyed, and at most between surveys."""
 _LEAST_FRAMES = 12
-_SAMPLES_A_SECOND = 5
+_LONGEST_STRIDE = 1.0
+"""Seconds between a stream's samples, which spread out for as long as it is watched."""
 
 
 def survey_ahead(
@@ -44,7 +45,7 @@ def warm_up(
     first = next(frames)
     size = (first.image.shape[1], first.image.shape[0])
     held = hints.scale or scale_for(HELD_PIXELS, *size)
-    due, interval = _LEAST_FRAMES - 1, np.nan
+    due, stride, interval = _LEAST_FRAMES - 1, 1, np.nan
 
     def look(samples: Sequence[np.ndarray]) -> Plan:
         def draw(_: float, share: float) -> np.ndarray:
@@ -57,10 +58,11 @@ def warm_up(
         if count:
             interval = _interval(first, frame) * (frame.index - first.index) / count
         rate = float(np.clip(np.nan_to_num(1 / interval, nan=15), 4, 60))
-        ready = count >= max(due, _FIRST_LOOK * rate)
-        if ready or count < _LEAST_FRAMES or count % max(round(rate / _SAMPLES_A_SECOND), 1) == 0:
+        if count % stride == 0:
             recent.append(np.array(resize(frame.image, held)))
-        if ready:
+            if len(recent) == SAMPLES and stride < _LONGEST_STRIDE * rate:
+                recent, stride = collections.deque(list(recent)[::2], SAMPLES), 2 * stride
+        if count >= max(due, _FIRST_LOOK * rate) and count % stride == 0:
             plan = look(recent)
             if hints.object_size or hints.boxes is not None or _objects_moved(plan, len(recent)):
                 return plan, count, itertools.chain([frame], frames)

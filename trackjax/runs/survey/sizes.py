@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from trackjax.cactus.default.scene import KINDS, SOLID, Sizes
+from trackjax.cactus.default.scene import KINDS, OVAL, SOLID, Sizes
 from trackjax.cactus.default.subtracker import LEAST_SIGMA
 from trackjax.runs.survey.backdrop import Backdrop, weighted_quantile
 
@@ -117,6 +117,8 @@ def _stand_upright(blobs: pd.DataFrame) -> bool:
     vertical = slender["along"] - slender["tall"] < 0.04
     spread = np.hypot(slender["x"].std(), slender["y"].std())
     if len(slender) < len(large) / 4 or not spread > 4 * np.exp(slender["across"].median()):
+        return False
+    if slender["fill"].median() > OVAL:  # a clean oval shows its own direction and size
         return False
     # One that lingers counts once.
     return bool(np.average(vertical, weights=1 / slender["dwell"]) > 0.7)
