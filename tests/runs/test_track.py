@@ -136,7 +136,7 @@ def test_a_late_starter_is_tracked_from_the_start_and_leaves_no_ghost():
 
 def test_hints_add_what_never_moves_and_leave_out_the_rest():
     still, mask = line((40, 20), (40, 20)), np.zeros((120, 160), bool)
-    mask[:80] = True
+    mask[10:65] = True
     video = render((RED, ACROSS), (BLUE, still), (GREEN, STOPS))
     tracks = trackjax.track(
         video, fps=25, mask=mask, boxes=[(27, 13, 26, 14)], object_size=24, objects=2

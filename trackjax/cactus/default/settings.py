@@ -12,10 +12,12 @@ from jaxtyping import Array
 
 from trackjax.filters.bank import FilterBank, respond
 
+MOST_SLOTS = 4096
+
 
 @dataclasses.dataclass(frozen=True)
 class Spec:
-    """What fixes shapes and stages. The survey sets `slots`, `cell` and `moving_camera`."""
+    """What fixes shapes and stages. The survey adjusts the first three, if they are left alone."""
 
     slots: int = 16
     """Subtrackers to start with. The runner enlarges the array when it fills."""

@@ -20,7 +20,7 @@ from trackjax.cactus.default.life_cycle import Population
 from trackjax.cactus.default.measure import measure, nearest_rivals
 from trackjax.cactus.default.observe import Evidence, View, observe
 from trackjax.cactus.default.scene import Scene, Sizes, one_kind, pace
-from trackjax.cactus.default.settings import Hparams, Spec
+from trackjax.cactus.default.settings import MOST_SLOTS, Hparams, Spec
 from trackjax.cactus.default.subtracker import Measurement, Subtracker
 from trackjax.filters.bank import FilterBank
 from trackjax.frame import Frame
@@ -114,11 +114,11 @@ def turn_round(population: Population) -> Population:
 
 
 def enlarge(state: State) -> State:
-    """The same state with twice the slots."""
+    """The same state with twice the slots, up to `MOST_SLOTS`."""
     tracked = state.population.subtrackers
     zeros = jnp.zeros_like(tracked.serial)
     free = tracked._replace(serial=zeros, identity=zeros, active=zeros > 0)
-    tracked = jax.tree.map(lambda *parts: jnp.concatenate(parts), tracked, free)
+    tracked = jax.tree.map(lambda *parts: jnp.concatenate(parts)[:MOST_SLOTS], tracked, free)
     return state._replace(population=state.population._replace(subtrackers=tracked))
 
 

@@ -110,7 +110,8 @@ def _median(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
 def _measure(image: np.ndarray, samples: np.ndarray, valid: np.ndarray) -> Backdrop:
     quarters = np.stack([cv2.convertScaleAbs(_distance(each, image), alpha=4) for each in samples])
     deviation = 1.3 * _median(quarters, valid).astype(np.float32) / 4
-    noise = max(float(np.median(deviation)), LEAST_NOISE)
+    watched = valid.sum(0) >= min(2, len(valid))
+    noise = max(float(np.median(deviation[watched])), LEAST_NOISE) if watched.any() else LEAST_NOISE
 
     smooth = cv2.blur(image, (3, 3))
     changes = np.stack([_distance(cv2.blur(each, (3, 3)), smooth)[::2, ::2] for each in samples])
@@ -125,7 +126,10 @@ def _measure(image: np.ndarray, samples: np.ndarray, valid: np.ndarray) -> Backd
     coarse = [
         cv2.resize(each, (48, 48), interpolation=cv2.INTER_AREA) for each in (image, *samples)
     ]
-    unrest = float(np.median([np.median(_distance(each, coarse[0])) for each in coarse[1:]]))
+    places = cv2.resize(watched.astype(np.float32), (48, 48), interpolation=cv2.INTER_AREA)
+    unrest = float(
+        np.median([_distance(each, coarse[0])[places >= places.max() / 2] for each in coarse[1:]])
+    )
     return Backdrop(image, restless**2, noise, contrast, unrest / contrast, samples, valid)
 
 

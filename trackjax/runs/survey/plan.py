@@ -10,7 +10,7 @@ import pandas as pd
 
 from trackjax.cactus.default.background import Background
 from trackjax.cactus.default.scene import Scene, Sizes, one_kind
-from trackjax.cactus.default.settings import Hparams, Spec
+from trackjax.cactus.default.settings import MOST_SLOTS, Hparams, Spec
 from trackjax.errors import InputError
 from trackjax.io.frames import resize
 from trackjax.runs.survey.backdrop import Backdrop, estimate_backdrop, paint_out
@@ -131,10 +131,11 @@ def survey(
 
     crowd = blobs["area"].clip(upper=4 * blobs["area"].median()).groupby(blobs["sample"]).sum()
     objects = 0 if blobs.empty else crowd.max() / blobs["area"].median()
+    cell = int(np.clip(np.round(_smallest(sizes)[1]), 1, 4))
     spec = dataclasses.replace(
         spec,
-        slots=max(spec.slots, 16 * int(np.ceil(1.2 * objects / 16))),
-        cell=int(np.clip(np.round(_smallest(sizes)[1]), 1, 4)),
+        slots=max(spec.slots, min(16 * int(np.ceil(1.2 * objects / 16)), MOST_SLOTS)),
+        cell=cell if spec.cell == Spec.cell else spec.cell,
         # A live camera that has been still so far may yet be knocked.
         moving_camera=moving or (live and has_landmarks(backdrop.image, backdrop.noise)),
     )
@@ -175,6 +176,7 @@ def _study(
         samples, valid = align_samples(samples)
     if hints.region is not None:
         valid = valid & _resized_mask(hints.region, valid.shape[1:])
+        valid[0] = True  # so that there is some background outside the region too
 
     def estimate(blur: float) -> Backdrop:
         backdrop = estimate_backdrop(hparams, np.stack([_smooth(s, blur) for s in samples]), valid)

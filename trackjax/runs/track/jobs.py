@@ -129,7 +129,7 @@ def _enlarge_if_full(state: default.State, outputs: Any) -> default.State | None
 
 
 def _enlarge(state: default.State) -> default.State:
-    if 2 * len(state.population.subtrackers.serial) > MOST_SUBTRACKERS:
+    if len(state.population.subtrackers.serial) >= MOST_SUBTRACKERS:
         raise InputError(
             f"the scene needs more than the limit of {MOST_SUBTRACKERS} subtrackers; "
             "narrow it with --mask, or give --object_size if specks are being tracked"

@@ -16,7 +16,7 @@ from trackjax.frame import Frame
 from trackjax.io.banks import load_bank
 from trackjax.runs.link.settings import Linking
 
-MOST_SUBTRACKERS = 4096
+MOST_SUBTRACKERS = default_settings.MOST_SLOTS
 
 _PRESETS: dict[str, tuple[tuple[Any, ...], str]] = {
     "default": ((default_settings.Spec(), default_settings.Hparams(), Linking()), "crbm8"),
