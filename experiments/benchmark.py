@@ -112,8 +112,10 @@ def results(path: Path, scratch: Path) -> Iterator[str]:
         if case == "long":
             scene = swarm_scene(20, _LONG_FRAMES.value, 160, 0)
             write_video(source, scene.frames(), scene.fps)
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            yield pool.apply(measure, (case, source))
+        with concurrent.futures.ProcessPoolExecutor(
+            1, multiprocessing.get_context("spawn")
+        ) as pool:
+            yield pool.submit(measure, case, source).result()
 
 
 def main(argv: list[str]) -> None:

@@ -83,7 +83,7 @@ def _track(
         job = dataclasses.replace(
             job, state=jax.tree.unflatten(jax.tree.structure(job.state), leaves)
         )
-    progress = progress or {"count": 0, "seconds": 0.0, "compile_seconds": 0.0}
+    progress = progress or {"count": 0, "seconds": 0.0, "compile_seconds": job.compile_seconds}
     state, fault = job.state, None
     tracked = itertools.islice(source.read(frames), job.warm_up, None)
     saved = previous = time.perf_counter()

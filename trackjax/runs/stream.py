@@ -41,6 +41,8 @@ class Job:
     warm_up: int = 0
     """How many frames were used up in making the job. It runs on those after them."""
     compiler_options: dict[str, Any] | None = None
+    compile_seconds: float = 0.0
+    """Time already spent compiling its step, in making its first state."""
 
 
 class Chunk(NamedTuple):

@@ -76,10 +76,11 @@ def _run_up(job: Job, opening: Iterator[SourceFrame]) -> Job:
     with contextlib.suppress(InputError):  # the run itself reports a damaged frame, in its turn
         for frame in opening:
             backwards.insert(0, SourceFrame(job.prepare(frame.image), frame.index, -frame.time))
-    state = job.state
+    state, compiling = job.state, 0.0
     for chunk in stream(dataclasses.replace(job, prepare=np.asarray), backwards):
         state = job.state._replace(population=default.turn_round(chunk.state.population))
-    return dataclasses.replace(job, state=state)
+        compiling += chunk.compile_seconds
+    return dataclasses.replace(job, state=state, compile_seconds=compiling)
 
 
 _default_init = jax.jit(default.init, static_argnums=0)
