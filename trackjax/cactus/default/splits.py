@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
 from trackjax.cactus.default.measure import BODY, lattice, point_area, point_moments
-from trackjax.cactus.default.scene import OVAL, Sizes
+from trackjax.cactus.default.scene import SOLID, Sizes
 from trackjax.cactus.default.settings import Hparams
 from trackjax.cactus.default.subtracker import (
     FAINT,
@@ -69,11 +69,11 @@ def best_split(
     weights = mask.ravel() + 1e-6
     whole = fit_ellipse(sizes, *point_moments(weights, x, y), ellipse.angle)
     along, across = to_body(whole, x, y)
-    oval = (
+    solid = (
         weights.sum() * point_area(ellipse, len(mask))
-        > OVAL * (whole.sigmas**2 - LEAST_SIGMA**2).prod() ** 0.5
+        > SOLID * (whole.sigmas**2 - LEAST_SIGMA**2).prod() ** 0.5
     )
-    oval &= ~sizes.upright
+    solid &= ~sizes.upright
 
     def fit(side: Array) -> Ellipse:
         return fit_ellipse(sizes, *point_moments(weights * side, x, y), ellipse.angle)
@@ -98,7 +98,7 @@ def best_split(
         strengths = (uncontested * strong).sum(1) / (uncontested.sum(1) + 1e-6) + FAINT
         whole_objects &= strengths > hparams.split_strength * strengths.max()
         gain = sizes.nearest(whole)[1] - oddness.mean()
-        allowed = hparams.split_area + hparams.split_prior * jnp.clip(4 * gain, -1, ~oval)
+        allowed = hparams.split_area + hparams.split_prior * jnp.clip(4 * gain, -1, ~solid)
         margin = allowed - parts.sigmas.prod(1).sum() / whole.sigmas.prod()
         return parts, jnp.where(whole_objects.all(), margin, -1)
 
