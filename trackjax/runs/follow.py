@@ -113,8 +113,12 @@ def follow_to_folder(
     if box is not None and len(sequences) > 1:
         raise InputError(f"--box is for one video, and {path} holds {len(sequences)}")
     load = functools.cache(options.load)  # after the first box is checked, since it may download
+    size = None
     for sequence in sequences:
         source, boxes = _open(sequence, box, options)
+        if size not in (None, (source.width, source.height)):
+            jax.clear_caches()  # or memory would grow with each frame size that is compiled
+        size = source.width, source.height
         origin = sequence.origin if box is None else 0.0
         identity = _identity(options, load()) | {"boxes": boxes.tolist(), "box_origin": origin}
         start = functools.partial(_start, load(), source, boxes, origin, options, path)

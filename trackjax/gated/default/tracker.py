@@ -66,6 +66,8 @@ def step(
     centre, needed = search.plan(hparams, state.box, state.frames_lost, state.frame_size)
     patch = _cut(spec, frame, centre, scale)
     pyramid = _describe(spec, hparams, weights, patch[None], state.colours)
+    # This round needs only earlier frames, so XLA can run it beside the backbone.
+    state = _learn(spec, hparams, state, frame.index - 1)
     seen, peak = search.locate(
         spec, hparams, state.location.filters, pyramid, state.box[2:] / scale
     )
@@ -85,7 +87,6 @@ def step(
         memory=remember(hparams, state.memory, pyramid, seen, wanted),
         frames_lost=jnp.where(moves, 0, state.frames_lost + 1),
     )
-    state = _learn(spec, hparams, state, frame.index)
     return state, Estimate(to_corner(box), jnp.clip(peak, 0, 1), found)
 
 
@@ -109,7 +110,7 @@ def _learn(spec: Spec, hparams: Hparams, state: State, index: Array) -> State:
         return improve(head, fit, memory.pyramid, memory.boxes, weighting, mmd_weight)
 
     location, shape = jax.lax.switch(
-        jnp.array(_TURNS)[index % len(_TURNS)],
+        jnp.where(index > 0, jnp.array(_TURNS)[index % len(_TURNS)], 2),
         [
             lambda: (improved(location_head(spec, hparams), state.location), state.shape),
             lambda: (state.location, improved(box_head(spec, hparams), state.shape)),
