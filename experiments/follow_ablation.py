@@ -32,7 +32,6 @@ VARIANTS: dict[str, dict[str, object]] = {
     "with_mmd": {"mmd": True},
     "no_refinement": {"refine": False},
     "no_recovery": {"recover": False},
-    "no_colour": {"colour_gain": 0},
 }
 OUT = flags.DEFINE_string(
     "out", None, "The CSV file to write, with a row for each run.", required=True
