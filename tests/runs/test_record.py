@@ -28,7 +28,7 @@ def tabulate(totals):
 
 
 def run(out, video=VIDEO, setting=1, prepare=np.asarray, **options):
-    def write(folder, chunks, _):
+    def write(folder, chunks):
         for rows in chunks:
             append_csv(folder / "tracks.csv", rows)
         return {}

@@ -182,7 +182,7 @@ def _identity(options: Options, preset: Preset) -> dict[str, Any]:
 def _start(
     preset: Preset, source: FrameSource, boxes: Boxes, origin: float, options: Options, path: Path
 ) -> tuple[Job, Writer]:
-    def write(folder: Path, chunks: Iterable[pd.DataFrame], _: Any) -> dict[str, Any]:
+    def write(folder: Path, chunks: Iterable[pd.DataFrame]) -> dict[str, Any]:
         lost = 0
         for rows in chunks:
             append_csv(folder / "tracks.csv", _tracks(rows, options.pixels_per_mm))

@@ -17,7 +17,6 @@ from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.frames import FrameSource
 from trackjax.io.results import read_csv_chunks
 from trackjax.io.run_folder import RunFolder
-from trackjax.runs.checks import require_positive  # noqa: F401
 from trackjax.runs.stream import Job, stream
 from trackjax.viz.overlay import write_overlay
 
@@ -25,8 +24,8 @@ CHECKPOINT_SECONDS = 5.0
 OVERLAY = "overlay.mp4"
 _PACKAGES = ["trackjax", "jax", "jaxlib", "flax", "numpy", "av"]
 
-Writer = Callable[[Path, Iterable[pd.DataFrame], Any], dict[str, Any]]
-"""Given a folder, the raw rows and the last state, writes results; returns facts for run.json."""
+Writer = Callable[[Path, Iterable[pd.DataFrame]], dict[str, Any]]
+"""Given a folder and the raw rows, writes results; returns facts for run.json."""
 
 
 def record_run(
@@ -64,9 +63,9 @@ def record_run(
                 folder.adopt(OVERLAY)
             return folder.earlier | {"skipped": True}
         job, write = start()
-        state, progress, fault = _track(folder, job, source, frames, name)
+        progress, fault = _track(folder, job, source, frames, name)
         record = _describe(name, source, frames, progress)
-        record |= write(folder.drafts, folder.rows, state)
+        record |= write(folder.drafts, folder.rows)
         if fault:
             folder.publish(record | {"error": str(fault)}, complete=False)
             raise fault
@@ -77,21 +76,21 @@ def record_run(
 
 def _track(
     folder: RunFolder, job: Job, source: FrameSource, frames: slice, name: str
-) -> tuple[Any, dict[str, Any], InputError | None]:
+) -> tuple[dict[str, Any], InputError | None]:
     leaves, progress = folder.resume()
     if leaves is not None:
         job = dataclasses.replace(
             job, state=jax.tree.unflatten(jax.tree.structure(job.state), leaves)
         )
     progress = progress or {"count": 0, "seconds": 0.0, "compile_seconds": job.compile_seconds}
-    state, fault = job.state, None
+    fault = None
     tracked = itertools.islice(source.read(frames), job.warm_up, None)
     saved = previous = time.perf_counter()
     with _progress_bar(name, source, frames, initial=job.warm_up + progress["count"]) as bar:
         try:
             for chunk in stream(job, tracked, skip=progress["count"]):
                 folder.rows.append(chunk.rows)
-                state, now = chunk.state, time.perf_counter()
+                now = time.perf_counter()
                 progress.setdefault(
                     "first", int(chunk.indices[0]) - job.warm_up * (frames.step or 1)
                 )
@@ -101,14 +100,14 @@ def _track(
                 progress["seconds"] += now - previous - chunk.compile_seconds
                 previous = now
                 if now - saved >= CHECKPOINT_SECONDS:
-                    folder.checkpoint(jax.tree.leaves(state), progress)
+                    folder.checkpoint(jax.tree.leaves(chunk.state), progress)
                     saved = now
                 bar.update(len(chunk.indices))
         except InputError as error:
             if not progress["count"]:
                 raise
             fault = error
-    return state, progress, fault
+    return progress, fault
 
 
 def _describe(

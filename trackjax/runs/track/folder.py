@@ -77,7 +77,7 @@ def _start(
 ) -> tuple[Job, Writer]:
     setup = set_up(preset, source, options)
 
-    def write(folder: Path, raw: Iterable[pd.DataFrame], _: Any) -> dict[str, Any]:
+    def write(folder: Path, raw: Iterable[pd.DataFrame]) -> dict[str, Any]:
         def keep(rows: pd.DataFrame) -> None:
             append_csv(folder / "tracks.csv", rows)
             append_mot(folder / "tracks.txt", rows)
