@@ -85,7 +85,7 @@ def fragments(
     return pairs.any(1)
 
 
-def confirm(hparams: Hparams, population: Population, pace: Array) -> Population:
+def confirm(hparams: Hparams, sizes: Sizes, population: Population, pace: Array) -> Population:
     """Gives each subtracker that has lasted an identity: a lost one's if it fits, or a new one."""
     tracked = population.subtrackers
     ripe = tracked.age >= jnp.maximum(hparams.confirm_time / pace, _LEAST_FRAMES)
@@ -98,7 +98,10 @@ def confirm(hparams: Hparams, population: Population, pace: Array) -> Population
         (tracked, births, identities), ripe, missing = carry
         slot = ripe.argmax()
         newcomer = jax.tree.map(lambda leaf: leaf[slot], tracked)
-        fits = jax.vmap(_fit, (None, None, 0, None))(hparams, newcomer, tracked, pace) * missing
+        fits = (
+            jax.vmap(_fit, (None, None, None, 0, None))(hparams, sizes, newcomer, tracked, pace)
+            * missing
+        )
         heir = (jnp.arange(len(ripe)) == fits.argmax()) & (fits > 0)
         identities += ~heir.any()
         identity = jnp.where(heir.any(), tracked.identity[fits.argmax()], identities)
@@ -108,14 +111,19 @@ def confirm(hparams: Hparams, population: Population, pace: Array) -> Population
     return jax.lax.while_loop(lambda c: c[1].any(), name_next, (population, ripe, missing))[0]
 
 
-def _fit(hparams: Hparams, newcomer: Subtracker, lost: Subtracker, pace: Array) -> Array:
+def _fit(
+    hparams: Hparams, sizes: Sizes, newcomer: Subtracker, lost: Subtracker, pace: Array
+) -> Array:
     """Above 0 if the newcomer looks like the lost one, and is where that could have got to."""
     likeness = appearance.likeness(hparams, newcomer.appearance, lost.appearance)
     speed = jnp.maximum(jnp.linalg.norm(lost.velocity), jnp.linalg.norm(newcomer.velocity))
     frames = (lost.unseen + lost.crowded) / pace
-    reach = 2 * hparams.gate * jnp.sqrt(lost.ellipse.sigmas.prod()) + 0.5 * speed * frames
+    # Both were slivers at the edge of whatever hid the object, so they seemed small and slow.
+    least = jnp.exp(sizes.at(lost.ellipse)[0])
+    before, after = (jnp.maximum(each.ellipse.sigmas, least) for each in (lost, newcomer))
+    reach = 2 * hparams.gate * before[0] + 2 * speed * frames
     distance = jnp.linalg.norm(newcomer.ellipse.centre - lost.ellipse.centre) / reach
-    resized = jnp.abs(jnp.log(newcomer.ellipse.sigmas / lost.ellipse.sigmas).sum())
+    resized = jnp.abs(jnp.log(after / before).sum())
     possible = (likeness > hparams.likeness) & (distance < 1) & (resized < 1)
     return possible * likeness * (1 - distance / 2)
 

@@ -107,7 +107,7 @@ class Hparams(NamedTuple):
     """A subtracker that owns less than this share of its support..."""
     crowded_time: float = 2.0
     """...for this long is a duplicate, and is lost."""
-    likeness: float = 0.6
+    likeness: float = 0.35
     """The least Bhattacharyya overlap between a newcomer and the identity that it takes."""
     split_area: float = 0.9
     """A subtracker splits if two ellipses cover its foreground with this share of its area."""

@@ -146,7 +146,9 @@ def update(
     tracked = wholes.reunite(hparams, sizes, tracked, evidence, spec.cell)
     tracked = life_cycle.retire(hparams, tracked, measured, doubled, frames * pace(scene))
     split &= tracked.active
-    population = life_cycle.confirm(hparams, population._replace(subtrackers=tracked), pace(scene))
+    population = life_cycle.confirm(
+        hparams, sizes, population._replace(subtrackers=tracked), pace(scene)
+    )
     population, _ = life_cycle.admit(population, halves, split)
     regions, born = births.unexplained_regions(
         hparams, sizes, population.subtrackers, evidence, spec.cell

@@ -126,10 +126,13 @@ def _measure(image: np.ndarray, samples: np.ndarray, valid: np.ndarray) -> Backd
     coarse = [
         cv2.resize(each, (48, 48), interpolation=cv2.INTER_AREA) for each in (image, *samples)
     ]
-    places = cv2.resize(watched.astype(np.float32), (48, 48), interpolation=cv2.INTER_AREA)
-    unrest = float(
-        np.median([_distance(each, coarse[0])[places >= places.max() / 2] for each in coarse[1:]])
-    )
+    places = [
+        cv2.resize((each & watched).astype(np.float32), (48, 48), interpolation=cv2.INTER_AREA)
+        > 0.99
+        for each in valid
+    ]
+    moved = np.stack([_distance(each, coarse[0]) for each in coarse[1:]])[np.stack(places)]
+    unrest = float(np.median(moved)) if len(moved) else 0.0
     return Backdrop(image, restless**2, noise, contrast, unrest / contrast, samples, valid)
 
 

@@ -33,11 +33,11 @@ def has_landmarks(image: np.ndarray, noise: float) -> bool:
 
 def align_samples(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The samples on the first one's pixels, and where they are valid, until one has panned off."""
-    reference = _grey(samples[0])
+    reference = _detail(samples[0])
     everywhere = np.ones(reference.shape, bool)
     pose, images, valid = np.zeros(3, np.float32), [samples[0]], [everywhere]
     for sample in samples[1:]:
-        pose = _locate(_grey(sample), reference, everywhere, pose)
+        pose = _locate(_detail(sample), reference, everywhere, pose)
         image, visible = jax.device_get(_align(np.moveaxis(sample, 2, 0).astype(np.float32), pose))
         if visible.mean() < _LEAST_OVERLAP:
             break
@@ -48,6 +48,14 @@ def align_samples(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _grey(image: np.ndarray) -> np.ndarray:
     return cv2.transform(image.astype(np.float32), np.full((1, 3), 1 / 3))
+
+
+def _detail(image: np.ndarray) -> np.ndarray:
+    """Edges with their strength capped, or a bold object in the first sample would be followed."""
+    grey = _grey(image)
+    detail = cv2.GaussianBlur(grey, (0, 0), 1) - cv2.GaussianBlur(grey, (0, 0), 4)
+    cap = np.quantile(np.abs(detail), 0.7) + 0.1
+    return (20 * np.tanh(detail / cap)).astype(np.float32)
 
 
 def _shifted(first: np.ndarray, second: np.ndarray, taper: np.ndarray) -> bool:

@@ -31,7 +31,7 @@ _MOST_UNREST = {False: 0.12, True: 0.04}
 """By whether the camera moves: what is left after aligning it is parallax, which makes tracks."""
 _SLIGHT_UNREST = 2
 """Grey levels of unrest that are let pass however faint the objects are."""
-_ENOUGH_ALIGNED, _LEAST_LIVE_SAMPLES = 0.8, 10
+_ENOUGH_ALIGNED, _LEAST_PAN_SAMPLES, _LEAST_LIVE_SAMPLES = 0.8, 30, 10
 
 Sampler = Callable[[float, float], np.ndarray]
 """Given a scale and a share of the video from its start, stacks sampled images."""
@@ -107,9 +107,9 @@ def survey(
     moving = spec.moving_camera or camera_moves(at(min(glance, 320 / max(size)), held))
     # A pan leaves the first view behind, so keep to the start of the video.
     while moving and len(align_samples(at(glance, held))[0]) < _ENOUGH_ALIGNED * len(held):
-        share /= 2
+        share *= 0.7
         held = draw(held_scale, share)
-        if len(held) < (_LEAST_LIVE_SAMPLES if live else SAMPLES):
+        if len(held) < (_LEAST_LIVE_SAMPLES if live else _LEAST_PAN_SAMPLES):
             raise UnsteadyScene
 
     def study(scale: float, samples: np.ndarray) -> tuple[Backdrop, float, pd.DataFrame, Sizes]:
