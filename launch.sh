@@ -6,6 +6,8 @@
 #   ./launch.sh experiments/NAME.py ARGS     an experiment
 #   ./launch.sh test [PYTEST ARGS]           linters, type checker and tests
 #   ./launch.sh setup [--accelerator=NAME]   set-up alone, for cpu, cuda or tpu, with the weights
+#   ./launch.sh --slurm='OPTIONS' ARGS       the same ARGS in a Slurm job, given sbatch's options
+#   ./launch.sh --tpu='NAME OPTIONS' ARGS    the same ARGS on every host of a TPU VM
 #
 # It is written for bash 3.2, which macOS ships.
 set -euo pipefail
@@ -109,7 +111,9 @@ prepare_to_run() {
     local accelerator
     accelerator=$(detect_accelerator)
     install "$accelerator"
-    [ "$accelerator" = cpu ] ||
+    # With this set, each of a job's processes fails by itself; a TPU pod cannot be probed by one.
+    [ "$accelerator" = cpu ] || export JAX_PLATFORMS=${JAX_PLATFORMS:-$accelerator,cpu}
+    [ "$accelerator" = cpu ] || [ -n "${TRACKJAX_COORDINATOR:-}" ] ||
         "$python" -P -c "import jax; jax.devices('$accelerator')" 2>/dev/null ||
         fail "this job has a $accelerator device that JAX cannot see; check the driver," \
             "or set JAX_PLATFORMS=cpu to run without it"
@@ -128,11 +132,12 @@ setup() {
     install "$accelerator"
     "$python" -P -c '
 import sys
-from huggingface_hub import hf_hub_download
+from trackjax import InputError
+from trackjax.io.backbone import fetch_backbone
 try:
-    hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
-except Exception as error:
-    sys.exit(f"launch.sh: could not fetch timm/resnet18.a1_in1k ({type(error).__name__})")'
+    fetch_backbone()
+except InputError as error:
+    sys.exit(f"launch.sh: {error}")'
     echo "launch.sh: ready for $accelerator" >&2
 }
 
@@ -146,8 +151,41 @@ run_tests() {
     JAX_PLATFORMS=${JAX_PLATFORMS:-cpu} exec "$venv/bin/pytest" -n 2 "$@"
 }
 
+# Words in a form that any POSIX shell reads back unchanged.
+quote() {
+    local word
+    for word; do printf "'%s' " "$(printf %s "$word" | sed "s/'/'\\\\''/g")"; done
+}
+
+# Runs this script elsewhere, in a folder of the same path. $1 is the launcher's own options.
+on_slurm() {
+    local options
+    read -ra options <<<"$1"
+    shift
+    exec sbatch ${options[@]+"${options[@]}"} --wrap "srun $(quote "$root/launch.sh" "$@")"
+}
+
+on_tpu() {
+    local options
+    read -ra options <<<"$1"
+    shift
+    [ ${#options[@]} -gt 0 ] || fail "--tpu takes the VM's name, then any options of gcloud's"
+    exec gcloud compute tpus tpu-vm ssh "${options[@]}" --worker=all \
+        --command="cd $(quote "$PWD")&& TRACKJAX_COORDINATOR=auto $(quote "$root/launch.sh" "$@")"
+}
+
 [ $# -gt 0 ] || set -- demo
 case $1 in
+    --slurm | --slurm=*)
+        options=${1#--slurm}
+        shift
+        on_slurm "${options#=}" "$@"
+        ;;
+    --tpu | --tpu=*)
+        options=${1#--tpu}
+        shift
+        on_tpu "${options#=}" "$@"
+        ;;
     setup)
         shift
         setup "$@"

@@ -72,7 +72,7 @@ def test_commands_run_in_the_callers_folder(checkout):
     assert checkout.run("track", "a.mp4") == checkout.run("experiments/study.py", "--n=1") == 0
     study = f"python -P {checkout.root}/experiments/study.py --n=1"
     assert checkout.calls()[-3:] == ["trackjax demo", "trackjax track a.mp4", study]
-    assert not checkout.calls("hf_hub")
+    assert not checkout.calls("fetch_backbone")
 
 
 def test_set_up_is_redone_only_after_a_failure_a_change_or_a_move(checkout):
@@ -92,7 +92,7 @@ def test_jobs_that_start_together_install_once(checkout):
 
 def test_a_gpu_job_needs_no_network_after_setup_and_fails_without_its_gpu(checkout):
     assert checkout.run("setup", "--accelerator=gpu") == 1 and "usage" in checkout.errors
-    assert checkout.run("setup", "--accelerator=cuda") == 0 and checkout.calls("resnet18")
+    assert checkout.run("setup", "--accelerator=cuda") == 0 and checkout.calls("fetch_backbone")
     assert checkout.run(JAX_PLATFORMS="", SLURM_JOB_GPUS="0") == 1
     assert "JAX cannot see" in checkout.errors and not checkout.calls("trackjax demo")
     (install,) = checkout.calls("pip install")
@@ -104,3 +104,30 @@ def test_the_test_command_runs_every_check(checkout):
     checks = ["ruff check", "ruff format --check", "mypy ", "lint-imports ", "pytest -n 2 -k video"]
     assert checkout.calls()[-5:] == checks
     assert "--no-deps" in checkout.calls("trackeval")[0]
+
+
+# Each runs the command that it is handed, as the real one would on another machine.
+LAUNCHERS = {
+    "sbatch": 'echo "sbatch $1 $2" >>"$LOG"; exec sh -c "$4"',
+    "srun": 'exec "$@"',
+    "gcloud": 'echo "gcloud $5 $6 $7" >>"$LOG"; cd /; exec sh -c "${8#--command=}"',
+}
+
+
+@pytest.mark.parametrize(
+    ("where", "launched"),
+    [
+        ("--slurm=--nodes=2 --gpus-per-node=4", "sbatch --nodes=2 --gpus-per-node=4"),
+        ("--tpu=pod --zone=somewhere", "gcloud pod --zone=somewhere --worker=all"),
+    ],
+)
+def test_a_cluster_gets_the_same_arguments(checkout, where, launched):
+    (tools := checkout.folder / "tools").mkdir()
+    for name, script in LAUNCHERS.items():
+        (tools / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tools / name).chmod(0o755)
+    arguments = ["sweep", "track", "Zoë's  $HOME; `x`.mp4", "--vary=gate=2,3"]
+    assert checkout.run(where, *arguments, PATH=f"{tools}:{os.environ['PATH']}") == 0
+    assert checkout.calls()[0] == launched
+    assert checkout.calls()[-1] == " ".join(["trackjax", *arguments])
+    assert checkout.output == f"{checkout.folder}\n"

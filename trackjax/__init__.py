@@ -10,8 +10,10 @@ from trackjax.errors import InputError
 
 if TYPE_CHECKING:
     from trackjax.frame import make_frame
+    from trackjax.runs.cache import enable_cache
     from trackjax.runs.follow import follow
     from trackjax.runs.follower import Follower
+    from trackjax.runs.sweep.run import sweep
     from trackjax.runs.track import presets as tracker
     from trackjax.runs.track.library import Tracks, track, track_live
 
@@ -19,17 +21,21 @@ __all__ = [
     "Follower",
     "InputError",
     "Tracks",
+    "enable_cache",
     "follow",
     "make_frame",
+    "sweep",
     "track",
     "track_live",
     "tracker",
 ]
 
 _HOMES = {
+    "enable_cache": "trackjax.runs.cache",
     "follow": "trackjax.runs.follow",
     "Follower": "trackjax.runs.follower",
     "make_frame": "trackjax.frame",
+    "sweep": "trackjax.runs.sweep.run",
     "Tracks": "trackjax.runs.track.library",
     "track": "trackjax.runs.track.library",
     "track_live": "trackjax.runs.track.library",

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,25 +15,26 @@ from trackjax.filters.bank import FilterBank, respond
 from trackjax.frame import Frame
 from trackjax.geometry import windows
 from trackjax.geometry.moments import moments, normalise, offsets, oriented_box
+from trackjax.settings import Amount, Part, Positive
 
 
 @dataclasses.dataclass(frozen=True)
 class Spec:
     """What fixes the shapes of arrays. Lengths are in cells, which are `stride` pixels wide."""
 
-    columns: int = 14
+    columns: Annotated[int, (1, 4096)] = 14
     """Subtrackers across the first frame."""
-    rows: int = 8
+    rows: Annotated[int, (1, 4096)] = 8
     """Subtrackers down the first frame."""
-    stride: int = 4
+    stride: Annotated[int, (1, 32)] = 4
     """Pixels between the samples of a feature map."""
-    max_speed: int = 4
+    max_speed: Annotated[int, (1, 32)] = 4
     """The furthest that a subtracker moves in a frame."""
-    shape_radius: int = 11
+    shape_radius: Annotated[int, (4, 64)] = 11
     """The furthest that a shape reaches from its centre."""
-    bins: int = 16
+    bins: Annotated[int, (4, 64)] = 16
     """Bins in each feature's histogram."""
-    chosen_features: int = 6
+    chosen_features: Annotated[int, (1, 256)] = 6
     """How many features make up a detection map."""
     features: Callable[[FilterBank, Array, int], Array] = respond
     """Maps (bank, image, stride) to feature maps of shape (rows, columns, features)."""
@@ -47,33 +48,33 @@ class Spec:
 class Hparams(NamedTuple):
     """Traced numbers. The paper gives none of them; docs/cactus.md says why each is there."""
 
-    bin_knee: float = 1.0
+    bin_knee: Amount = 1.0
     """Half of the bins lie within this many standard deviations of a feature's mean."""
-    histogram_floor: float = 0.01
+    histogram_floor: Annotated[float, (1e-06, 0.999)] = 0.01
     """Share of each histogram that is spread evenly."""
-    target_memory: float = 0.9
+    target_memory: Part = 0.9
     """Power of the past in the learned target distribution."""
-    first_shape_sigma: float = 5.0
+    first_shape_sigma: Positive = 5.0
     """Size of the round shape that every subtracker starts with."""
-    acceleration_sigma: float = 0.5
+    acceleration_sigma: Positive = 0.5
     """The prior on change of velocity, A_0."""
-    deformation_sigma: float = 0.6
+    deformation_sigma: Positive = 0.6
     """The prior on change of shape, R_0."""
-    unclaimed: float = 4e-5
+    unclaimed: Annotated[float, (1e-12, 1)] = 4e-5
     """The claim on each cell that belongs to no subtracker."""
-    position_sharpness: float = 10.0
+    position_sharpness: Amount = 10.0
     """Power of the measured position."""
-    velocity_floor: float = 0.001
+    velocity_floor: Annotated[float, (1e-06, 0.999)] = 0.001
     """Share of the velocity distribution that is spread evenly."""
-    shape_memory: float = 0.76
+    shape_memory: Amount = 0.76
     """Power of the predicted shape in the posterior."""
-    shape_gain: float = 0.3
+    shape_gain: Amount = 0.3
     """Power of the measured shape in the posterior."""
-    shape_floor: float = 0.2
+    shape_floor: Positive = 0.2
     """Added to the measured shape, whose peak is 1."""
-    box_threshold: float = 0.3
+    box_threshold: Part = 0.3
     """Boxes come from the part of a shape above this share of its peak."""
-    box_sigmas: float = 2.0
+    box_sigmas: Positive = 2.0
     """A box reaches this many standard deviations to each side."""
 
 
@@ -81,6 +82,16 @@ class Subtracker(NamedTuple):
     sef: Sef
     target: Float[Array, "features bins"]
     """The learned target distributions, F_s."""
+
+
+class Contest(NamedTuple):
+    """One subtracker's prediction, and its shares of what the others predict too."""
+
+    predicted: Sef
+    ownership: Float[Array, "window window"]
+    """Of each cell, beta."""
+    share: Float[Array, "moves moves"]
+    """Of each position, C."""
 
 
 class Output(NamedTuple):
@@ -124,7 +135,16 @@ def observe(
 def update(
     spec: Spec, hparams: Hparams, state: Subtracker, binned: UInt8[Array, "height width features"]
 ) -> tuple[Subtracker, Output]:
-    """Predicts, competes, then measures and corrects each subtracker in its own window."""
+    """Measures, then corrects each subtracker in its own window."""
+    contest, found = measure(spec, hparams, state, binned)
+    correct = jax.vmap(_correct, (None, None, None, 0, 0, 0))
+    return correct(spec, hparams, jnp.array(binned.shape[1::-1]), state, contest, found)
+
+
+def measure(
+    spec: Spec, hparams: Hparams, state: Subtracker, binned: UInt8[Array, "height width features"]
+) -> tuple[Contest, detection.Detection]:
+    """Predicts, competes, and makes each subtracker's detection map."""
     grid = (binned.shape[0], binned.shape[1])
     predicted = jax.vmap(sef.predict, (0, None, None))(
         state.sef, hparams.acceleration_sigma, hparams.deformation_sigma
@@ -132,32 +152,32 @@ def update(
     expected = jax.vmap(sef.predicted_image)(predicted)
     ownership = compete(expected, predicted.centre, grid, hparams.unclaimed)
     share = compete(predicted.position, predicted.centre, grid, 1e-6)
-    correct = jax.vmap(_correct, (None, None, None, None, 0, 0, 0, 0, 0))
     packed = histograms.pack_frame(binned, spec.bins, spec.window)
-    size = jnp.array(grid[::-1])
-    return correct(spec, hparams, packed, size, state, predicted, expected, ownership, share)
+
+    def detect(centre: Array, image: Array, target: Array) -> detection.Detection:
+        return detection.detect(
+            histograms.cut_window(packed, centre, spec.window),
+            sef.to_peak(image),
+            _in_frame(centre, spec.window, jnp.array(grid[::-1])),
+            target,
+            spec.chosen_features,
+            hparams.histogram_floor,
+        )
+
+    found = jax.vmap(detect)(predicted.centre, expected, state.target)
+    return Contest(predicted, ownership, share), found
 
 
 def _correct(
     spec: Spec,
     hparams: Hparams,
-    packed: histograms.Packed,
     grid: Int[Array, "2"],
     previous: Subtracker,
-    predicted: Sef,
-    expected: Float[Array, "window window"],
-    ownership: Float[Array, "window window"],
-    share: Float[Array, "moves moves"],
+    contest: Contest,
+    found: detection.Detection,
 ) -> tuple[Subtracker, Output]:
+    predicted, ownership, share = contest
     visible = _in_frame(predicted.centre, spec.window, grid)
-    found = detection.detect(
-        histograms.cut_window(packed, predicted.centre, spec.window),
-        sef.to_peak(expected),
-        visible,
-        previous.target,
-        spec.chosen_features,
-        hparams.histogram_floor,
-    )
     # The map is near one half where it knows nothing, which would drown the object.
     evidence = ownership * jnp.maximum(found.image - found.image.sum() / visible.sum(), 0) ** 2
 

@@ -1,12 +1,14 @@
 """Follow one target, or several, from its box in the first frame.
 
 Writes boxes.txt, tracks.csv and run.json. A benchmark sequence supplies its own first box, and a
-folder of sequences gets a folder each. Run the same command again to resume.
+folder of sequences gets a folder each. Run the same command again to resume. Without --box,
+it asks you to drag one, if it is run in a terminal with a screen; see also `trackjax pick`.
 
 Usage: trackjax follow INPUT [--box=X,Y,W,H] --out=DIR
 Example: trackjax follow video.mp4 --box=120,80,40,90 --out=run --overlay
 """
 
+import sys
 from pathlib import Path
 
 from absl import flags
@@ -17,9 +19,7 @@ from trackjax.errors import InputError
 
 def define_flags(values: flags.FlagValues) -> None:
     shared_flags.define(values, "out", "preset", "set", "weights", "seed", "overlay", "overwrite")
-    shared_flags.define(values, "frames", "scale", "fps", "pixels_per_mm")
-    text = "X,Y,W,H of a target in the first frame, in pixels from 0; may repeat."
-    flags.DEFINE_multi_string("box", [], text, flag_values=values)
+    shared_flags.define(values, "frames", "scale", "fps", "pixels_per_mm", "box")
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
@@ -40,6 +40,8 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
         seed=values.seed,
     )
     path = Path(arguments[0])
+    if not boxes and sys.stdin.isatty():
+        boxes = _ask(path, options.frames)
     for record in follow_to_folder(
         path, out, boxes or None, options, values.overlay, values.overwrite
     ):
@@ -50,3 +52,18 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
             flush=True,
         )
     print(f"results in {out}")
+
+
+def _ask(path: Path, frames: slice) -> list[list[float]]:
+    """A dragged box, if the input has none of its own and there is a screen."""
+    from trackjax.io.sequences import find_sequences
+
+    sequence, *others = find_sequences(path)
+    if others or sequence.has_one_target:
+        return []
+    from trackjax.runs.pick import pick_box
+
+    if (box := pick_box(path, frames)) is None:
+        return []
+    print(f"to repeat or resume this run, add {shared_flags.spell_box(box)}", file=sys.stderr)
+    return [list(map(float, box))]

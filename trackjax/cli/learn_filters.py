@@ -15,8 +15,7 @@ from trackjax.cli import shared_flags
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_integer("size", 16, "A filter's side in pixels.", flag_values=values)
-    shared_flags.define(values, "out", "set", "seed", "frames", "scale", "overwrite")
+    shared_flags.define(values, "out", "size", "set", "seed", "frames", "scale", "overwrite")
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:

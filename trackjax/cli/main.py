@@ -16,9 +16,11 @@ COMMANDS = {
     "demo": "Render a scene with known truth, track it and score it.",
     "track": "Track everything in a video.",
     "follow": "Follow one target from its box in the first frame.",
+    "pick": "Find a target's box, by dragging it or from a picture with axes.",
     "score": "Score any tracker's output against the truth.",
     "learn-filters": "Train a bank of filters with a CRBM.",
     "select-filters": "Keep the filters that best tell annotated objects from their surroundings.",
+    "sweep": "Run a grid of settings in one compiled program, on every device.",
     "distil": "Teach a VGG-M from a hub network, as a start for pretrain.",
     "pretrain": "Pre-train the gated VGG-M of follow's paper preset.",
     "trax": "Serve follow to the VOT toolkit.",
@@ -32,6 +34,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         _dispatch(list(sys.argv[1:] if argv is None else argv))
     except (InputError, flags.Error, OSError) as error:
         print("trackjax:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return 1
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):  # XLA's word
+            raise
+        print("trackjax: out of memory; try a lower --scale or smaller settings", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("trackjax: interrupted", file=sys.stderr)
@@ -52,7 +59,10 @@ def _dispatch(argv: list[str]) -> None:
     if _HELP_FLAGS.intersection(argv):
         print(f"{command.__doc__}\nFlags:\n{_describe(values)}")
         return
-    command.run(values(argv)[1:], values)
+    arguments = values(argv)[1:]
+    if argv[0] not in ("pick", "score"):  # which have no use for JAX
+        importlib.import_module("trackjax.runs.cache").enable_cache()
+    command.run(arguments, values)
 
 
 def _describe(values: flags.FlagValues) -> str:

@@ -23,6 +23,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     if len(arguments) != 1:
         raise InputError("pretrain takes one folder of annotated sequences")
     out = Path(shared_flags.required(values, "out"))
+    from trackjax.runs import hosts
     from trackjax.runs.pretrain import pretrain
 
     made = pretrain(
@@ -34,6 +35,8 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
         seed=values.seed,
         overwrite=values.overwrite,
     )
+    if not hosts.is_first():
+        return
     print(f"loss {made['loss']:.3f} on {len(made['trained_on'])} videos")
     if made["excluded"]:
         print(f"excluded {', '.join(made['excluded'])}")

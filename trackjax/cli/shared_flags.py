@@ -18,6 +18,12 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("seed", flags.DEFINE_integer, 0, "The same seed on the same CPU gives the same bytes."),
     ("filters", flags.DEFINE_string, None, "A filter bank: a shipped name, or a file."),
     ("weights", flags.DEFINE_string, None, "A file of network weights."),
+    ("size", flags.DEFINE_integer, 16, "A filter's side in pixels."),
+    ("box", flags.DEFINE_multi_string, [], "X,Y,W,H in the first frame, from 0; may repeat."),
+    ("causal", flags.DEFINE_bool, False, "Use no later frame to track any frame, as when live."),
+    ("object_size", flags.DEFINE_float, None, "The objects' length in pixels."),
+    ("objects", flags.DEFINE_integer, None, "Give exactly this many identities."),
+    ("mask", flags.DEFINE_string, None, "An image, white where objects are to be tracked."),
     ("exclude", flags.DEFINE_list, [], "Sequences to leave out; 'otb' means its overlaps."),
     ("overlay", flags.DEFINE_bool, False, "Also write overlay.mp4."),
     ("overwrite", flags.DEFINE_bool, False, "Replace a finished result, on success."),
@@ -38,11 +44,11 @@ def required(values: flags.FlagValues, name: str) -> str:
     return str(values[name].value)
 
 
-def parse_settings(assignments: list[str]) -> dict[str, str]:
-    """The names and values of `--set`."""
+def parse_settings(assignments: list[str], flag: str = "--set") -> dict[str, str]:
+    """The names and values of a flag such as `--set`."""
     for text in assignments:
         if "=" not in text:
-            raise InputError(f"--set takes NAME=VALUE, not {text!r}")
+            raise InputError(f"{flag} takes NAME=VALUE, not {text!r}")
     return {name.strip(): value for name, value in (text.split("=", 1) for text in assignments)}
 
 
@@ -53,6 +59,10 @@ def parse_box(text: str) -> list[float]:
     except ValueError:
         raise InputError(f"--box takes four numbers, X,Y,W,H, not {text!r}") from None
     return [x, y, width, height]
+
+
+def spell_box(box: list[int]) -> str:
+    return f"--box={','.join(map(str, box))}"
 
 
 def parse_frames(text: str | None) -> slice:

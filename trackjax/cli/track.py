@@ -1,7 +1,8 @@
 """Track everything in a video, an image folder, a benchmark sequence or a folder of sequences.
 
 Writes tracks.txt, tracks.csv, summary.csv, trajectories.png and run.json. A folder of sequences
-gets a folder each. Run the same command again to resume.
+gets a folder each. --box marks a thing that may never move, and --objects also lists doubtful
+crossings in crossings.csv. Run the same command again to resume.
 
 Usage: trackjax track INPUT --out=DIR
 Example: trackjax track flies.mp4 --out=run --objects=3 --pixels_per_mm=15 --overlay
@@ -16,19 +17,13 @@ from absl import flags
 from trackjax.cli import shared_flags
 from trackjax.errors import InputError
 
+HINTS = ["causal", "object_size", "objects", "mask"]
+
 
 def define_flags(values: flags.FlagValues) -> None:
     shared_flags.define(values, "out", "preset", "set", "filters", "seed", "overlay", "overwrite")
     shared_flags.define(values, "frames", "scale", "fps", "pixels_per_mm")
-    text = "Use no later frame to track any frame, as on a live stream."
-    flags.DEFINE_bool("causal", False, text, flag_values=values)
-    flags.DEFINE_float("object_size", None, "The objects' length in pixels.", flag_values=values)
-    text = "Give exactly this many identities, and list doubtful crossings in crossings.csv."
-    flags.DEFINE_integer("objects", None, text, flag_values=values)
-    text = "An image of the frame's size, white where objects are to be tracked."
-    flags.DEFINE_string("mask", None, text, flag_values=values)
-    text = "X,Y,W,H in the first frame of a thing that may never move; may repeat."
-    flags.DEFINE_multi_string("box", [], text, flag_values=values)
+    shared_flags.define(values, *HINTS, "box")
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
@@ -38,9 +33,9 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     from trackjax.runs.track.folder import track_to_folder
     from trackjax.runs.track.options import Options
 
-    plain = ["preset", "filters", "seed", "scale", "fps", "pixels_per_mm", "causal"]
+    plain = ["preset", "filters", "seed", "scale", "fps", "pixels_per_mm", *HINTS]
     options = Options(
-        **{name: getattr(values, name) for name in [*plain, "object_size", "objects", "mask"]},
+        **{name: getattr(values, name) for name in plain},
         changes=shared_flags.parse_settings(values.set),
         frames=shared_flags.parse_frames(values.frames),
         boxes=[shared_flags.parse_box(text) for text in values.box] or None,

@@ -2,12 +2,13 @@
 
 import dataclasses
 import functools
+from typing import Annotated
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from trackjax.filters.bank import FilterBank, correlate_at
+from trackjax.filters.bank import MAX_COUNT, FilterBank, correlate_at
 from trackjax.filters.information import symmetrical_uncertainty
 
 
@@ -15,17 +16,17 @@ from trackjax.filters.information import symmetrical_uncertainty
 class Spec:
     """The settings of a selection."""
 
-    count: int = 24
+    count: Annotated[int, (1, MAX_COUNT)] = 24
     """How many filters are kept."""
     grey: bool = False
     """Whether RGB candidates are first converted to grey."""
-    sample_frames: int = 15
+    sample_frames: Annotated[int, (1, 10000)] = 15
     """How many annotated frames are used, shared among the sequences."""
-    bins: int = 16
+    bins: Annotated[int, (2, 256)] = 16
     """Bins of the response histograms, which span an object and its surroundings."""
-    surround: float = 2.0
+    surround: Annotated[float, (1.25, 8)] = 2.0
     """The local background is the rest of a box with sides this many times the object's."""
-    grid: int = 64
+    grid: Annotated[int, (16, 128)] = 64
     """Responses are read at this many points along each side of that larger box."""
 
 

@@ -2,16 +2,16 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int, UInt8
 
-from trackjax.gated.limits import require_within
 from trackjax.gated.sampling import cut_crops, draw_negatives, draw_positives
 from trackjax.gated.vggm import CONV_LAYERS, Crops, GatedVggM, Params
+from trackjax.settings import Share
 
 PATCH_SIZE = 320
 PATCH_CONTEXT = 5
@@ -25,27 +25,22 @@ class Recipe:
 
     gate_source: str = "conv2"
     gate_size: int = 3
-    steps: int = 400
-    batch_frames: int = 8
+    steps: Annotated[int, (1, 10**7)] = 400
+    batch_frames: Annotated[int, (1, 1024)] = 8
     """Frames in a step, each from a random video; rounded up to a multiple of the devices."""
-    positives: int = 2
+    positives: Annotated[int, (1, 128)] = 2
     """Crops of the target from each of those frames."""
-    negatives: int = 6
-    rate: float = 5e-3
+    negatives: Annotated[int, (1, 128)] = 6
+    rate: Share = 5e-3
     """Adam's peak step for the gate and fc6 to fc8, as a share of each layer's typical weight."""
-    conv_rate: float = 5e-4
+    conv_rate: Share = 5e-4
     """The same for conv1 to conv5."""
-    frames_per_video: int = 200
+    frames_per_video: Annotated[int, (1, 10**6)] = 200
     """The most frames to learn from in one video, spread evenly."""
-    validation_videos: int = 2
+    validation_videos: Annotated[int, (0, 10000)] = 2
     """How many videos are left out to measure on."""
-    checkpoint_steps: int = 50
+    checkpoint_steps: Annotated[int, (1, 10**7)] = 50
     """Steps between checkpoints, each of which is also validated."""
-
-    def __post_init__(self) -> None:
-        require_within(self, steps=(1, 10**7), checkpoint_steps=(1, 10**7), batch_frames=(1, 1024))
-        require_within(self, positives=(1, 128), negatives=(1, 128), rate=(0, 1), conv_rate=(0, 1))
-        require_within(self, frames_per_video=(1, 10**6), validation_videos=(0, 10**4))
 
     @property
     def network(self) -> GatedVggM:

@@ -1,5 +1,6 @@
 """`init` and `step` for either preset, and for several targets at once."""
 
+import functools
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -27,10 +28,21 @@ _TRACKERS: dict[type, ModuleType] = {
 
 
 def init(
-    spec: Spec, hparams: Hparams, weights: Params, key: Array, frame: Frame, box: Any
+    spec: Spec,
+    hparams: Hparams,
+    weights: Params,
+    key: Array,
+    frame: Frame,
+    box: Any,
+    size: Any = None,
 ) -> State:
-    """Learns the target in `box`, which is x, y, width and height."""
-    return _TRACKERS[type(spec)].init(spec, hparams, weights, key, frame, jnp.asarray(box, float))
+    """Learns the target in `box`, which is x, y, width and height.
+
+    Frames may be padded at the right and bottom by repeating their border, so that many sizes share
+    one compiled step. `size` is then their true width and height.
+    """
+    state = _TRACKERS[type(spec)].init(spec, hparams, weights, key, frame, jnp.asarray(box, float))
+    return state if size is None else state._replace(frame_size=jnp.asarray(size, float))
 
 
 def step(
@@ -44,17 +56,19 @@ class Targets(NamedTuple):
     """Several targets' states, with what is needed to start them when frame 0 comes."""
 
     first_boxes: Float[Array, "targets 4"]
+    frame_size: Float[Array, "2"]
     key: UInt32[Array, "2"]
     states: State
 
 
+@functools.partial(jax.jit, static_argnums=0)
 def await_targets(
-    spec: Spec, hparams: Hparams, weights: Params, key: Array, frame: Frame, boxes: Any
+    spec: Spec, hparams: Hparams, weights: Params, key: Array, frame: Frame, boxes: Any, size: Any
 ) -> Targets:
     """The state for `step_targets` before any frame. Only the shape of `frame` is used."""
-    boxes = jnp.asarray(boxes, float)
+    boxes, size = jnp.asarray(boxes, float), jnp.asarray(size, float)
     shapes = jax.eval_shape(_each(lambda box: init(spec, hparams, weights, key, frame, box)), boxes)
-    return Targets(boxes, jax.random.key_data(key), jax.tree.map(jnp.zeros_like, shapes))
+    return Targets(boxes, size, jax.random.key_data(key), jax.tree.map(jnp.zeros_like, shapes))
 
 
 def step_targets(
@@ -63,7 +77,8 @@ def step_targets(
     """`init` on frame 0 and `step` after it, for every target, so that one scan is a whole run."""
 
     def begin(box: Array) -> tuple[State, Estimate]:
-        state = init(spec, hparams, weights, jax.random.wrap_key_data(targets.key), frame, box)
+        key = jax.random.wrap_key_data(targets.key)
+        state = init(spec, hparams, weights, key, frame, box, targets.frame_size)
         return state, Estimate(box, jnp.float32(1), jnp.bool_(True))
 
     states, estimates = jax.lax.cond(
@@ -76,7 +91,7 @@ def step_targets(
 
 
 def _each(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """`jax.vmap`, except that a lone target keeps its branches, which vmap would run both ways."""
+    """`jax.vmap`, except for a lone target, whose slices it would turn into slower gathers."""
 
     def mapped(tree: Any) -> Any:
         if len(jax.tree.leaves(tree)[0]) > 1:

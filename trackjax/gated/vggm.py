@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from trackjax.gated.convolution import Conv, Maps
-from trackjax.gated.limits import require_one_of
+from trackjax.settings import require_one_of
 
 CROP_SIZE = 96
 CROP_CONTEXT = 1.3

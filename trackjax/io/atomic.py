@@ -15,9 +15,17 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{path.stem}.{os.getpid()}.partial{path.suffix}")
     try:
         yield draft
-        draft.replace(path)
+        commit(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def commit(draft: Path, path: Path) -> None:
+    """Renames a draft once it is on the disk, where a full one may be reported only now."""
+    if draft.is_file():
+        with draft.open("ab") as file:
+            os.fsync(file.fileno())
+    draft.replace(path)
 
 
 def refuse_existing(*paths: Path, overwrite: bool) -> None:

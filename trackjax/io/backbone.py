@@ -8,18 +8,20 @@ import safetensors.numpy
 from flax.traverse_util import unflatten_dict
 
 from trackjax.errors import InputError
+from trackjax.gated.resnet import is_tiled
+from trackjax.gated.tiles import transform
 from trackjax.gated.vggm import Params
+from trackjax.io import hub
 from trackjax.io.tensors import ASSETS, load_tensors
 
 BACKBONE = "timm/resnet18.a1_in1k"
 GATE_KIND = "ResNet gate"
-_FILE = "model.safetensors"
 _BATCH_NORM_EPSILON = 1e-5
 
 
 def load_backbone(path: Path | None = None, repository: str = BACKBONE) -> Params:
     """Parameters for `gated.resnet.ResNet`. Without a path, they are fetched once and cached."""
-    path = path or _fetch(repository)
+    path = path or fetch_backbone(repository)
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     try:
@@ -27,23 +29,14 @@ def load_backbone(path: Path | None = None, repository: str = BACKBONE) -> Param
         layers = {name: _fold(tensors, *source) for name, source in _layout().items()}
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(
-            f"{path} is damaged, or is not a ResNet-18 like {_FILE} of {repository}"
+            f"{path} is damaged, or is not a ResNet-18 like {hub.FILE} of {repository}"
         ) from error
     return unflatten_dict(layers)
 
 
-def _fetch(repository: str) -> Path:
-    import huggingface_hub  # slow to import, and not needed with --weights
-
-    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, _FILE), str):
-        return Path(cached)
-    try:
-        return Path(huggingface_hub.hf_hub_download(repository, _FILE))
-    except Exception as error:  # the hub passes on whatever its HTTP library raises
-        raise InputError(
-            f"cannot download {_FILE} from https://huggingface.co/{repository} "
-            f"({type(error).__name__}); fetch it elsewhere and pass it as --weights"
-        ) from error
+def fetch_backbone(repository: str = BACKBONE) -> Path:
+    """The hub's file, which is downloaded once."""
+    return hub.fetch(repository, "fetch it elsewhere and pass it as --weights")
 
 
 def _layout() -> dict[tuple[str, ...], tuple[str, str, tuple[int, ...]]]:
@@ -75,7 +68,10 @@ def _fold(tensors: dict[str, np.ndarray], conv: str, norm: str, shape: tuple[int
     if kernel.shape != shape or not sound or variance.min() < 0:
         raise ValueError(conv)
     scale = gain / np.sqrt(variance + _BATCH_NORM_EPSILON)
-    return {"kernel": kernel.transpose(2, 3, 1, 0) * scale, "bias": shift - mean * scale}
+    kernel = kernel.transpose(2, 3, 1, 0) * scale
+    if is_tiled(shape[0], shape[2], stride=1 + (shape[0] > shape[1])):  # widening layers stride
+        kernel = transform(kernel)
+    return {"kernel": kernel, "bias": shift - mean * scale}
 
 
 def load_gate() -> Params:

@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,10 +10,11 @@ import safetensors
 
 from trackjax.errors import InputError
 from trackjax.filters.bank import FilterBank
+from trackjax.io import hub
 from trackjax.io.banks import SHIPPED, checked_bank, load_bank
 
 _OVERFEAT_FILE, _OVERFEAT_SHAPE = "net_weight_1", (96, 3, 7, 7)
-_HUB_NAME, _HUB_FILE = re.compile(r"\w[\w.-]*/\w[\w.-]*"), "model.safetensors"
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FILE_SUFFIXES = (".safetensors", ".npz", ".npy", ".pt", ".pth", ".bin")
 
 
@@ -22,7 +22,9 @@ def read_candidates(name_or_path: str | Path) -> FilterBank:
     """The filters of a bank, OverFeat's file, a safetensors or npz file, or a model on the hub."""
     path = Path(name_or_path).expanduser()
     if _is_hub_name(name_or_path):
-        path = _download(str(name_or_path))
+        path = hub.fetch(
+            str(name_or_path), "it is not a file either; fetch it elsewhere and give its path"
+        )
     if name_or_path in SHIPPED or not path.exists():
         return load_bank(name_or_path)
     if not path.is_file():
@@ -40,9 +42,9 @@ def read_candidates(name_or_path: str | Path) -> FilterBank:
             names = file.keys()
             shapes = {name: tuple(file.get_slice(name).get_shape()) for name in names}
             return _to_bank(file.get_tensor(_first_layer(shapes, path)), path)
-    except InputError:
+    except (InputError, PermissionError):
         raise
-    except (safetensors.SafetensorError, zipfile.BadZipFile, zlib.error, ValueError) as error:
+    except Exception as error:  # zipfile and NumPy raise many kinds for a damaged file
         raise InputError(
             f"{path} is damaged, or is not safetensors, an npz of numbers or {_OVERFEAT_FILE}"
         ) from error
@@ -54,18 +56,6 @@ def _is_hub_name(name: str | Path) -> bool:
     looks_local = path.parent.exists() or path.suffix in _FILE_SUFFIXES
     looks_local |= path.name == _OVERFEAT_FILE
     return isinstance(name, str) and bool(_HUB_NAME.fullmatch(name)) and not looks_local
-
-
-def _download(model: str) -> Path:
-    from huggingface_hub import hf_hub_download  # slow to import
-
-    try:
-        return Path(hf_hub_download(model, _HUB_FILE))
-    except Exception as error:  # whatever the hub's HTTP library raises
-        raise InputError(
-            f"{model} is not a file, and the Hugging Face hub gave no {_HUB_FILE} for it "
-            f"({type(error).__name__}); fetch that file elsewhere and give its path"
-        ) from error
 
 
 def _overfeat(path: Path) -> FilterBank:

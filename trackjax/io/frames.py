@@ -40,7 +40,7 @@ class FrameSource:
 
     def __init__(self, reader: Reader, fps: float | None = None) -> None:
         self._reader, self._given_fps = reader, fps
-        self.fps, self.length = fps or reader.fps, reader.length
+        self.fps, self.length, self.files = fps or reader.fps, reader.length, reader.files
         self.rereadable = not isinstance(reader, StreamReader)
         head = reader.peek() if isinstance(reader, StreamReader) else reader.read(range(1))
         first = next(head, None)

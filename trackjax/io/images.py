@@ -1,13 +1,16 @@
 """Reading frames from image files."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import natsort
 import numpy as np
+from PIL import Image
 
 from trackjax.errors import InputError
+from trackjax.io.pixels import MAX_SIDE, check_size
 from trackjax.io.stacks import StackReader
 from trackjax.io.tiff import TIFF_SUFFIXES, TiffPages
 
@@ -36,6 +39,7 @@ def read_image(path: Path) -> np.ndarray:
             raise InputError(f"{path} is a stack of {len(pages)} images, where one is expected")
         return pages[0]
     try:
+        check_size(str(path), *_declared_size(path))
         # Unlike imread and IMREAD_UNCHANGED, this refuses cut JPEGs and obeys EXIF rotation.
         image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     except cv2.error:
@@ -43,6 +47,17 @@ def read_image(path: Path) -> np.ndarray:
     if image is None:
         raise InputError(f"{path} is damaged, or is not an image")
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+
+
+def _declared_size(path: Path) -> tuple[int, int]:
+    """From the header alone, since a small file can decode to gigabytes."""
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+            return image.size
+    except Image.DecompressionBombError:
+        raise InputError(f"{path} is past the limit of {MAX_SIDE} pixels a side") from None
+    except (OSError, ValueError):
+        return 0, 0  # OpenCV, which reads it next, has the last word
 
 
 def open_images(paths: Sequence[Path]) -> StackReader:

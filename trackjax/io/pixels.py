@@ -1,6 +1,7 @@
 """What every reader of frames gives, and how its pixels become RGB uint8."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import cv2
@@ -29,6 +30,8 @@ class Reader(Protocol):
     fps: float | None
     length: int | None
     """The number of frames, which may be a little off, or None for a stream."""
+    files: Sequence[Path]
+    """Empty for frames that are in memory."""
 
     def count(self) -> int:
         """The exact number of frames, at whatever cost."""

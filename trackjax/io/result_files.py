@@ -4,9 +4,11 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from trackjax.errors import InputError
 from trackjax.io.rows import read_text
+from trackjax.io.run_folder import require_readable
 from trackjax.io.sequences import Sequence
 
 _RUN_FILES = ("tracks.txt", "tracks.csv", "boxes.txt")
@@ -22,6 +24,8 @@ class ResultFile:
     preset: str | None = None
     causal: bool | None = None
     synthetic: bool | None = None
+    origin: float | None = None
+    """The coordinate of the image's corner in a `follow` run's boxes."""
 
 
 def find_result(
@@ -87,16 +91,20 @@ def _with_record(path: Path, folder: Path, sequence: Sequence) -> ResultFile:
         return ResultFile(path)
     try:
         record = json.loads(read_text(record_path))
+        require_readable(record, folder)
         if not record["complete"]:
             raise InputError(f"{folder} is an incomplete run; finish it before scoring it")
         command, frames = record["command"], range(*record["frames"])
         if frames.start < 0 or frames.step < 0:
             raise ValueError(frames)
+        origin = float(record["box_origin"]) if "box_origin" in record else None
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
         raise InputError(f"{record_path} is damaged, or was not written by trackjax") from None
     if (command == "follow") != sequence.has_one_target:
         objects = "one target" if sequence.has_one_target else "many objects"
         raise InputError(f"{folder} is a `{command}` run, but {sequence.name} annotates {objects}")
-    return ResultFile(path, frames, *map(record.get, ["preset", "causal", "synthetic"]))
+    kinds = {"preset": str, "causal": bool, "synthetic": bool}
+    facts: Any = {n: record[n] for n, kind in kinds.items() if isinstance(record.get(n), kind)}
+    return ResultFile(path, frames, origin=origin, **facts)

@@ -1,9 +1,11 @@
 """A run's folder: one writer at a time, resumable, and finished results appear only when whole."""
 
+import importlib.metadata
+import io
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,10 +14,11 @@ import numpy as np
 import pandas as pd
 
 from trackjax.errors import InputError
-from trackjax.io.atomic import replacing
+from trackjax.io.atomic import commit, replacing
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
+_RELEASE = importlib.metadata.version("trackjax")
 
 
 class RowLog:
@@ -25,8 +28,13 @@ class RowLog:
         self.path = path
 
     def append(self, rows: pd.DataFrame) -> None:
+        # Text gets a fixed width, since NumPy would pickle it otherwise.
+        text = rows.select_dtypes(exclude=["number", "bool"])
+        widths = {name: f"U{max([1, *map(len, text[name])])}" for name in text}
+        # Through memory, since NumPy's own writing does not say that a disk is full.
+        np.save(data := io.BytesIO(), rows.to_records(index=False, column_dtypes=widths), False)
         with self.path.open("ab") as file:
-            np.save(file, rows.to_records(index=False))
+            file.write(data.getbuffer())
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         with self.path.open("rb") as file:
@@ -38,11 +46,19 @@ class RunFolder:
     """Work happens in a hidden subfolder, from which `publish` moves the results out.
 
     `identity` is everything that decides the result. `results` names the files that the run
-    writes, so that it can refuse at once to replace someone else's.
+    writes, and `extras` those that it may write, so that it can refuse at once to replace someone
+    else's.
     """
 
-    def __init__(self, path: Path, identity: dict[str, Any], results: list[str], overwrite: bool):
-        self.path, self.results, self.overwrite = path, results, overwrite
+    def __init__(
+        self,
+        path: Path,
+        identity: dict[str, Any],
+        results: list[str],
+        overwrite: bool,
+        extras: Sequence[str] = (),
+    ) -> None:
+        self.path, self.results, self.overwrite, self.extras = path, results, overwrite, extras
         self.identity = json.loads(json.dumps(identity))
         self.work = path / ".trackjax-work"
         self.drafts = self.work / "drafts"
@@ -74,22 +90,28 @@ class RunFolder:
     @property
     def finished(self) -> bool:
         """Whether this very run is already there, and is to be left alone."""
-        whole = all((self.path / name).is_file() for name in self.results)
+        whole = all((self.path / name).exists() for name in self.results)
         return whole and bool(self.earlier.get("complete")) and not self.overwrite
 
     def _claim(self) -> None:
         self.earlier = _read_record(self.path / RECORD)
+        if not self.overwrite:
+            require_readable(self.earlier, self.path)
         unfinished = _read_record(self.work / RECORD)
         if not self.overwrite:
             if self.earlier.get("complete"):
                 self._require_same(self.earlier, "a finished run")
             elif unfinished and self._checkpoint.exists():
                 self._require_same(unfinished, "an unfinished run")
-            for name in [*self.results, RECORD]:
+            for name in [*self.results, *self.extras, RECORD]:
                 if (self.path / name).exists() and name not in self.earlier.get("files", []):
                     raise InputError(
                         f"{self.path / name} already exists; pass --overwrite to replace it"
                     )
+        # Even --overwrite replaces only our own folders, since one may hold anything.
+        for name in self.results:
+            if (self.path / name).is_dir() and name not in self.earlier.get("files", []):
+                raise InputError(f"{self.path / name} is a folder that no run made; move it away")
         if self._differences(unfinished):
             shutil.rmtree(self.work, ignore_errors=True)
         shutil.rmtree(self.drafts, ignore_errors=True)
@@ -107,12 +129,16 @@ class RunFolder:
             )
 
     def resume(self) -> tuple[list[np.ndarray] | None, dict[str, Any]]:
-        """The last checkpoint's state and progress, if any. Drops the rows written after it."""
+        """The last checkpoint's state and progress, if any. Drops the rows written after it.
+
+        Work that another release began is done again, so that no result is a mixture of two.
+        """
         leaves, progress, size = None, {}, 0
         if self._checkpoint.exists():
             with np.load(self._checkpoint) as stored:
-                progress, size = json.loads(stored["progress"].item()), stored["size"].item()
-                leaves = [stored[name] for name in stored.files if name.startswith("arr_")]
+                if stored.get("release") == _RELEASE:
+                    progress, size = json.loads(stored["progress"].item()), stored["size"].item()
+                    leaves = [stored[name] for name in stored.files if name.startswith("arr_")]
         with self.rows.path.open("ab") as file:
             file.truncate(size)
         return leaves, progress
@@ -123,7 +149,7 @@ class RunFolder:
             os.fsync(file.fileno())
             size = file.tell()
         with replacing(self._checkpoint) as draft:
-            np.savez(draft, *leaves, progress=json.dumps(progress), size=size)
+            np.savez(draft, *leaves, progress=json.dumps(progress), size=size, release=_RELEASE)
 
     def publish(self, record: dict[str, Any], complete: bool) -> dict[str, Any]:
         """Moves the drafts into place, the record last, and returns that record.
@@ -138,23 +164,38 @@ class RunFolder:
         }
         files = [*targets.values(), RECORD]
         record = {"format_version": FORMAT_VERSION, **self.identity, **record, "files": files}
-        stale = {Path(name).name for name in self.earlier.get("files", [])} - set(files)
+        stale = {Path(name).name for name in self.earlier.get("files", [])} - {*files, "", ".."}
         # A kill between the moves must not leave a mixture that calls itself complete.
         _write_record(self.path / RECORD, record | {"complete": False, "files": [*files, *stale]})
         for draft, name in targets.items():
-            draft.replace(self.path / name)
+            if draft.is_dir():
+                _remove(self.path / name)
+            commit(draft, self.path / name)
         for name in stale:
-            (self.path / name).unlink(missing_ok=True)
+            _remove(self.path / name)
         record["complete"] = complete
         _write_record(self.path / RECORD, record)
         if complete:
             self._checkpoint.unlink(missing_ok=True)
+        self.earlier = record
         return record
 
     def adopt(self, name: str) -> None:
         """Lists a file that was added to a finished run among that run's own."""
         self.earlier["files"] = sorted({*self.earlier["files"], name})
         _write_record(self.path / RECORD, self.earlier)
+
+
+def require_readable(record: dict[str, Any], folder: Path) -> None:
+    """Refuses a run that a later release wrote in another format."""
+    if (version := record.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise InputError(f"{folder} has format version {version}; upgrade trackjax to read it")
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
 
 
 def _read_record(path: Path) -> dict[str, Any]:

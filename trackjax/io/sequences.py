@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -61,6 +62,19 @@ class Sequence:
 def find_sequences(path: Path | str) -> list[Sequence]:
     """The sequences in a video, an image folder, a benchmark sequence or a folder of these."""
     return _survey(path)[0]
+
+
+Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str] | Sequence]
+"""A path, or any number of paths and sequences."""
+
+
+def gather_sequences(inputs: Inputs) -> list[Sequence]:
+    """The sequences in each of the inputs."""
+    each = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    groups = (
+        [one] if isinstance(one, Sequence) else find_sequences(os.fspath(one)) for one in each
+    )
+    return [sequence for group in groups for sequence in group]
 
 
 def is_data_set(path: Path | str) -> bool:

@@ -41,7 +41,7 @@ class StackReader:
     ) -> None:
         self.name = name
         self.length: int | None = length
-        self._indices, self._load, self._files = range(length), load, files
+        self._indices, self._load, self.files = range(length), load, files
 
     def count(self) -> int:
         return len(self._indices)
@@ -55,8 +55,8 @@ class StackReader:
                 yield self._frame(index)
 
     def fingerprint(self) -> Iterable[bytes]:
-        if self._files:
-            return probe_files(self._files)
+        if self.files:
+            return probe_files(self.files)
         return (frame.image.tobytes() for frame in self.sample(_PROBES, slice(None)))
 
     def _frame(self, index: int) -> SourceFrame:
@@ -69,6 +69,7 @@ class StreamReader:
     name = "the stream"
     fps: float | None = None
     length: int | None = None
+    files: Sequence[Path] = ()
 
     def __init__(self, images: Iterable[Any]) -> None:
         # Cameras often refill one buffer, so each image is copied.

@@ -1,4 +1,4 @@
-"""Writing tables that people open in spreadsheets."""
+"""Tables that people open in spreadsheets."""
 
 from pathlib import Path
 
@@ -13,7 +13,13 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
         table.map(_as_text).to_csv(draft, index=False, lineterminator="\n")
 
 
+def read_table(path: Path, text: list[str]) -> pd.DataFrame:
+    """What `write_table` wrote. The `text` columns are never read as numbers."""
+    converters = dict.fromkeys(text, lambda cell: cell.removeprefix("'"))
+    return pd.read_csv(path, converters=converters, float_precision="round_trip")
+
+
 def _as_text(value: object) -> object:
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r", "'")):
         return f"'{value}"
     return value

@@ -13,13 +13,13 @@ from trackjax.gated.vggm import CONV_LAYERS, MEAN_COLOUR, NEW_LAYERS, GatedVggM,
 from trackjax.io.tensors import ASSETS, load_tensors, save_tensors
 
 SHIPPED = ASSETS / "gated-vggm.safetensors"
-_KIND = "gated VGG-M"
+KIND = "gated VGG-M"
 
 
 def save_vggm(path: Path, network: GatedVggM, params: Params, provenance: dict[str, Any]) -> None:
     """Stores the parameters in float16."""
     tensors = {name: np.float16(value) for name, value in flatten_dict(params, sep="/").items()}
-    save_tensors(path, _KIND, tensors, provenance | {"gate": _gate_name(network)})
+    save_tensors(path, KIND, tensors, provenance | {"gate": _gate_name(network)})
 
 
 def load_vggm(path: Path | None, network: GatedVggM) -> Params:
@@ -27,7 +27,7 @@ def load_vggm(path: Path | None, network: GatedVggM) -> Params:
     path = path or SHIPPED
     if path.suffix.lower() == ".mat":
         raise InputError(f"{path} is not pre-trained yet: give it to `trackjax pretrain --weights`")
-    tensors, provenance = load_tensors(path, _KIND)
+    tensors, provenance = load_tensors(path, KIND)
     shapes = flatten_dict(jax.eval_shape(network.fresh, jax.random.key(0)), sep="/")
     if provenance.get("gate") != _gate_name(network):
         tensors |= {name: np.zeros(like.shape) for name, like in shapes.items() if "gate" in name}

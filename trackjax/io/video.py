@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import av
@@ -27,6 +27,7 @@ class VideoReader:
 
     def __init__(self, path: Path) -> None:
         self.name, self._path = str(path), path
+        self.files: Sequence[Path] = [path]
         self._count: int | None = None
         try:
             with self._open() as (container, stream):
@@ -76,7 +77,7 @@ class VideoReader:
                 yield SourceFrame(_to_image(frame, reformatter), index, time)
 
     def fingerprint(self) -> Iterable[bytes]:
-        return probe_files([self._path])
+        return probe_files(self.files)
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:

@@ -1,6 +1,7 @@
 """Checks of what users give to more than one command."""
 
 import math
+import os
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from jaxtyping import Float
 
 from trackjax.errors import InputError
 from trackjax.io.frames import FrameSource, open_frames
-from trackjax.io.sequences import Sequence
+from trackjax.io.sequences import Sequence, find_sequences
 
 _LONGEST_SIDE = 10
 """A box may be this many times the frame, when the camera is close to its object."""
@@ -19,6 +20,14 @@ def require_positive(**numbers: float | None) -> None:
     for name, value in numbers.items():
         if value is not None and not (math.isfinite(value) and value > 0):
             raise InputError(f"{name} must be a number above 0, not {value}")
+
+
+def only_sequence(path: str | os.PathLike[str]) -> Sequence:
+    """The sequence at a path that must not hold several."""
+    sequence, *others = find_sequences(os.fspath(path))
+    if others:
+        raise InputError(f"{path} holds {len(others) + 1} sequences; give one of them")
+    return sequence
 
 
 def open_sequence(sequence: Sequence, fps: float | None = None) -> FrameSource:

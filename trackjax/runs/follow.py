@@ -22,8 +22,9 @@ from trackjax.io.frames import FrameSource, Source, open_frames, resize
 from trackjax.io.results import append_csv, tidy
 from trackjax.io.sequences import Sequence, find_sequences, is_data_set
 from trackjax.io.tensors import digest
-from trackjax.runs.checks import check_boxes, open_sequence, require_positive
-from trackjax.runs.follow_setup import Preset, load_preset, make_key
+from trackjax.runs import cache
+from trackjax.runs.checks import check_boxes, only_sequence, open_sequence, require_positive
+from trackjax.runs.follow_setup import Preset, load_preset, make_key, to_canvas
 from trackjax.runs.record import Writer, record_run
 from trackjax.runs.stream import Job, stream
 
@@ -82,10 +83,7 @@ def follow(source: Source, box: Any = None, **options: Any) -> Followed:
     """
     chosen = Options(**options)
     if isinstance(source, str | os.PathLike):
-        sequence, *others = find_sequences(Path(source))
-        if others:
-            raise InputError(f"{source} holds {len(others) + 1} sequences; give one of them")
-        frames, boxes = _open(sequence, box, chosen)
+        frames, boxes = open_targets(only_sequence(source), box, chosen)
     else:
         frames = open_frames(source, chosen.fps)
         boxes = check_boxes(box, frames.width, frames.height)
@@ -113,12 +111,8 @@ def follow_to_folder(
     if box is not None and len(sequences) > 1:
         raise InputError(f"--box is for one video, and {path} holds {len(sequences)}")
     load = functools.cache(options.load)  # after the first box is checked, since it may download
-    size = None
     for sequence in sequences:
-        source, boxes = _open(sequence, box, options)
-        if size not in (None, (source.width, source.height)):
-            jax.clear_caches()  # or memory would grow with each frame size that is compiled
-        size = source.width, source.height
+        source, boxes = open_targets(sequence, box, options)
         origin = sequence.origin if box is None else 0.0
         identity = _identity(options, load()) | {"boxes": boxes.tolist(), "box_origin": origin}
         start = functools.partial(_start, load(), source, boxes, origin, options, path)
@@ -141,9 +135,12 @@ def make_job(
     """The runner's job. Its rows hold x, y, width and height in the source's pixels."""
     if len(boxes) > MOST_TARGETS:
         raise InputError(f"at most {MOST_TARGETS} targets can be followed, not {len(boxes)}")
-    prepare = functools.partial(resize, scale=scale or 1.0)
-    blank = prepare(np.zeros((source.height, source.width, 3), np.uint8))
-    zoom = np.tile(np.divide(blank.shape[1::-1], (source.width, source.height)), 2)
+    blank = resize(np.zeros((source.height, source.width, 3), np.uint8), scale or 1.0)
+    size = np.array(blank.shape[1::-1])
+    zoom = np.tile(size / (source.width, source.height), 2)
+
+    def prepare(image: np.ndarray) -> np.ndarray:
+        return to_canvas(resize(image, scale or 1.0))
 
     def tabulate(estimates: Estimate) -> pd.DataFrame:
         frame, target = np.indices(estimates.found.shape).reshape(2, -1)
@@ -151,20 +148,40 @@ def make_job(
         rest = {"confidence": estimates.confidence.ravel(), "found": estimates.found.ravel()}
         return pd.DataFrame({"frame": frame, "id": target + 1, **columns, **rest})
 
-    state = await_targets(*preset, make_key(seed), make_frame(blank), boxes * zoom)
+    state = cache.call(
+        await_targets, *preset, make_key(seed), make_frame(to_canvas(blank)), boxes * zoom, size
+    )
     return Job(step_targets, *preset, state, tabulate, prepare)
 
 
-def _open(sequence: Sequence, box: Any, options: Options) -> tuple[FrameSource, Boxes]:
+def open_targets(sequence: Sequence, box: Any, options: Options) -> tuple[FrameSource, Boxes]:
+    """A sequence's frames, and the given boxes or else its own first one."""
     source = open_sequence(sequence, options.fps)
     if box is None:
         if not sequence.has_one_target:
-            raise InputError(f"{sequence.name} has no first box; give one, as --box=X,Y,W,H")
+            raise InputError(
+                f"{sequence.name} has no first box; give --box=X,Y,W,H, or see `trackjax pick`"
+            )
         first = next(source.read(options.frames)).index
         box = read_target_boxes(sequence)[first : first + 1]
         if not len(box) or np.isnan(box).any():
             raise InputError(f"{sequence.truth} has no box in frame {first}, where the run starts")
     return source, check_boxes(box, source.width, source.height)
+
+
+def write_boxes(
+    folder: Path, chunks: Iterable[pd.DataFrame], origin: float, pixels_per_mm: float | None
+) -> int:
+    """Writes a job's rows as `tracks.csv` and box files. Returns how many had a lost target."""
+    lost = 0
+    for rows in chunks:
+        append_csv(folder / "tracks.csv", _tracks(rows, pixels_per_mm))
+        lost += int((~rows["found"]).sum())
+        for target, own in rows.groupby("id"):
+            with (folder / _boxes_file(target)).open("a", encoding="utf-8") as file:
+                values = own[_BOX].to_numpy() + np.array([origin, origin, 0, 0])
+                np.savetxt(file, values.round(3), "%.10g", ",")
+    return lost
 
 
 def _identity(options: Options, preset: Preset) -> dict[str, Any]:
@@ -183,14 +200,7 @@ def _start(
     preset: Preset, source: FrameSource, boxes: Boxes, origin: float, options: Options, path: Path
 ) -> tuple[Job, Writer]:
     def write(folder: Path, chunks: Iterable[pd.DataFrame]) -> dict[str, Any]:
-        lost = 0
-        for rows in chunks:
-            append_csv(folder / "tracks.csv", _tracks(rows, options.pixels_per_mm))
-            lost += int((~rows["found"]).sum())
-            for target, own in rows.groupby("id"):
-                with (folder / _boxes_file(target)).open("a", encoding="utf-8") as file:
-                    values = own[_BOX].to_numpy() + np.array([origin, origin, 0, 0])
-                    np.savetxt(file, values.round(3), "%.10g", ",")
+        lost = write_boxes(folder, chunks, origin, options.pixels_per_mm)
         return {"input": str(path), "causal": True, "lost_rows": lost}
 
     return make_job(preset, source, boxes, options.scale, options.seed), write

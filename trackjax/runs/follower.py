@@ -13,7 +13,7 @@ from trackjax.frame import Frame
 from trackjax.gated import tracker
 from trackjax.io.pixels import Levels, check_size, measure_levels, to_rgb
 from trackjax.runs.checks import check_boxes
-from trackjax.runs.follow_setup import load_preset, make_key
+from trackjax.runs.follow_setup import load_preset, make_key, to_canvas
 
 _init = jax.jit(tracker.init, static_argnums=0)
 _step = jax.jit(tracker.step, static_argnums=0, donate_argnums=3)
@@ -22,8 +22,8 @@ _step = jax.jit(tracker.step, static_argnums=0, donate_argnums=3)
 class Follower:
     """A drop-in for `cv2.TrackerCSRT_create()`: `init(frame, box)`, then `update(frame)`.
 
-    Frames are BGR or grey, as OpenCV gives them. The first `init` for each frame size compiles;
-    after that, neither a new box nor a new Follower does.
+    Frames are BGR or grey, as OpenCV gives them. The first `init` compiles; after that, neither a
+    new box, a new Follower nor a frame of a similar size does.
     """
 
     box: np.ndarray
@@ -52,8 +52,10 @@ class Follower:
         self._levels = None if image.dtype == np.uint8 else measure_levels([image])
         self._shape, self._index = image.shape[:2], 0
         self.box, self.confidence = boxes[0], 1.0
-        first = self._wrap(image)
-        self._state = _init(self._spec, *self._numbers, self._key, first, np.float32(self.box))
+        first, size = self._wrap(image), np.array(image.shape[1::-1], np.float32)
+        self._state = _init(
+            self._spec, *self._numbers, self._key, first, np.float32(self.box), size
+        )
         # Compile now, so that the loop's first update is as quick as the rest.
         _step.lower(self._spec, *self._numbers, self._state, first).compile()
         jax.block_until_ready(self._state)
@@ -78,7 +80,7 @@ class Follower:
     def _wrap(self, image: np.ndarray) -> Frame:
         if (image.dtype == np.uint8) != (self._levels is None):
             raise InputError(f"the frame is {image.dtype}, a different depth from the first")
-        rgb = cv2.cvtColor(to_rgb(image, self._levels), cv2.COLOR_BGR2RGB)
+        rgb = to_canvas(cv2.cvtColor(to_rgb(image, self._levels), cv2.COLOR_BGR2RGB))
         return Frame(*jax.device_put((rgb, np.int32(self._index), np.float32("nan"), np.True_)))
 
 

@@ -13,28 +13,18 @@ from tqdm import tqdm
 from trackjax import settings
 from trackjax.errors import InputError
 from trackjax.filters import crbm
-from trackjax.filters.bank import MAX_SIZE, FilterBank
+from trackjax.filters.bank import FilterBank
 from trackjax.filters.health import find_dead, find_duplicates
 from trackjax.filters.patches import draw_patches
 from trackjax.filters.whitening import preprocess
 from trackjax.io.frames import resize
-from trackjax.io.sequences import Sequence, find_sequences
+from trackjax.io.sequences import Sequence, gather_sequences
 from trackjax.runs import bank_jobs
 from trackjax.runs.checks import open_sequence
 
-_CHUNK = 100
+CHUNK = 100
+"""Steps in one compiled call. The reported error is the mean over the last of these."""
 _MAX_PATCH_PIXELS = 2**27
-_LIMITS: dict[str, tuple[float, float]] = {
-    "size": (2, MAX_SIZE),
-    "count": (1, 256),
-    "pooling": (1, 8),
-    "sample_frames": (1, 1024),
-    "steps": (1, 10**7),
-    **dict.fromkeys(["first_sigma", "sigma", "input_variance", "first_weight"], (0.0001, 100)),
-    **dict.fromkeys(["learning_rate", "gradient_limit", "sparsity_gain", "off_centre"], (0, 100)),
-    **dict.fromkeys(["final_rate", "weight_decay", "sparsity", "warm_up", "annealing"], (0, 1)),
-    **dict.fromkeys(["first_momentum", "momentum"], (0, 0.999)),
-}
 
 
 def learn_filters(
@@ -53,14 +43,27 @@ def learn_filters(
     settings.check_limits({"seed": seed}, {"seed": (0, 2**32 - 1)})
     inputs = list(inputs)
     bank_jobs.check_outputs(out, inputs, overwrite)
-    found = [sequence for path in inputs for sequence in find_sequences(path)]
+    found = gather_sequences(inputs)
     if not found:
         raise InputError("give a video, images or a folder of sequences to learn from")
-    sequences, frames_each = bank_jobs.share_frames(found, spec.sample_frames)
-    patches = _gather_patches(spec, sequences, frames_each, frames, scale, seed)
+    patches = gather_patches(spec, found, frames, scale, seed)
     model, error = _train(spec, hparams, seed, jnp.asarray(patches))
-
     bank = FilterBank(model.filters[..., None])
+    record = describe_bank(spec, hparams, seed, found, bank, error)
+    bank_jobs.write_outputs(out, bank, frames, scale, record)
+    return record["figures"]
+
+
+def describe_bank(
+    spec: crbm.Spec,
+    hparams: crbm.Hparams,
+    seed: int,
+    found: list[Sequence],
+    bank: FilterBank,
+    error: float,
+) -> dict[str, Any]:
+    """How a bank was made, with `figures` on how well that went."""
+    sequences, _ = bank_jobs.share_frames(found, spec.sample_frames)
     figures = {
         "filters": spec.count,
         "size": spec.size,
@@ -68,24 +71,20 @@ def learn_filters(
         "duplicates": int(find_duplicates(bank).sum()),
         "reconstruction_error": round(error, 4),
     }
-    record = {
+    return {
         "command": "learn-filters",
         "sequences": [sequence.name for sequence in sequences],
         "settings": settings.as_dict(spec, hparams),
         "seed": seed,
         "figures": figures,
     }
-    bank_jobs.write_outputs(out, bank, frames, scale, record)
-    return figures
 
 
 def choose_settings(size: int, changes: Mapping[str, Any]) -> tuple[crbm.Spec, crbm.Hparams]:
     """The defaults for a filter size, with `changes` made and checked."""
     size = settings.override(changes, crbm.Spec(size=size), crbm.Hparams())[0].size
-    settings.check_limits({"size": size}, {"size": _LIMITS["size"]})
     spec, hparams = settings.override(changes, *crbm.settings_for(size))
     limits = {
-        **_LIMITS,
         "patch_size": (spec.size + spec.pooling - 1, 180),
         "patch_count": (1, _MAX_PATCH_PIXELS // max(spec.patch_size, 1) ** 2),
     }
@@ -93,14 +92,11 @@ def choose_settings(size: int, changes: Mapping[str, Any]) -> tuple[crbm.Spec, c
     return spec, hparams
 
 
-def _gather_patches(
-    spec: crbm.Spec,
-    sequences: list[Sequence],
-    frames_each: int,
-    frames: slice,
-    scale: float,
-    seed: int,
+def gather_patches(
+    spec: crbm.Spec, found: list[Sequence], frames: slice, scale: float, seed: int
 ) -> np.ndarray:
+    """The patches to learn from, cut from frames that are shared among the sequences."""
+    sequences, frames_each = bank_jobs.share_frames(found, spec.sample_frames)
     random, patches = np.random.default_rng(seed), []
     for sequence in tqdm(sequences, "reading", unit="sequence", disable=None, leave=False):
         source = open_sequence(sequence)
@@ -127,8 +123,8 @@ def _train(
     init_key, key = jax.random.split(jax.random.key(seed))
     state = crbm.init(spec, hparams, init_key)
     with tqdm(desc="training", total=spec.steps, unit="step", disable=None, leave=False) as bar:
-        for remaining in range(spec.steps, 0, -_CHUNK):
-            state, info = crbm.train(spec, hparams, key, state, patches, min(remaining, _CHUNK))
+        for remaining in range(spec.steps, 0, -CHUNK):
+            state, info = crbm.train(spec, hparams, key, state, patches, min(remaining, CHUNK))
             error = float(info.error.mean())
             if not math.isfinite(error):
                 raise InputError("training diverged; lower learning_rate or gradient_limit")

@@ -1,5 +1,6 @@
 """Pre-training the gated VGG-M on a data set: streamed, data-parallel and resumable."""
 
+import contextlib
 import json
 import shutil
 from collections.abc import Iterable, Mapping
@@ -11,7 +12,6 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 import pandas as pd
-from jax.sharding import AxisType, NamedSharding, PartitionSpec
 from tqdm import tqdm
 
 from trackjax import settings
@@ -23,9 +23,10 @@ from trackjax.io.annotations import read_target_boxes
 from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.frames import open_frames
 from trackjax.io.sequences import Sequence
-from trackjax.io.tensors import digest
+from trackjax.io.tensors import digest, load_tensors
 from trackjax.io.training_videos import select_sequences, store_patches
-from trackjax.io.vggm import load_vggm, read_matconvnet, save_vggm
+from trackjax.io.vggm import KIND, load_vggm, read_matconvnet, save_vggm
+from trackjax.runs import hosts
 from trackjax.viz.training_curve import training_plot
 
 _VALIDATION_FRAMES = 32
@@ -47,7 +48,7 @@ def pretrain(
     """
     (recipe,) = settings.override(changes or {}, Recipe())
     table, picture = (out.with_name(f"{out.stem}.loss.{kind}") for kind in ("csv", "png"))
-    refuse_existing(out, table, picture, overwrite=overwrite)
+    hosts.join()
     selection = select_sequences(data, exclude)
     train, held_out = _split(selection.kept, recipe.validation_videos, seed % 2**32)
     if weights and weights.suffix.lower() == ".mat":
@@ -64,23 +65,36 @@ def pretrain(
         "excluded": selection.excluded,
     }
     work = out.absolute().with_name(f"{out.name}.training")
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(work / "lock", blocking=False).acquire()
-    except filelock.Timeout:
-        raise InputError(f"another run is training {out}") from None
-    with lock:
-        _claim(work / "run", identity, overwrite)
-        videos = [
-            store_patches(
-                work / "run" / f"{i}.patches",
-                video,
-                recipe.frames_per_video,
-                PATCH_SIZE,
-                PATCH_CONTEXT,
-            )
-            for i, video in enumerate(tqdm(train + held_out, "reading", disable=None, leave=False))
+    if made := hosts.on_first(lambda: _finished(out, work, identity, overwrite, table, picture)):
+        return made
+    lock = filelock.FileLock(work / "lock", blocking=False)
+
+    def read_videos() -> list[np.ndarray]:
+        sizes = recipe.frames_per_video, PATCH_SIZE, PATCH_CONTEXT
+        shown = tqdm(train + held_out, "reading", disable=None, leave=False)
+        return [
+            store_patches(work / "run" / f"{i}.patches", v, *sizes) for i, v in enumerate(shown)
         ]
+
+    def begin() -> None:
+        work.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"another run is training {out}") from None
+        _claim(work / "run", identity, overwrite)
+        read_videos()
+
+    def finish() -> None:
+        with replacing(table) as table_draft, replacing(picture) as picture_draft:
+            curve.to_csv(table_draft, index=False, float_format="%.4f")
+            training_plot(curve).savefig(picture_draft)
+        save_vggm(out, recipe.network, params, provenance)
+        shutil.rmtree(work)
+
+    try:
+        hosts.on_first(begin)
+        videos = read_videos()
         params, curve = _train(
             recipe, params, videos[: len(train)], videos[len(train) :], seed % 2**32, work / "run"
         )
@@ -88,12 +102,25 @@ def pretrain(
             "loss": round(curve["loss"].tail(recipe.checkpoint_steps).mean(), 4),
             "validation": round(curve["validation"].iloc[-1], 4) if held_out else None,
         }
-        with replacing(table) as table_draft, replacing(picture) as picture_draft:
-            curve.to_csv(table_draft, index=False, float_format="%.4f")
-            training_plot(curve).savefig(picture_draft)
-            save_vggm(out, recipe.network, params, provenance)
-    shutil.rmtree(work)
+        hosts.on_first(finish)
+    finally:
+        lock.release()
     return provenance
+
+
+def _finished(
+    out: Path, work: Path, identity: dict[str, Any], overwrite: bool, *curves: Path
+) -> dict[str, Any] | None:
+    """The provenance of `out` if this very run made it. Anything else in the way is refused."""
+    if out.is_file() and not overwrite:
+        with contextlib.suppress(InputError):
+            made = load_tensors(out, KIND)[1]
+            if all(made.get(name) == value for name, value in identity.items()):
+                shutil.rmtree(work, ignore_errors=True)
+                return made
+    refuse_existing(out, overwrite=overwrite)
+    refuse_existing(*curves, overwrite=overwrite or work.exists())  # they are written first
+    return None
 
 
 def _split(
@@ -135,10 +162,10 @@ def _train(
     seed: int,
     work: Path,
 ) -> tuple[Params, pd.DataFrame]:
-    mesh = jax.make_mesh((jax.device_count(),), ("frames",), (AxisType.Auto,))
-    everywhere, split = (NamedSharding(mesh, PartitionSpec(*axes)) for axes in ((), ("frames",)))
+    mesh = hosts.all_devices()
     frames = -(-recipe.batch_frames // mesh.size) * mesh.size
-    training = jax.device_put(pretraining.start_training(recipe, params, len(videos)), everywhere)
+    training = pretraining.start_training(recipe, params, len(videos))
+    training = jax.tree.map(lambda leaf: hosts.place(leaf, mesh, split=False), training)
     losses, scores = np.full((2, recipe.steps), np.nan)
     options = ocp.CheckpointManagerOptions(max_to_keep=1, enable_async_checkpointing=False)
     with ocp.CheckpointManager(work / "checkpoints", options=options) as checkpoints:
@@ -148,7 +175,10 @@ def _train(
         steps = range(done, recipe.steps)
         for step in tqdm(steps, "training", recipe.steps, initial=done, disable=None, leave=False):
             # A step's draws depend on its number alone, so a resumed run repeats an unbroken one.
-            batch = jax.device_put(_draw(videos, frames, [seed, 0, step]), split)
+            batch = [
+                hosts.place(part, mesh, split=True)
+                for part in _draw(videos, frames, [seed, 0, step])
+            ]
             key = jax.random.fold_in(jax.random.key(seed), step)
             training, losses[step] = pretraining.train_step(recipe, training, key, *batch)
             if not np.isfinite(losses[step]):
@@ -160,7 +190,7 @@ def _train(
                     scores[step] = pretraining.validate(recipe, training.params, key, patches)
                 checkpoints.save(step + 1, args=ocp.args.StandardSave([training, losses, scores]))
     curve = {"step": np.arange(recipe.steps) + 1, "loss": losses, "validation": scores}
-    return {name: training.params[name] for name in params}, pd.DataFrame(curve)
+    return hosts.fetch({name: training.params[name] for name in params}), pd.DataFrame(curve)
 
 
 def _draw(videos: list[np.ndarray], count: int, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:

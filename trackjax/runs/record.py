@@ -122,6 +122,13 @@ def _describe(
         "frame_count": len(range(*covered)),
         "frames_per_second": round(progress["count"] / progress["seconds"], 2),
         "compile_seconds": round(progress["compile_seconds"], 2),
+        **describe_machine(),
+    }
+
+
+def describe_machine() -> dict[str, Any]:
+    """The hardware and software, for a run's record."""
+    return {
         "device": jax.devices()[0].device_kind,
         "versions": {package: importlib.metadata.version(package) for package in _PACKAGES},
     }

@@ -19,7 +19,7 @@ from trackjax.metrics.pairing import pair
 from trackjax.metrics.paper import count_paper, motionless_grid, paper_scores
 from trackjax.runs.score_report import Scores, format_scores, write_scores
 
-__all__ = ["format_scores", "score", "score_several", "write_scores"]
+__all__ = ["format_scores", "score", "score_sequence", "score_several", "write_scores"]
 
 _ALL = slice(None)
 _USUAL_IOU = 0.5
@@ -59,6 +59,14 @@ def score(
     }
 
 
+def score_sequence(result: Path, sequence: Sequence, iou: float = _USUAL_IOU) -> Scores:
+    """The scores of one run on a sequence that has been found already."""
+    if sequence.has_one_target:
+        return _score_target(result, sequence, True, _ALL)
+    counts, about = _count_objects(result, sequence, True, _ALL, iou)
+    return _object_scores([counts], iou) | about
+
+
 def score_several(
     results: list[Path], truth: Path, iou: float = _USUAL_IOU, frames: slice = _ALL
 ) -> list[Scores]:
@@ -88,6 +96,8 @@ def _score_target(result: Path, sequence: Sequence, alone: bool, frames: slice) 
     assert sequence.truth is not None
     found = find_result(result, sequence, alone)
     boxes, truth = read_boxes(found.path), read_boxes(sequence.truth)
+    if found.origin is not None:  # --box counts from 0, whatever the truth does
+        boxes[:, :2] += sequence.origin - found.origin
     everything = range(len(truth))
     covered = everything if found.frames is None else found.frames
     if found.frames is None and len(boxes) == len(everything[frames]):

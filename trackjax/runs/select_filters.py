@@ -18,7 +18,7 @@ from trackjax.filters.whitening import preprocess
 from trackjax.io.annotations import read_objects, read_target_boxes
 from trackjax.io.first_layers import read_candidates
 from trackjax.io.frames import resize
-from trackjax.io.sequences import Sequence, find_sequences
+from trackjax.io.sequences import Sequence, gather_sequences
 from trackjax.io.tensors import digest
 from trackjax.runs import bank_jobs
 from trackjax.runs.checks import open_sequence
@@ -26,18 +26,11 @@ from trackjax.runs.checks import open_sequence
 _BOX = ["cx", "cy", "width", "height", "angle_deg"]
 _VANISHED = 1e-3
 """A network's filter with this share of the strongest one's norm is only rounding noise."""
-_LIMITS = {
-    "count": (1, MAX_COUNT),
-    "sample_frames": (1, 10_000),
-    "bins": (2, 256),
-    "surround": (1.25, 8),
-    "grid": (16, 128),
-}
 
 
 def select_filters(
     banks: Iterable[str | Path],
-    data: str | Path,
+    data: str | Path | list[Sequence],
     out: Path,
     *,
     changes: Mapping[str, Any] | None = None,
@@ -47,14 +40,14 @@ def select_filters(
 ) -> pd.DataFrame:
     """Writes the best filters and a picture. Returns their bank, index, size and mean score."""
     (spec,) = settings.override(changes or {}, Spec())
-    settings.check_limits(settings.as_dict(spec), _LIMITS)
     if frames.step is not None:
         settings.check_limits({"step": frames.step}, {"step": (1, math.inf)})
     banks = list(banks)
-    bank_jobs.check_outputs(out, [*banks, data], overwrite)
-    annotated = [sequence for sequence in find_sequences(data) if sequence.truth]
+    bank_jobs.check_outputs(out, banks if isinstance(data, list) else [*banks, data], overwrite)
+    annotated = [sequence for sequence in gather_sequences(data) if sequence.truth]
+    where = ", ".join(s.name for s in data) if isinstance(data, list) else data
     if not annotated:
-        raise InputError(f"{data} holds no annotated sequence")
+        raise InputError(f"{where} holds no annotated sequence")
     table, filters = _gather_candidates(spec, banks)
     candidates = join(filters)
 
@@ -66,9 +59,9 @@ def select_filters(
         if np.isfinite(score).all()
     ]
     if not scores:
-        raise InputError(f"{data} has no box with visible surroundings in the chosen frames")
+        raise InputError(f"{where} has no box with visible surroundings in the chosen frames")
     if not np.any(scores):
-        raise InputError(f"the frames of {data} are blank round the boxes, so no filter is better")
+        raise InputError(f"the frames of {where} are blank round the boxes, so no filter is better")
     table["score"] = np.mean(scores, 0, float).round(6)
     kept = table.nlargest(spec.count, "score")
 

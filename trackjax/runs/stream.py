@@ -2,7 +2,8 @@
 
 import concurrent.futures
 import dataclasses
-import functools
+import math
+import operator
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -12,14 +13,14 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from trackjax.errors import InputError
+from trackjax.errors import InputError, Unworkable
 from trackjax.frame import Frame
 from trackjax.io.frames import SourceFrame
+from trackjax.runs import cache
+from trackjax.runs.scan import Step, scan_frames
 
 _CHUNK_BYTES = 16 << 20
 _MOST_CHUNK_FRAMES = 64
-
-Step = Callable[[Any, Any, Any, Any, Frame], tuple[Any, Any]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,13 +37,27 @@ class Job:
     """Turns outputs stacked over a chunk into rows, whose `frame` counts within the chunk."""
     prepare: Callable[[np.ndarray], np.ndarray] = np.asarray
     """Resizes or pads each image, on the decoding thread."""
-    enlarge: Callable[[Any, Any], Any | None] = lambda state, outputs: None
-    """Given the state before a chunk and its outputs, a larger state if that one was too small."""
+    halves: tuple[Step, Step] | None = None
+    """`step` in two, to run on a thread each. The first has no state, and its output takes the
+    place of the image for the second."""
+    is_full: Callable[[Any], bool] = lambda outputs: False
+    """Whether a chunk's outputs show that the state was too small for it."""
+    enlarge: Callable[[Any], Any] = lambda state: state
+    """The larger state from which such a chunk is run again."""
     warm_up: int = 0
     """How many frames were used up in making the job. It runs on those after them."""
     compiler_options: dict[str, Any] | None = None
     compile_seconds: float = 0.0
     """Time already spent compiling its step, in making its first state."""
+    lift: Callable[[Callable[..., Any]], Callable[..., Any]] = lambda change: change
+    """Turns a function of one tracker's states into one of this job's, which may hold many."""
+    fetch: Callable[[Any], Any] = jax.device_get
+    most_bytes: float = math.inf
+    """The most memory that the compiled scan may need on one device."""
+
+
+class TooLarge(Unworkable):
+    """A job needs more memory than it may have."""
 
 
 class Chunk(NamedTuple):
@@ -57,21 +72,11 @@ class Chunk(NamedTuple):
     compile_seconds: float
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def scan_frames(
-    step: Step, spec: Any, hparams: Any, weights: Any, state: Any, frames: Frame
-) -> tuple[Any, Any]:
-    """Runs `step` over stacked frames. Padding leaves the state alone and outputs zeros."""
-
-    def advance(state: Any, frame: Frame) -> tuple[Any, Any]:
-        return step(spec, hparams, weights, state, frame)
-
-    def advance_if_valid(state: Any, frame: Frame) -> tuple[Any, Any]:
-        advance_once = jax.jit(advance)  # so that asking for the shapes costs no second trace
-        blank = jax.tree.map(jnp.zeros_like, advance_once.eval_shape(state, frame)[1])
-        return jax.lax.cond(frame.valid, advance_once, lambda s, _: (s, blank), state, frame)
-
-    return jax.lax.scan(advance_if_valid, state, frames)
+class _Batch(NamedTuple):
+    frames: Frame
+    indices: np.ndarray
+    times: np.ndarray
+    compile_seconds: float = 0.0
 
 
 def stream(
@@ -83,24 +88,22 @@ def stream(
     """
     if chunk_size is not None and chunk_size < 1:
         raise InputError(f"the chunk size must be at least 1, not {chunk_size}")
-    # Python numbers would be weakly typed, and the second chunk would compile again.
-    hparams, weights, state = jax.tree.map(
-        lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), (job.hparams, job.weights, job.state)
-    )
-    scan = None
-    for batch, indices, times in _prefetch(_batches(frames, job.prepare, chunk_size, skip)):
-        compile_seconds = 0.0
+    hparams, weights, state = as_arrays((job.hparams, job.weights, job.state))
+    batches, scan = _prefetch(_batches(frames, job.prepare, chunk_size, skip)), None
+    if job.halves:
+        first, job = (dataclasses.replace(job, step=half) for half in job.halves)
+        batches = _prefetch(_observe(first, hparams, weights, batches))
+    for batch, indices, times, compile_seconds in batches:
         while True:
             if scan is None:
                 start = time.perf_counter()
-                lowered = scan_frames.lower(job.step, job.spec, hparams, weights, state, batch)
-                scan = lowered.compile(job.compiler_options)
+                scan = _compile(job, hparams, weights, state, batch)
                 compile_seconds += time.perf_counter() - start
             after, padded = scan(hparams, weights, state, batch)
-            outputs = _first(padded, len(indices))
-            if (larger := job.enlarge(state, outputs)) is None:
+            outputs = jax.tree.map(operator.itemgetter(slice(len(indices))), job.fetch(padded))
+            if not job.is_full(outputs):
                 break
-            state, scan = larger, None
+            state, scan = job.lift(job.enlarge)(state), None
         state = after
         rows = job.tabulate(outputs)
         place = rows["frame"].to_numpy()
@@ -109,8 +112,32 @@ def stream(
         yield Chunk(rows, indices, outputs, state, compile_seconds)
 
 
-def _first(tree: Any, count: int) -> Any:
-    return jax.tree.map(lambda leaf: leaf[:count], jax.device_get(tree))
+def as_arrays(tree: Any) -> Any:
+    """Python numbers are weakly typed, so a step that was given them would compile again."""
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), tree)
+
+
+def _observe(job: Job, hparams: Any, weights: Any, batches: Iterator[_Batch]) -> Iterator[_Batch]:
+    scan = None
+    for batch in batches:
+        if scan is None:
+            start = time.perf_counter()
+            scan = _compile(job, hparams, weights, (), batch.frames)
+            batch = batch._replace(compile_seconds=time.perf_counter() - start)
+        _, seen = jax.block_until_ready(scan(hparams, weights, (), batch.frames))
+        yield batch._replace(frames=batch.frames._replace(image=seen))
+
+
+def _compile(job: Job, *arguments: Any) -> jax.stages.Compiled:
+    static = job.step, job.spec
+    stored: Any = cache.traced(scan_frames, static, *arguments)
+    lowered = stored.lower(*arguments) if stored else scan_frames.lower(*static, *arguments)
+    scan = lowered.compile(job.compiler_options)
+    if job.most_bytes < math.inf and (use := scan.memory_analysis()):
+        needed = use.temp_size_in_bytes + use.argument_size_in_bytes + use.output_size_in_bytes
+        if needed > job.most_bytes:
+            raise TooLarge(f"this needs {needed / 1e9:.1f} GB on a device")
+    return scan
 
 
 def _batches(
@@ -118,8 +145,8 @@ def _batches(
     prepare: Callable[[np.ndarray], np.ndarray],
     size: int | None,
     skip: int,
-) -> Iterator[tuple[Frame, np.ndarray, np.ndarray]]:
-    pending: list[SourceFrame] = []
+) -> Iterator[_Batch]:
+    pending: list[tuple[int, float]] = []
     done, start_time, fault = skip, np.nan, None
     try:
         for position, frame in enumerate(frames):
@@ -127,28 +154,31 @@ def _batches(
                 start_time = frame.time
             if position < skip:
                 continue
-            # A copy, because a camera may hand over the same buffer every time.
-            pending.append(frame._replace(image=np.array(prepare(frame.image))))
-            size = size or min(_CHUNK_BYTES // pending[0].image.nbytes + 1, _MOST_CHUNK_FRAMES)
+            image = prepare(frame.image)
+            size = size or min(_CHUNK_BYTES // image.nbytes + 1, _MOST_CHUNK_FRAMES)
+            if not pending:
+                images = np.zeros((size, *image.shape), image.dtype)
+            images[len(pending)] = image
+            pending.append((frame.index, frame.time))
             if len(pending) == size:
-                yield _stack(pending, size, done, start_time)
+                yield _stack(images, pending, done, start_time)
                 pending, done = [], done + size
     except InputError as error:
         fault = error
-    if pending and size:
-        yield _stack(pending, size, done, start_time)
+    if pending:
+        yield _stack(images, pending, done, start_time)
     if fault:
         raise fault
 
 
 def _stack(
-    frames: list[SourceFrame], size: int, first: int, start_time: float
-) -> tuple[Frame, np.ndarray, np.ndarray]:
-    padded = frames + frames[-1:] * (size - len(frames))
-    images, indices, times = (np.stack(column) for column in zip(*padded, strict=True))
-    place = np.arange(size, dtype=np.int32)
-    fields = (images, first + place, (times - start_time).astype(np.float32), place < len(frames))
-    return Frame(*jax.device_put(fields)), indices[: len(frames)], times[: len(frames)]
+    images: np.ndarray, stamps: list[tuple[int, float]], first: int, start_time: float
+) -> _Batch:
+    indices, times = map(np.array, zip(*stamps, strict=True))
+    place = np.arange(len(images), dtype=np.int32)
+    elapsed = np.resize(times - start_time, len(images)).astype(np.float32)
+    fields = (images, first + place, elapsed, place < len(stamps))
+    return _Batch(Frame(*jax.device_put(fields)), indices, times)
 
 
 def _prefetch(items: Iterator[Any]) -> Iterator[Any]:

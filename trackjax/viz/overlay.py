@@ -73,7 +73,7 @@ def draw_overlay(
         line = max(1, round(unit * (1 if crowded else 2)))
         image = frame.image.copy()
         _draw_trails(image, history, line)
-        outlines = [_corners(box) for box in boxes]
+        outlines = [corners_of(b.cx, b.cy, b.width, b.height, b.angle_deg) for b in boxes]
         for box, corners in zip(boxes, outlines, strict=True):
             thickness = line // 2 if box.filled else line
             _draw_line(image, corners, identity_colour(box.id), thickness, closed=True)
@@ -91,10 +91,11 @@ def _boxes(rows: Iterable[pd.DataFrame]) -> Iterator[_Box]:
         yield from map(_Box._make, table.itertuples(index=False, name=None))
 
 
-def _corners(box: _Box) -> np.ndarray:
-    cos, sin = math.cos(math.radians(box.angle_deg)), math.sin(math.radians(box.angle_deg))
-    reach = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (box.width / 2, box.height / 2)
-    return reach @ np.array([[cos, sin], [-sin, cos]]) + (box.cx, box.cy)
+def corners_of(cx: float, cy: float, width: float, height: float, degrees: float) -> np.ndarray:
+    """The four (x, y) of an oriented box."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    reach = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (width / 2, height / 2)
+    return reach @ np.array([[cos, sin], [-sin, cos]]) + (cx, cy)
 
 
 def _draw_line(

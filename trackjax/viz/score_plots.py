@@ -12,11 +12,11 @@ from trackjax.metrics.one import DISTANCES, OVERLAPS, PRECISION_PIXELS
 Trackers = dict[str, dict[str, Any]]
 
 # Names come from users' files, and a $ in one is not mathematics.
-_STYLE: Any = {"text.parse_math": False, "figure.dpi": 130, "figure.constrained_layout.use": True}
+STYLE: Any = {"text.parse_math": False, "figure.dpi": 130, "figure.constrained_layout.use": True}
 _GRID_LINE = {"color": "0.45", "linestyle": ":"}
 
 
-@mpl.rc_context(_STYLE)
+@mpl.rc_context(STYLE)
 def success_plot(trackers: Trackers, title: str) -> Figure:
     """The share of frames above each overlap, ranked by its mean."""
     axes = _ranked(trackers, OVERLAPS, "success_curve", "auc", "AUC")
@@ -24,7 +24,7 @@ def success_plot(trackers: Trackers, title: str) -> Figure:
     return axes.figure
 
 
-@mpl.rc_context(_STYLE)
+@mpl.rc_context(STYLE)
 def precision_plot(trackers: Trackers, title: str) -> Figure:
     """The share of frames within each distance of the true centre."""
     axes = _ranked(trackers, DISTANCES, "precision_curve", "precision", f"At {PRECISION_PIXELS} px")
@@ -32,7 +32,7 @@ def precision_plot(trackers: Trackers, title: str) -> Figure:
     return axes.figure
 
 
-@mpl.rc_context(_STYLE)
+@mpl.rc_context(STYLE)
 def paper_plot(trackers: Trackers, grid: dict[str, Any], title: str) -> Figure:
     """Recall and MOTP against the threshold, overall and by class, beside the motionless grid."""
     entries = [

@@ -70,7 +70,7 @@ def measure(
         )
         ownership = jax.nn.softmax(jnp.where(predicted.active[group, None], claims, -1e9), 0)[0]
         contested = ((distances < BODY) & predicted.active[group, None])[1:].any(0)
-        return _weigh(spec, hparams, sizes, own, found, ownership, contested)
+        return _weigh(spec, hparams, sizes, own, (along, across), found, ownership, contested)
 
     def refine(ellipses: Ellipse, _: None) -> tuple[Ellipse, None]:
         measured = jax.vmap(look, (None, 0))(ellipses, rivals)
@@ -115,11 +115,12 @@ def _weigh(
     hparams: Hparams,
     sizes: Sizes,
     own: Ellipse,
+    points: tuple[Array, Array],
     found: Samples,
     ownership: Array,
     contested: Array,
 ) -> Measurement:
-    along, across = lattice(spec.lattice)
+    along, across = points
     distance = jnp.hypot(along, across)
     gate, body = (jax.nn.sigmoid(4 * (edge - distance)) for edge in (hparams.gate, BODY))
     owned = found.foreground * ownership * gate

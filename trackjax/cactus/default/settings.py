@@ -6,11 +6,12 @@ in objects of the smallest kind, so that one setting serves every size and frame
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from jaxtyping import Array
 
 from trackjax.filters.bank import FilterBank, respond
+from trackjax.settings import Amount, Part, Positive
 
 MOST_SLOTS = 4096
 
@@ -19,17 +20,17 @@ MOST_SLOTS = 4096
 class Spec:
     """What fixes shapes and stages. The survey adjusts the first three, if they are left alone."""
 
-    slots: int = 16
+    slots: Annotated[int, (1, MOST_SLOTS)] = 16
     """Subtrackers to start with. The runner enlarges the array when it fills."""
-    cell: int = 3
+    cell: Annotated[int, (1, 32)] = 3
     """Side in pixels of the cells on which births, ghosts and texture are found."""
     moving_camera: bool = False
     """Whether to align each frame with the background."""
-    lattice: int = 16
+    lattice: Annotated[int, (4, 64)] = 16
     """Each subtracker samples this many points squared, whatever its size."""
-    rivals: int = 3
+    rivals: Annotated[int, (1, 32)] = 3
     """The nearest other subtrackers that each one competes with."""
-    rounds: int = 3
+    rounds: Annotated[int, (1, 32)] = 3
     """Rounds of competition and measurement in a frame."""
     features: Callable[[FilterBank, Array, int], Array] = respond
     """Maps (bank, image, stride) to feature maps of shape (rows, columns, features)."""
@@ -38,88 +39,88 @@ class Spec:
 class Hparams(NamedTuple):
     """Traced numbers."""
 
-    noise_threshold: float = 4.0
+    noise_threshold: Amount = 4.0
     """Foreground differs from the background by this many times the pixel's noise..."""
-    contrast_threshold: float = 0.12
+    contrast_threshold: Amount = 0.12
     """...combined with this share of the objects' typical contrast."""
-    shadow_depth: float = 0.25
+    shadow_depth: Amount = 0.25
     """A shadow may take away this share of the light..."""
-    shadow_contrast: float = 0.16
+    shadow_contrast: Amount = 0.16
     """...but no more than this share of the objects' contrast."""
-    tint_weight: float = 2.5
+    tint_weight: Amount = 2.5
     """A change of tint counts this many times as much as a change of brightness."""
-    vote: float = 0.4
+    vote: Part = 0.4
     """Share of a pixel's neighbours that must differ for it to be foreground."""
-    background_time: float = 15.0
+    background_time: Positive = 15.0
     """How long the background takes to follow a change of light."""
-    ghost_ratio: float = 2.0
+    ghost_ratio: Amount = 2.0
     """Foreground is a ghost if its outline is this much sharper in the background..."""
-    ghost_time: float = 0.4
+    ghost_time: Positive = 0.4
     """...for this long."""
 
-    gate: float = 2.6
+    gate: Amount = 2.6
     """How far a subtracker's claim reaches."""
-    search: float = 1.0
+    search: Amount = 1.0
     """Doubt about a new subtracker's next position."""
-    hidden_weight: float = 0.5
+    hidden_weight: Amount = 0.5
     """Weight of the parts of a subtracker that a rival owns, and so may hide."""
-    outside_weight: float = 0.1
+    outside_weight: Amount = 0.1
     """Weight of the parts of a subtracker that are beyond the frame."""
-    colour_weight: float = 1.3
+    colour_weight: Amount = 1.3
     """Power of the colour likelihood in a claim."""
-    texture_weight: float = 0.3
+    texture_weight: Amount = 0.3
     """Power of the learned filters' likelihood in a claim."""
-    appearance_time: float = 2.0
+    appearance_time: Positive = 2.0
     """How long a lone subtracker takes to learn a new look."""
 
-    overlap_doubt: float = 0.5
+    overlap_doubt: Positive = 0.5
     """A measurement is half trusted when rivals own this share of the subtracker..."""
-    extent_doubt: float = 0.5
+    extent_doubt: Positive = 0.5
     """...or when its extent is wrong by this share."""
-    colour_doubt: float = 1.2
+    colour_doubt: Positive = 1.2
     """Confidence is halved when its mean colours are this many bins from the learned ones."""
-    velocity_time: float = 0.3
+    velocity_time: Positive = 0.3
     """How long a trusted subtracker takes to learn a new velocity."""
-    size_time: float = 0.2
+    size_time: Positive = 0.2
     """How long it takes to learn a new size."""
-    turn_gain: float = 0.7
+    turn_gain: Amount = 0.7
     """Share of a trusted change of direction that is accepted in a frame."""
-    size_pull: float = 0.2
+    size_pull: Part = 0.2
     """Weight of the kind's size beside the measured one."""
-    size_range: float = 1.17
+    size_range: Annotated[float, (1, 1000)] = 1.17
     """Sizes stay within this factor of their kind's."""
-    box_freshness: float = 0.7
+    box_freshness: Amount = 0.7
     """Weight of this frame's measured shape in a lone object's box."""
-    box_margin: float = 1.07
+    box_margin: Positive = 1.07
     """A box is this much larger than its object's usual outline."""
 
-    birth_mass: float = 0.22
+    birth_mass: Positive = 0.22
     """Unexplained foreground of this mass starts a subtracker."""
-    confirm_time: float = 0.2
+    confirm_time: Positive = 0.2
     """A subtracker is reported once it has been seen for this long, and for three frames."""
-    visible_mass: float = 0.28
+    visible_mass: Positive = 0.28
     """A subtracker is seen while this share of its own expected mass is there."""
-    coast_time: float = 1.5
+    coast_time: Positive = 1.5
     """An unseen subtracker keeps moving and competing for this long."""
-    memory_time: float = 4.0
+    memory_time: Positive = 4.0
     """A newcomer can take over a lost identity for this long."""
-    own_share: float = 0.2
+    own_share: Amount = 0.2
     """A subtracker that owns less than this share of its support..."""
-    crowded_time: float = 2.0
+    crowded_time: Positive = 2.0
     """...for this long is a duplicate, and is lost."""
-    likeness: float = 0.35
+    likeness: Amount = 0.35
     """The least Bhattacharyya overlap between a newcomer and the identity that it takes."""
-    split_area: float = 0.9
+    split_area: Amount = 0.9
     """A subtracker splits if two ellipses cover its foreground with this share of its area."""
-    split_prior: float = 0.15
+    split_prior: Amount = 0.15
     """How much that share rises when the parts look more like known kinds than the whole."""
-    split_mass: float = 0.4
+    split_mass: Positive = 0.4
     """The least mass of each part."""
-    split_length: float = 0.65
+    split_length: Amount = 0.65
     """The least length of each part, as a share of its kind's."""
-    split_strength: float = 0.3
+    split_strength: Amount = 0.3
     """The fainter part needs this share of the other's strong contrast, so a wing is no fly."""
-    merge_area: float = 0.9
+    merge_area: Amount = 0.9
     """Two subtrackers merge if one ellipse covers both with this share of their area."""
-    same_kind: float = 0.1
+    same_kind: Amount = 0.1
     """A region is one object if its size is within this squared log distance of a kind's."""

@@ -61,7 +61,7 @@ def update(
         activations = run_head(spec, weights, adapted, take(pool, batch))
         signs = jnp.where(batch < pool_positives, 1.0, -1.0)
         penalty = discrepancy(spec, take(reference, batch), activations)
-        return jax.nn.softplus(-signs * activations.score).mean() + hparams.mmd_weight * penalty
+        return spec.loss(activations.score, signs).mean() + hparams.mmd_weight * penalty
 
     def descend(carry: tuple[Params, Any], key: Array) -> tuple[tuple[Params, Any], None]:
         (adapted, momentum), (first, second) = carry, jax.random.split(key)

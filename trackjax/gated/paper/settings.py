@@ -1,11 +1,19 @@
 """The paper preset's settings. docs/gated.md says which are the paper's, MDNet's and ours."""
 
 import dataclasses
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Annotated, NamedTuple
 
-from trackjax.gated.limits import require_one_of, require_within
+import jax
+from jaxtyping import Array
+
 from trackjax.gated.mmd import KERNELS
 from trackjax.gated.vggm import GatedVggM
+from trackjax.settings import Amount, Part, Share, require_one_of, require_within
+
+
+def logistic_loss(scores: Array, labels: Array) -> Array:
+    return jax.nn.softplus(-labels * scores)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,13 +25,13 @@ class Spec:
     gate_size: int = 3
     mmd_kernel: str = "gaussian"
     """linear or gaussian."""
-    candidates: int = 256
+    candidates: Annotated[int, (1, 2048)] = 256
     """Boxes scored in each frame."""
     best_candidates: int = 5
     """How many of them are averaged into the result."""
-    stored_positives: int = 256
+    stored_positives: Annotated[int, (1, 8192)] = 256
     """Examples of the target in memory. The first frame fills it, and later ones take over."""
-    stored_negatives: int = 768
+    stored_negatives: Annotated[int, (1, 8192)] = 768
     frame_positives: int = 4
     """The most candidates that one frame adds to the memory of the target."""
     frame_negatives: int = 32
@@ -31,27 +39,25 @@ class Spec:
     """Negatives scored once an update, of which the hardest are trained on."""
     batch_positives: int = 32
     batch_negatives: int = 96
-    update_steps: int = 6
+    update_steps: Annotated[int, (1, 1000)] = 6
     """Gradient steps in an update."""
-    first_updates: int = 5
+    first_updates: Annotated[int, (1, 1000)] = 5
     """Updates on the first frame."""
-    update_interval: int = 10
+    update_interval: Annotated[int, (1, 10**6)] = 10
     """Frames between updates; halved after a failure."""
+    loss: Callable[[Array, Array], Array] = logistic_loss
+    """Maps (log-odds, labels of 1 for the target and -1 for background) to each example's loss."""
 
     def __post_init__(self) -> None:
         require_one_of(self, mmd_kernel=tuple(KERNELS))
-        require_within(self, candidates=(1, 2048), best_candidates=(1, self.candidates))
-        require_within(self, stored_positives=(1, 8192), stored_negatives=(1, 8192))
         require_within(
             self,
+            best_candidates=(1, self.candidates),
             frame_positives=(1, min(self.candidates, self.stored_positives)),
             frame_negatives=(1, min(self.candidates, self.stored_negatives)),
             mined_negatives=(1, self.stored_negatives),
             batch_positives=(1, self.stored_positives),
             batch_negatives=(1, self.mined_negatives),
-            update_steps=(1, 1000),
-            first_updates=(1, 1000),
-            update_interval=(1, 10**6),
         )
 
     @property
@@ -62,27 +68,21 @@ class Spec:
 class Hparams(NamedTuple):
     """Settings that are traced, and so can be swept without compiling again."""
 
-    mmd_weight: float = 0.1
+    mmd_weight: Amount = 0.1
     """The paper's lambda."""
-    fresh_rate: float = 0.01
+    fresh_rate: Share = 0.01
     """The learning rate of fc7 and fc8."""
-    tuning_rate: float = 0.001
+    tuning_rate: Share = 0.001
     """The lower learning rate of conv4, conv5, the gate and fc6."""
-    momentum: float = 0.9
-    weight_decay: float = 5e-4
-    gradient_limit: float = 10.0
+    momentum: Part = 0.9
+    weight_decay: Share = 5e-4
+    gradient_limit: Annotated[float, (0.001, 1000)] = 10.0
     """Gradients are clipped to this norm."""
-    shift: float = 0.6
+    shift: Annotated[float, (0, 10)] = 0.6
     """The farthest that a candidate moves, in mean sides of the box."""
-    lost_shift: float = 1.5
+    lost_shift: Annotated[float, (0, 10)] = 1.5
     """The same after a failure."""
-    scale_step: float = 1.05
+    scale_step: Annotated[float, (1, 2)] = 1.05
     """The most that a candidate grows or shrinks, as a factor."""
     found_score: float = -2.0
     """A frame fails unless its best candidates' mean log-odds exceed this."""
-
-    def check(self) -> None:
-        """Refuses values that make no sense."""
-        require_within(self, mmd_weight=(0, 1e3), fresh_rate=(0, 1), tuning_rate=(0, 1))
-        require_within(self, momentum=(0, 0.999), weight_decay=(0, 1), gradient_limit=(1e-3, 1e3))
-        require_within(self, shift=(0, 10), lost_shift=(0, 10), scale_step=(1, 2))

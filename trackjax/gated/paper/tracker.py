@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt32
 from trackjax.frame import Frame
 from trackjax.gated import sampling
 from trackjax.gated.boxes import Box, Boxes, confine, from_corner, overlap, to_corner
+from trackjax.gated.branching import when
 from trackjax.gated.estimate import Estimate
 from trackjax.gated.paper.adaptation import adapting_layers, run_head, take, update
 from trackjax.gated.paper.settings import Hparams, Spec
@@ -31,6 +32,7 @@ class State(NamedTuple):
 
     box: Box
     first_size: Float[Array, "2"]
+    frame_size: Float[Array, "2"]
     adapted: Params
     positives: Memory
     negatives: Memory
@@ -61,6 +63,7 @@ def init(
     return State(
         box=box,
         first_size=box[2:],
+        frame_size=jnp.array(frame.image.shape[1::-1], float),
         adapted=adapted,
         positives=Memory(positives, jnp.int32(0)),
         negatives=Memory(negatives, jnp.int32(0)),
@@ -80,8 +83,7 @@ def step(
     boxes = sampling.draw_candidates(
         search_key, state.box, spec.candidates, shift, hparams.scale_step
     )
-    frame_size = jnp.array(frame.image.shape[1::-1], float)
-    boxes = jax.vmap(confine, (0, None, None))(boxes, state.first_size, frame_size)
+    boxes = jax.vmap(confine, (0, None, None))(boxes, state.first_size, state.frame_size)
     samples = _run_trunk(spec, weights, frame, boxes)
     scores = run_head(spec, weights, state.adapted, samples).score
     best_scores, best = jax.lax.top_k(scores, spec.best_candidates)
@@ -131,15 +133,7 @@ def _learn_if_due(
 ) -> State:
     examples = state.positives.samples, state.negatives.samples
     phase = index % spec.update_interval
-    possible = (phase == 0) | (phase == spec.update_interval // 2)
-    due = possible & ((phase == 0) | state.failed_lately)
-
-    def learn(adapted: Params) -> Params:
-        return update(spec, hparams, weights, adapted, key, *examples)
-
-    def learn_if_due(adapted: Params) -> Params:
-        return jax.lax.cond(due, learn, lambda same: same, adapted)
-
-    # Under vmap a branch on `due` runs both ways, so the outer one looks at the index alone.
-    adapted = jax.lax.cond(possible, learn_if_due, lambda same: same, state.adapted)
+    due = (phase == 0) | ((phase == spec.update_interval // 2) & state.failed_lately)
+    learn = functools.partial(update, spec, hparams, weights, state.adapted, key, *examples)
+    adapted = when(due, learn, state.adapted)
     return state._replace(adapted=adapted, failed_lately=state.failed_lately & ~due)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import jax.numpy as jnp
@@ -11,8 +12,9 @@ import pandas as pd
 from trackjax.cactus.default.background import Background
 from trackjax.cactus.default.scene import Scene, Sizes, one_kind
 from trackjax.cactus.default.settings import MOST_SLOTS, Hparams, Spec
-from trackjax.errors import InputError
+from trackjax.errors import Unworkable
 from trackjax.io.frames import resize
+from trackjax.io.tensors import digest
 from trackjax.runs.survey.backdrop import Backdrop, estimate_backdrop, paint_out
 from trackjax.runs.survey.motion import align_samples, camera_moves, has_landmarks
 from trackjax.runs.survey.sizes import estimate_sizes, find_blobs
@@ -32,12 +34,21 @@ _MOST_UNREST = {False: 0.12, True: 0.04}
 _SLIGHT_UNREST = 2
 """Grey levels of unrest that are let pass however faint the objects are."""
 _ENOUGH_ALIGNED, _LEAST_PAN_SAMPLES, _LEAST_LIVE_SAMPLES = 0.8, 30, 10
+_SURVEYED = (
+    "noise_threshold",
+    "contrast_threshold",
+    "shadow_depth",
+    "shadow_contrast",
+    "tint_weight",
+    "vote",
+    "ghost_ratio",
+)
 
 Sampler = Callable[[float, float], np.ndarray]
 """Given a scale and a share of the video from its start, stacks sampled images."""
 
 
-class UnsteadyScene(InputError):
+class UnsteadyScene(Unworkable):
     """No background describes the video."""
 
     def __init__(self) -> None:
@@ -57,6 +68,13 @@ class Hints:
     region: np.ndarray | None = None
     boxes: np.ndarray | None = None
     """Rows of x, y, width and height, round things in the first frame that may never move."""
+
+    def identity(self) -> dict[str, Any]:
+        """The hints that are arrays, as a run's record holds them."""
+        return {
+            "mask_sha256": None if self.region is None else digest([self.region]),
+            "boxes": None if self.boxes is None else self.boxes.tolist(),
+        }
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,6 +99,11 @@ def scale_for(pixels: float, width: int, height: int) -> float:
     return min(1.0, (pixels / (width * height)) ** 0.5)
 
 
+def surveyed(hparams: Hparams) -> Hparams:
+    """The settings as a survey sees them. Those that agree in these can share one."""
+    return Hparams(**{name: getattr(hparams, name) for name in _SURVEYED})
+
+
 def survey(
     draw: Sampler,
     size: tuple[int, int],
@@ -94,6 +117,7 @@ def survey(
 
     The samples of a `live` stream cannot be drawn again at a larger scale.
     """
+    hparams = surveyed(hparams)
     held_scale, share = hints.scale or scale_for(HELD_PIXELS, *size), 1.0
     held = draw(held_scale, share)
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from trackjax.cactus.default.settings import Hparams, Spec
 from trackjax.io.frames import FrameSource, SourceFrame, resize
-from trackjax.runs.survey.plan import HELD_PIXELS, SAMPLES, Hints, Plan, scale_for, survey
+from trackjax.runs.survey.plan import HELD_PIXELS, SAMPLES, Hints, Plan, scale_for, survey, surveyed
+from trackjax.runs.survey.stored import remember_plan
 
 _FIRST_LOOK, _LONGEST_WAIT = 2.0, 10.0
 """Seconds until a stream is first surveyed, and at most between surveys."""
@@ -21,6 +22,15 @@ def survey_ahead(
     source: FrameSource, frames: slice, spec: Spec, hparams: Hparams, hints: Hints
 ) -> Plan:
     """Surveys frames from all over the source."""
+    key = frames, surveyed(hparams), hints.scale, hints.object_size, hints.identity()
+    return remember_plan(
+        source, spec, key, lambda: _survey_all(source, frames, spec, hparams, hints)
+    )
+
+
+def _survey_all(
+    source: FrameSource, frames: slice, spec: Spec, hparams: Hparams, hints: Hints
+) -> Plan:
     ends = source.sample(2, frames, lambda image: image[:1, :1])
     first, last, step = ends[0], ends[-1], frames.step or 1
 

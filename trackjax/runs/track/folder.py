@@ -22,7 +22,6 @@ from trackjax.runs.track.jobs import set_up
 from trackjax.runs.track.options import Options
 from trackjax.runs.track.presets import Preset, load_settings
 from trackjax.runs.track.report import report
-from trackjax.viz.trajectories import plot_trajectories
 
 _RESULTS = ["tracks.csv", "tracks.txt", "summary.csv", "trajectories.png"]
 _PLAIN_OPTIONS = ["preset", "seed", "scale", "pixels_per_mm", "object_size", "objects"]
@@ -41,15 +40,13 @@ def track_to_folder(
     sequences, data_set = find_sequences(path), is_data_set(path)
     for sequence in sequences:
         source = open_sequence(sequence, options.fps)
-        hints = options.hints(source)
         identity = {
             "command": "track",
             **{name: getattr(options, name) for name in _PLAIN_OPTIONS},
             "causal": options.causal or not linking,
             "settings": settings.as_dict(preset.spec, preset.hparams, *linking),
             "weights_sha256": digest(jax.tree.leaves(preset.weights)),
-            "mask_sha256": None if hints.region is None else digest([hints.region]),
-            "boxes": None if hints.boxes is None else hints.boxes.tolist(),
+            **options.hints(source).identity(),
         }
         about = {"input": str(path), "synthetic": synthetic}
         title = sequence.name + " (synthetic)" * synthetic
@@ -78,6 +75,8 @@ def _start(
     setup = set_up(preset, source, options)
 
     def write(folder: Path, raw: Iterable[pd.DataFrame]) -> dict[str, Any]:
+        from trackjax.viz.trajectories import plot_trajectories  # matplotlib is slow to import
+
         def keep(rows: pd.DataFrame) -> None:
             append_csv(folder / "tracks.csv", rows)
             append_mot(folder / "tracks.txt", rows)

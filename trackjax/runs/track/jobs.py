@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -14,9 +14,10 @@ import pandas as pd
 from trackjax.cactus import paper
 from trackjax.cactus.default import step as default
 from trackjax.cactus.default.scene import pace
-from trackjax.errors import InputError
-from trackjax.frame import make_frame
+from trackjax.errors import InputError, Unworkable
+from trackjax.frame import Frame, make_frame
 from trackjax.io.frames import FrameSource, SourceFrame, resize
+from trackjax.runs import cache
 from trackjax.runs.link.pieces import SIGNATURE
 from trackjax.runs.stream import Job, stream
 from trackjax.runs.survey.plan import Plan
@@ -42,45 +43,86 @@ class Setup:
     """How many of the source's frames count as a second."""
 
 
+class Findings(NamedTuple):
+    """What was learned before tracking."""
+
+    plan: Plan | None
+    """None for a preset that needs no survey."""
+    warm_up: int = 0
+
+
 def set_up(preset: Preset, source: FrameSource, options: Options) -> Setup:
     """Surveys the source if the preset needs that, and makes the first state."""
+    findings, frames = look_over(preset.spec, preset.hparams, source, options)
+    job = run_up(make_job(preset, source, options, findings), source, options, findings)
+    return Setup(job, frames, findings.plan, frame_rate(findings, options))
+
+
+def look_over(
+    spec: Any, hparams: Any, source: FrameSource, options: Options
+) -> tuple[Findings, Iterator[SourceFrame]]:
+    """The survey's findings, and the frames that are left to track."""
     frames = source.read(options.frames)
-    if isinstance(preset.spec, paper.Spec):
-        return Setup(_paper_job(preset, source, options.scale or 1.0), frames)
+    if isinstance(spec, paper.Spec):
+        return Findings(None), frames
     hints, skipped = options.hints(source), 0
-    plan = None if options.causal else survey_ahead(source, options.frames, *preset[:2], hints)
+    plan = None if options.causal else survey_ahead(source, options.frames, spec, hparams, hints)
     # A stream's survey sees only its start, where there may be nothing yet.
     if plan is None or (plan.blobs.empty and not source.rereadable):
-        plan, skipped, frames = warm_up(frames, *preset[:2], hints)
+        plan, skipped, frames = warm_up(frames, spec, hparams, hints)
+    return Findings(plan, skipped), frames
+
+
+def frame_rate(findings: Findings, options: Options) -> float:
+    """How many of the source's frames count as a second."""
+    return (options.frames.step or 1) / float(pace(findings.plan.scene)) if findings.plan else 1.0
+
+
+def make_job(preset: Preset, source: FrameSource, options: Options, findings: Findings) -> Job:
+    """The runner's job, before any run-up."""
+    if (plan := findings.plan) is None:
+        return _paper_job(preset, source, options.scale or 1.0)
     blank = plan.prepare(np.zeros((source.height, source.width, 3), np.uint8))
     zoom = _zoom(source, blank)
     preset = preset._replace(spec=plan.spec)
-    state = _default_init(*preset, None, make_frame(blank), plan.scene, plan.background)
-    if hints.boxes is not None:
-        while len(state.population.subtrackers.serial) <= len(hints.boxes):
+    state = cache.call(_default_init, *preset, None, make_frame(blank), plan.scene, plan.background)
+    if (boxes := options.hints(source).boxes) is not None:
+        while len(state.population.subtrackers.serial) <= len(boxes):
             state = _enlarge(state)
-        state = default.plant(plan.spec, preset.hparams, state, hints.boxes * zoom[:4])
-    tabulate = functools.partial(_tabulate_default, zoom)
-    job = Job(
-        default.step, *preset, state, tabulate, plan.prepare, _enlarge_if_full, skipped, _LEAN
+        state = default.plant(plan.spec, preset.hparams, state, boxes * zoom[:4])
+    return Job(
+        default.step,
+        *preset,
+        state,
+        functools.partial(_tabulate_default, zoom),
+        plan.prepare,
+        is_full=lambda outputs: outputs.full.any(),
+        enlarge=_enlarge,
+        warm_up=findings.warm_up,
+        compiler_options=_LEAN,
     )
-    if source.rereadable and not options.causal and hints.boxes is None:
-        count = min(int(_RUN_UP / pace(plan.scene)), _RUN_UP_BYTES // blank.nbytes)
-        job = _run_up(job, itertools.islice(source.read(options.frames), count))
-    return Setup(job, frames, plan, (options.frames.step or 1) / float(pace(plan.scene)))
 
 
-def _run_up(job: Job, opening: Iterator[SourceFrame]) -> Job:
+def run_up(job: Job, source: FrameSource, options: Options, findings: Findings) -> Job:
     """Tracks the opening backwards, so that objects which start in a huddle are told apart."""
+    plan = findings.plan
+    if plan is None or not source.rereadable or options.causal or options.boxes is not None:
+        return job
+    count = min(int(_RUN_UP / pace(plan.scene)), _RUN_UP_BYTES // plan.background.image.size)
     backwards: list[SourceFrame] = []
     with contextlib.suppress(InputError):  # the run itself reports a damaged frame, in its turn
-        for frame in opening:
+        for frame in itertools.islice(source.read(options.frames), count):
             backwards.insert(0, SourceFrame(job.prepare(frame.image), frame.index, -frame.time))
-    state, compiling = job.state, 0.0
+    last, compiling = job.state, 0.0
     for chunk in stream(dataclasses.replace(job, prepare=np.asarray), backwards):
-        state = job.state._replace(population=default.turn_round(chunk.state.population))
-        compiling += chunk.compile_seconds
+        last, compiling = chunk.state, compiling + chunk.compile_seconds
+    state = job.lift(_turn_round)(job.state, last)
     return dataclasses.replace(job, state=state, compile_seconds=compiling)
+
+
+@jax.jit
+def _turn_round(first: default.State, last: default.State) -> default.State:
+    return first._replace(population=default.turn_round(last.population))
 
 
 _default_init = jax.jit(default.init, static_argnums=0)
@@ -97,9 +139,16 @@ def _paper_job(preset: Preset, source: FrameSource, scale: float) -> Job:
         boxes = pd.DataFrame(outputs.box.reshape(-1, 5) / zoom, columns=_BOX)
         return boxes.assign(frame=frame, id=slot + 1, confidence=outputs.confidence.ravel())
 
-    return Job(
-        paper.step, *preset, _paper_init(*preset, None, make_frame(blank)), tabulate, prepare
-    )
+    state = cache.call(_paper_init, *preset, None, make_frame(blank))
+    return Job(paper.step, *preset, state, tabulate, prepare, (_paper_observe, _paper_update))
+
+
+def _paper_observe(spec: Any, hparams: Any, weights: Any, state: Any, frame: Frame) -> Any:
+    return state, paper.observe(spec, hparams, weights, frame)
+
+
+def _paper_update(spec: Any, hparams: Any, weights: Any, state: Any, frame: Frame) -> Any:
+    return paper.update(spec, hparams, state, frame.image)
 
 
 def _zoom(source: FrameSource, working: np.ndarray) -> np.ndarray:
@@ -125,13 +174,9 @@ def _tabulate_default(zoom: np.ndarray, outputs: default.Output) -> pd.DataFrame
     return pd.DataFrame(columns)
 
 
-def _enlarge_if_full(state: default.State, outputs: Any) -> default.State | None:
-    return _enlarge(state) if outputs.full.any() else None
-
-
 def _enlarge(state: default.State) -> default.State:
     if len(state.population.subtrackers.serial) >= MOST_SUBTRACKERS:
-        raise InputError(
+        raise Unworkable(
             f"the scene needs more than the limit of {MOST_SUBTRACKERS} subtrackers; "
             "narrow it with --mask, or give --object_size if specks are being tracked"
         )

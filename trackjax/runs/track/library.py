@@ -4,17 +4,14 @@ import dataclasses
 import os
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from trackjax.errors import InputError
 from trackjax.io.frames import FrameSource, Source, open_frames
 from trackjax.io.results import tidy
-from trackjax.io.sequences import find_sequences
-from trackjax.runs.checks import open_sequence
+from trackjax.runs.checks import only_sequence, open_sequence
 from trackjax.runs.stream import Chunk, stream
 from trackjax.runs.survey.plan import UnsteadyScene
 from trackjax.runs.track.jobs import set_up
@@ -94,10 +91,7 @@ def track_live(source: Source, **options: Any) -> Iterator[pd.DataFrame]:
 def _open(source: Source, options: Options) -> FrameSource:
     if not isinstance(source, str | os.PathLike):
         return open_frames(source, options.fps)
-    sequence, *others = find_sequences(Path(source))
-    if others:
-        raise InputError(f"{source} holds {len(others) + 1} sequences; give one of them")
-    return open_sequence(sequence, options.fps)
+    return open_sequence(only_sequence(source), options.fps)
 
 
 def _last_masks(chunk: Chunk) -> dict[int, tuple[int, np.ndarray]]:

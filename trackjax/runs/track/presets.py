@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from trackjax import settings
 from trackjax.cactus import paper
@@ -13,7 +14,7 @@ from trackjax.cactus.default import step as default
 from trackjax.errors import InputError
 from trackjax.filters.bank import FilterBank
 from trackjax.frame import Frame
-from trackjax.io.banks import load_bank
+from trackjax.io.banks import checked_bank, load_bank
 from trackjax.runs.link.settings import Linking
 
 MOST_SUBTRACKERS = default_settings.MOST_SLOTS
@@ -23,24 +24,6 @@ _PRESETS: dict[str, tuple[tuple[Any, ...], str]] = {
     "paper": ((paper.Spec(), paper.Hparams()), "crbm16"),
 }
 _STAGES: dict[type, Any] = {default_settings.Spec: default, paper.Spec: paper}
-_LIMITS: dict[str, tuple[float, float]] = {
-    **dict.fromkeys(["slots", "columns", "rows"], (1, MOST_SUBTRACKERS)),
-    **dict.fromkeys(["stride", "cell", "rivals", "rounds", "max_speed"], (1, 32)),
-    **dict.fromkeys(["lattice", "shape_radius", "bins"], (4, 64)),
-    "size_range": (1, 1000),
-    "unclaimed": (1e-12, 1),
-    "chosen_features": (1, 256),
-}
-_SHARES = {
-    "histogram_floor",
-    "target_memory",
-    "velocity_floor",
-    "box_threshold",
-    "vote",
-    "size_pull",
-}
-_ABOVE_ZERO = ("_time", "_doubt", "_sigma", "_sigmas", "_spread", "_floor", "_mass", "_margin")
-"""Endings of the settings that are divided by, or that would make a box of no size."""
 
 
 class Preset(NamedTuple):
@@ -64,13 +47,25 @@ def load_settings(
     filters: str | os.PathLike[str] | FilterBank | None,
 ) -> tuple[Preset, list[Linking]]:
     """The preset, and the settings of its look-ahead if it has one."""
+    spec, hparams, *linking = choose_settings(name, changes)
+    return Preset(spec, hparams, choose_bank(name, filters)), linking
+
+
+def choose_settings(name: str, changes: Mapping[str, Any] | None) -> tuple[Any, ...]:
+    """A preset's groups of settings, with `changes` made and checked."""
     if name not in _PRESETS:
         raise InputError(f"unknown preset {name!r}; there are: {', '.join(_PRESETS)}")
-    groups, bank = _PRESETS[name]
-    spec, hparams, *linking = settings.override(changes or {}, *groups)
-    _check(settings.as_dict(spec, hparams, *linking))
-    weights = filters if isinstance(filters, FilterBank) else load_bank(os.fspath(filters or bank))
-    return Preset(spec, hparams, weights), linking
+    groups = settings.override(changes or {}, *_PRESETS[name][0])
+    if name == "paper" and groups[0].columns * groups[0].rows > MOST_SUBTRACKERS:
+        raise InputError(f"columns times rows is past the limit of {MOST_SUBTRACKERS} subtrackers")
+    return groups
+
+
+def choose_bank(name: str, filters: str | os.PathLike[str] | FilterBank | None) -> FilterBank:
+    """The given bank, or else the preset's own."""
+    if isinstance(filters, FilterBank):
+        return checked_bank(np.asarray(filters.filters), "the given bank")
+    return load_bank(os.fspath(filters or _PRESETS[name][1]))
 
 
 def init(spec: Any, hparams: Any, weights: FilterBank, key: jax.Array, frame: Frame) -> Any:
@@ -81,14 +76,3 @@ def init(spec: Any, hparams: Any, weights: FilterBank, key: jax.Array, frame: Fr
 def step(spec: Any, hparams: Any, weights: FilterBank, state: Any, frame: Frame) -> tuple[Any, Any]:
     """The state after a frame, and that frame's output."""
     return _STAGES[type(spec)].step(spec, hparams, weights, state, frame)
-
-
-def _check(values: dict[str, Any]) -> None:
-    limits = {
-        name: (1e-6 if name.endswith(_ABOVE_ZERO) else 0, 0.999 if name in _SHARES else 1000)
-        for name, value in values.items()
-        if isinstance(value, float)
-    }
-    settings.check_limits(values, limits | {n: each for n, each in _LIMITS.items() if n in values})
-    if values.get("columns", 1) * values.get("rows", 1) > MOST_SUBTRACKERS:
-        raise InputError(f"columns times rows is past the limit of {MOST_SUBTRACKERS} subtrackers")

@@ -34,7 +34,7 @@ def report(
     keep: Callable[[pd.DataFrame], None],
 ) -> Report:
     """Hands each block of `tracks.csv` to `keep`, and sums them up."""
-    blocks, pieces, facts = final_rows(raw, setup, linking, options)
+    blocks, pieces, facts = final_rows(raw, setup.rate, linking, options)
     summary, crossings = Summary(), Crossings(options.frames.step or 1)
     for rows in blocks:
         summary.add(rows)

@@ -11,7 +11,6 @@ from trackjax.runs.link.joins import fit_to_count, join_pieces
 from trackjax.runs.link.pieces import find_pieces
 from trackjax.runs.link.settings import Linking
 from trackjax.runs.survey.plan import UnsteadyScene
-from trackjax.runs.track.jobs import Setup
 from trackjax.runs.track.options import Options
 
 SHIFT = ["shift_x", "shift_y"]
@@ -32,7 +31,7 @@ def causal_rows(raw: pd.DataFrame) -> pd.DataFrame:
 
 
 def final_rows(
-    raw: Raw, setup: Setup, linking: list[Linking], options: Options
+    raw: Raw, rate: float, linking: list[Linking], options: Options
 ) -> tuple[Iterator[pd.DataFrame], pd.DataFrame | None, dict[str, Any]]:
     """Blocks of final rows, the pieces that they were joined from, and facts for the record."""
     if not linking:
@@ -46,11 +45,11 @@ def final_rows(
     facts = {"causal": options.causal, "frames_not_understood": missed}
     if options.causal:
         return map(causal_rows, _blocks(raw)), None, facts
-    pieces = find_pieces(_blocks(raw), linking[0], setup.rate)
-    pieces = join_pieces(pieces, linking[0], setup.rate, frames)
+    pieces = find_pieces(_blocks(raw), linking[0], rate)
+    pieces = join_pieces(pieces, linking[0], rate, frames)
     if options.objects:
         pieces = fit_to_count(pieces, options.objects)
-    linked = link_rows(_blocks(raw), pieces, linking[0].longest_gap * setup.rate)
+    linked = link_rows(_blocks(raw), pieces, linking[0].longest_gap * rate)
     return (rows[[*COLUMNS, "filled", *SHIFT]] for rows in linked), pieces, facts
 
 

@@ -1,0 +1,1 @@
+"""Running many settings at once: vmapped, sharded over devices, and resumable."""
