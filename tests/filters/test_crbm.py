@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import chex
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from scipy.signal import correlate2d
 
+from tests.reference import crbm as reference
 from trackjax.filters import crbm
 
 SIGMA = 0.8
@@ -108,3 +110,15 @@ def test_training_learns_stripes_in_chunks_or_under_vmap():
     swept = jax.vmap(with_rate)(jnp.array([hparams.learning_rate, 0]))
     chex.assert_trees_all_close(jax.tree.map(lambda leaf: leaf[0], swept), tenth, atol=1e-5)
     np.testing.assert_array_equal(swept.model.biases[1], first.model.biases)
+
+
+@pytest.mark.parametrize(("size", "side"), [(4, 15), (9, 14)])
+def test_each_step_equals_the_slow_reference(size, side):
+    spec, hparams = crbm.Spec(size=size, count=3, steps=10), crbm.Hparams(first_weight=0.1)
+    state, step = crbm.init(spec, hparams, jax.random.key(0)), jax.jit(crbm.step, static_argnums=0)
+    for index, patch in enumerate(np.random.default_rng(1).normal(size=(6, side, side))):
+        key = jax.random.key(index)
+        uniform = functools.partial(jax.random.uniform, key)
+        expected = reference.step(spec, hparams, reference.from_state(state), patch, uniform)
+        state, _ = step(spec, hparams, key, state, patch)
+        chex.assert_trees_all_close(reference.from_state(state), expected, atol=1e-4)

@@ -1,8 +1,9 @@
-"""The gated VGG-M in NumPy, one output pixel at a time, for one image."""
+"""The gated VGG-M in NumPy, one output pixel at a time, for one image, and its file."""
 
 import math
 
 import numpy as np
+import scipy.io
 
 
 def conv(maps, layer, stride=1, padding=1):
@@ -54,3 +55,20 @@ def forward(params, crop, gate_source):
         conv5 += conv(maps[gate_source], params["gate"], 1, len(params["gate"]["kernel"]) // 2)
     fc7 = relu(dense(relu(dense(pool(relu(conv5)).ravel(), params["fc6"])), params["fc7"]))
     return fc7, dense(fc7, params["fc8"])
+
+
+def write_matconvnet(path, params, old):
+    layers = []
+    for name in (f"conv{number}" for number in range(1, 6)):
+        kernel, bias = params[name]["kernel"], params[name]["bias"][:, None]
+        cell = np.empty(2, object)
+        cell[:] = kernel, bias
+        values = {"filters": kernel, "biases": bias.T} if old else {"weights": cell}
+        layers += [
+            {"name": name, "type": "conv", **values},
+            {"name": f"relu{name[-1]}", "type": "relu"},
+        ]
+    meta = {"normalization": {"averageImage": np.full((224, 224, 3), [120.0, 110, 100])}}
+    scipy.io.savemat(
+        path, {"layers": np.array(layers, object), **(meta if old else {"meta": meta})}
+    )

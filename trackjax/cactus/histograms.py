@@ -5,6 +5,8 @@ packed, 32 cells of a row to a word. A bin's cells are then an AND of words, its
 rounded mask is a sum of population counts, and a look-up is a tree of selects.
 """
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt8, UInt32
@@ -27,9 +29,14 @@ def cut_window(frame: Packed, centre: Int[Array, "2"], window: int) -> Packed:
     """The window round cell `centre` (x, y), whose rows start at bit 0."""
     word, shift = centre[0] // _WORD, (centre[0] % _WORD).astype(jnp.uint32)
     shape = (window, -(-window // _WORD), *frame.shape[2:])
-    # Two slices: given just one, XLA packs the cells again inside every window that covers them.
-    low, high = (jax.lax.dynamic_slice(frame, (centre[1], word + n, 0, 0), shape) for n in (0, 1))
-    return (low >> shift) | (high << (_WORD - shift))
+    # Rows of whole words are copied quickest. Given just one slice of them, XLA would pack the
+    # cells again inside every window that covers them.
+    lines, length = frame.reshape(len(frame), -1), frame[0, 0].size
+    low, high = (
+        jax.lax.dynamic_slice(lines, (centre[1], (word + n) * length), (window, shape[1] * length))
+        for n in (0, 1)
+    )
+    return ((low >> shift) | (high << (_WORD - shift))).reshape(shape)
 
 
 def masked_histograms(
@@ -38,18 +45,28 @@ def masked_histograms(
     """The weight of the visible cells in each bin, under `mask` and under `1 - mask` (Eq. 1)."""
     full = 2**MASK_BITS - 1
     levels = _pack(jnp.round(mask * full)[..., None], MASK_BITS)
-    numbers = jnp.arange(bins, dtype=jnp.uint32)[:, None]
-    members = _pack(visible[..., None], 1)
-    for digit in range(window.shape[2]):
-        flip_unless_set = ((numbers >> digit) & 1) - 1
-        members = members & (window[:, :, digit, None] ^ flip_unless_set)
-    counts = [
-        jax.lax.population_count(members & levels[:, :, bit, None]) << bit
-        for bit in range(MASK_BITS)
-    ]
-    inside = sum(counts[1:], counts[0]).sum((0, 1)).T
-    outside = full * jax.lax.population_count(members).sum((0, 1)).T - inside
-    return inside / full, outside / full
+    numbers = jnp.arange(bins, dtype=jnp.uint32)
+
+    def add_word(
+        counts: tuple[Array, ...], words: tuple[Array, ...]
+    ) -> tuple[tuple[Array, ...], None]:
+        digits, members, level = words
+        for digit, word in enumerate(digits):
+            flip_unless_set = ((numbers >> digit) & 1) - 1
+            members = members & (word[:, None] ^ flip_unless_set)
+        inside = sum(
+            jax.lax.population_count(members & word) << bit for bit, word in enumerate(level)
+        )
+        return (counts[0] + inside, counts[1] + jax.lax.population_count(members)), None
+
+    # XLA vectorises this loop of sums with the bins last, and not a reduction over the words.
+    words = jax.tree.map(
+        lambda packed: packed.reshape(-1, *packed.shape[2:]),
+        (window, _pack(visible[..., None], 1), levels),
+    )
+    zeros = jnp.zeros((window.shape[-1], bins), jnp.uint32)
+    (inside, total), _ = jax.lax.scan(add_word, (zeros, zeros), words)
+    return inside / full, (full * total - inside) / full
 
 
 def sum_of_lookups(
@@ -70,6 +87,10 @@ def sum_of_lookups(
 def _pack(numbers: Array, digits: int) -> Packed:
     rows, columns, features = numbers.shape
     padded = jnp.pad(numbers, [(0, 0), (0, -columns % _WORD), (0, 0)]).astype(jnp.uint32)
-    cells = padded.reshape(rows, -1, _WORD, 1, features)
-    bits = (cells >> jnp.arange(digits, dtype=jnp.uint32)[:, None]) & 1
-    return (bits << jnp.arange(_WORD, dtype=jnp.uint32)[:, None, None]).sum(2, dtype=jnp.uint32)
+    cells = padded.reshape(rows, -1, 4, 8, 1, features)
+    # Four cells to a word first, a byte each, so that one mask takes a digit of them all.
+    fours = functools.reduce(jnp.add, [cells[:, :, byte] << 8 * byte for byte in range(4)])
+    places = jnp.arange(digits, dtype=jnp.uint32)[:, None]
+    return functools.reduce(
+        jnp.add, [((fours[:, :, bit] >> places) & 0x01010101) << bit for bit in range(8)]
+    )

@@ -45,14 +45,16 @@ def correlate(
     start = size - (size - stride) // 2
     padded = jnp.pad(image, ((size, size + stride), (size, size + stride), (0, 0)), "symmetric")
     padded = padded[start:, start:][: (rows - 1) * stride + size, : (columns - 1) * stride + size]
-    # On a CPU this layout beats channels first, space-to-depth, patches times a matrix and FFTs.
+    # On a CPU this layout beats channels first, space-to-depth, patches times a matrix and FFTs,
+    # and 32 filters are quicker than 24.
+    kernels = jnp.pad(filters.transpose(1, 2, 3, 0), [(0, 0)] * 3 + [(0, -len(filters) % 16)])
     return lax.conv_general_dilated(
         padded[None],
-        filters.transpose(1, 2, 3, 0),
+        kernels,
         (stride, stride),
         "VALID",
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
-    )[0]
+    )[0, ..., : len(filters)]
 
 
 def correlate_at(

@@ -4,13 +4,11 @@ Visible units `v` are Gaussian and hidden units `h` binary, with at most one on 
 block of each filter's map. With `#` for correlation, the energy is
 
     E(v, h) = (|v|^2 / 2 - sum_k h_k . (v # W_k + b_k)) / sigma^2.
-
-Correlations are products of spectra, which is quick at every filter size.
 """
 
 import dataclasses
 import functools
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,57 +16,59 @@ import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 from scipy.fft import next_fast_len
 
-from trackjax.filters.fourier import map_transform
+from trackjax.filters.bank import MAX_SIZE
+from trackjax.filters.correlation import correlate_each
+from trackjax.settings import Part, Share
 
 
 @dataclasses.dataclass(frozen=True)
 class Spec:
     """The settings that fix shapes."""
 
-    size: int = 16
+    size: Annotated[int, (2, MAX_SIZE)] = 16
     """A filter's side in pixels."""
-    count: int = 24
+    count: Annotated[int, (1, 256)] = 24
     """The number of filters."""
-    pooling: int = 2
+    pooling: Annotated[int, (1, 8)] = 2
     """A pooling block's side in hidden units."""
     patch_size: int = 64
     """The side of the patch that one step learns from."""
     patch_count: int = 3000
     """How many patches are cut from the frames."""
-    sample_frames: int = 64
+    sample_frames: Annotated[int, (1, 1024)] = 64
     """How many frames they are cut from, shared among the sequences."""
-    steps: int = 3000
+    steps: Annotated[int, (1, 10**7)] = 3000
     """Updates, of one patch each."""
 
 
 class Hparams(NamedTuple):
     """The settings that are traced, so that `vmap` trains many banks at once."""
 
-    learning_rate: float = 0.05
-    final_rate: float = 0.05
+    learning_rate: Annotated[float, (0, 100)] = 0.05
+    final_rate: Share = 0.05
     """The share of the learning rate that is left at the last step, after a cosine decay."""
-    gradient_limit: float = 0.05
+    gradient_limit: Annotated[float, (0, 100)] = 0.05
     """The norm that each filter's gradient is clipped to, lest a burst of activity run away."""
-    off_centre: float = 1.0
+    off_centre: Annotated[float, (0, 100)] = 1.0
     """How far, in pixels, a filter's energy may drift from its centre before it is moved back."""
-    weight_decay: float = 0.01
+    weight_decay: Share = 0.01
     """The L2 penalty on the filters."""
-    sparsity: float = 0.002
+    sparsity: Share = 0.002
     """The share of each filter's hidden units that should be on."""
-    sparsity_gain: float = 5.0
+    sparsity_gain: Annotated[float, (0, 100)] = 5.0
     """How hard the biases are pushed towards that share."""
-    first_momentum: float = 0.5
-    momentum: float = 0.9
-    warm_up: float = 0.05
+    first_momentum: Part = 0.5
+    momentum: Part = 0.9
+    warm_up: Share = 0.05
     """The share of the steps that use `first_momentum`."""
-    first_sigma: float = 0.2
+    first_sigma: Annotated[float, (0.0001, 100)] = 0.2
     """The visible units' noise at the start. It falls geometrically to `sigma`."""
-    sigma: float = 0.1
-    annealing: float = 0.7
+    sigma: Annotated[float, (0.0001, 100)] = 0.1
+    annealing: Share = 0.7
     """The share of the steps that this fall takes."""
-    input_variance: float = 0.1
+    input_variance: Annotated[float, (0.0001, 100)] = 0.1
     """The variance that the pre-processed images are scaled to."""
-    first_weight: float = 0.01
+    first_weight: Annotated[float, (0.0001, 100)] = 0.01
     """The deviation of the random weights that training starts from."""
     first_bias: float = -0.1
 
@@ -106,7 +106,7 @@ def hidden_probabilities(
 ) -> Float[Array, "count hidden hidden"]:
     """`P(h = 1 | v)`: a softmax over each block's units and the state in which all are off."""
     hidden = (len(visible) - model.filters.shape[-1] + 1) // pooling * pooling
-    drive = _correlate(visible, model.filters, hidden) + model.biases[:, None, None]
+    drive = correlate_each(visible, model.filters, hidden) + model.biases[:, None, None]
     logits = _to_units(drive / sigma**2, pooling)
     peak = functools.reduce(jnp.maximum, logits, jnp.zeros(()))
     odds = [jnp.exp(logit - peak) for logit in logits]
@@ -131,19 +131,15 @@ def visible_mean(
     model: Model, hidden: Float[Array, "count hidden hidden"], side: int
 ) -> Float[Array, "side side"]:
     """`E[v | h]`: a copy of its filter under each unit that is on."""
-    shape = (side, side)
-
-    def spectrum(units: Array, weights: Array) -> Array:
-        return jnp.fft.rfft2(units, shape) * jnp.fft.rfft2(weights, shape)
-
-    return jnp.fft.irfft2(map_transform(spectrum, side**2, hidden, model.filters).sum(0), shape)
+    drive = functools.partial(correlate_each, kernels=model.filters, extent=hidden.shape[-1])
+    return jax.linear_transpose(drive, jnp.zeros((side, side)))(hidden)[0]
 
 
 def statistics(
     visible: Float[Array, "side side"], hidden: Float[Array, "count hidden hidden"], size: int
 ) -> Model:
     """`-sigma^2 dE / d(model)` per hidden position: what contrastive divergence compares."""
-    return Model(_correlate(visible, hidden, size) / hidden[0].size, hidden.mean((1, 2)))
+    return Model(correlate_each(visible, hidden, size) / hidden[0].size, hidden.mean((1, 2)))
 
 
 def recentre(weights: Float[Array, "size size"], limit: float) -> Float[Array, "size size"]:
@@ -188,6 +184,21 @@ def step(
     return State(model, optimiser, state.steps_taken + 1), Info(error, seen.biases)
 
 
+def learn(
+    spec: Spec,
+    hparams: Hparams,
+    key: PRNGKeyArray,
+    state: State,
+    patches: Float[Array, "patches side side"],
+    count: int | Array,
+) -> tuple[State, Info]:
+    """One step on one of the first `count` patches, drawn by the key and the step's number."""
+    patch_key, step_key = jax.random.split(jax.random.fold_in(key, state.steps_taken))
+    return step(
+        spec, hparams, step_key, state, patches[jax.random.randint(patch_key, (), 0, count)]
+    )
+
+
 @functools.partial(jax.jit, static_argnames=("spec", "steps"))
 def train(
     spec: Spec,
@@ -198,12 +209,9 @@ def train(
     steps: int,
 ) -> tuple[State, Info]:
     """Takes `steps` more steps on random patches. One long call equals several short ones."""
-
-    def on_random_patch(state: State, _: None) -> tuple[State, Info]:
-        patch_key, step_key = jax.random.split(jax.random.fold_in(key, state.steps_taken))
-        return step(spec, hparams, step_key, state, jax.random.choice(patch_key, patches))
-
-    return jax.lax.scan(on_random_patch, state, length=steps)
+    return jax.lax.scan(
+        lambda now, _: learn(spec, hparams, key, now, patches, len(patches)), state, length=steps
+    )
 
 
 def _optimiser(hparams: Hparams, progress: float | Array) -> optax.GradientTransformation:
@@ -215,16 +223,6 @@ def _optimiser(hparams: Hparams, progress: float | Array) -> optax.GradientTrans
 def _clip(gradients: Array, limit: float) -> Array:
     norms = jnp.linalg.norm(gradients, axis=(1, 2), keepdims=True)
     return gradients * jnp.where(norms > limit, limit / norms, 1)
-
-
-def _correlate(image: Array, kernels: Array, side: int) -> Array:
-    """The first `side` rows and columns of each correlation, none of which wraps round."""
-    spectrum, shape = jnp.fft.rfft2(image), image.shape
-
-    def correlate(kernel: Array) -> Array:
-        return jnp.fft.irfft2(spectrum * jnp.fft.rfft2(kernel, shape).conj(), shape)[:side, :side]
-
-    return map_transform(correlate, image.size, kernels)
 
 
 def _to_units(maps: Array, pooling: int) -> list[Array]:

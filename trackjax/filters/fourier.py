@@ -10,7 +10,7 @@ import jax
 from jaxtyping import Array
 
 _LARGEST_UNSPLIT = 2**15 - 1
-_MOST_PER_BATCH = 16
+_MOST_PER_BATCH = 32
 
 
 def map_transform(transform: Callable[..., Array], values: int, *arrays: Array) -> Array:

@@ -46,9 +46,9 @@ def preprocess(
     image: UInt8[Array, "height width 3"], channels: int = 1
 ) -> Float[Array, "height width channels"]:
     """The input of a grey bank (whitened and normalised) or of an RGB bank (only rescaled)."""
-    pixels = jnp.asarray(image, jnp.float32)
     if channels == 3:
-        return (pixels - RGB_MEAN) / RGB_DEVIATION
-    pixels -= pixels[0, 0]  # whitening drops any offset, and a blank image becomes exactly zero
-    grey = jnp.asarray(sum(weight * pixels[..., colour] for colour, weight in enumerate(LUMA)))
+        return (image.astype(jnp.float32) - RGB_MEAN) / RGB_DEVIATION
+    # Whitening drops any offset, and without the first pixel a blank image is exactly zero.
+    planes = [image[..., c].astype(jnp.float32) - image[0, 0, c] for c in range(3)]
+    grey = LUMA[0] * planes[0] + LUMA[1] * planes[1] + LUMA[2] * planes[2]
     return normalise(whiten(grey))[..., None]

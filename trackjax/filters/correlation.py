@@ -1,0 +1,41 @@
+"""Correlating a small image with many kernels, at a cost that hardly depends on their size.
+
+Along rows it is a product of spectra, and down columns a plain sum. Both are matrix products,
+which at these sizes beat FFTs, and round alike on every run.
+"""
+
+import functools
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+_einsum = functools.partial(jnp.einsum, precision="highest")
+
+
+def correlate_each(
+    image: Float[Array, "side side"], kernels: Float[Array, "count size size"], extent: int
+) -> Float[Array, "count extent extent"]:
+    """The first `extent` rows and columns of each valid correlation."""
+    side, size = len(image), kernels.shape[-1]
+    forward, inverse = _bases(side)
+    real, imaginary = _einsum("xfc,yx->cfy", forward, image)
+    # The image's rows under each row of a kernel, as the real form of a complex matrix.
+    blocks = jnp.stack([jnp.stack([real, imaginary], 1), jnp.stack([imaginary, -real], 1)], 1)
+    if size <= extent:
+        under = jnp.stack([blocks[..., row : row + extent] for row in range(size)], 2)
+        order = "fciey"
+    else:
+        under = jnp.stack([blocks[..., row : row + size] for row in range(extent)], 2)
+        order = "feyci"
+    spectra = _einsum("xfc,kix->fcik", forward[:size], kernels)
+    products = _einsum(f"{order},fcik->feyk", under, spectra)
+    return _einsum("feyk,xfe->kyx", products, inverse[:extent])
+
+
+def _bases(side: int) -> tuple[np.ndarray, np.ndarray]:
+    """`rfft` and `irfft` as arrays of shape (place, frequency, real or imaginary)."""
+    spectra = np.fft.rfft(np.eye(side))
+    unit = np.eye(spectra.shape[1])
+    inverse = np.stack([np.fft.irfft(part * unit, side).T for part in (1, 1j)], -1)
+    return np.stack([spectra.real, spectra.imag], -1).astype(np.float32), inverse.astype(np.float32)
