@@ -42,6 +42,8 @@ def convolve(maps: Maps, kernel: Kernel, stride: int, padding: int) -> Maps:
         if size == 3:
             return _winograd(maps, kernel)
         return patches(maps, size, stride, padding) @ kernel.reshape(-1, kernel.shape[-1])
+    if len(maps) * side**2 <= 100:  # lax.conv would spend longer rearranging the kernel
+        return patches(maps, size, stride, padding) @ kernel.reshape(-1, kernel.shape[-1])
     return lax.conv_general_dilated(
         maps,
         kernel,
@@ -61,6 +63,15 @@ def patches(maps: Maps, size: int, stride: int, padding: int) -> Maps:
     return jnp.concatenate(
         [maps[:, i : i + rows : stride, j : j + columns : stride] for i, j in shifts], -1
     )
+
+
+def max_pool(maps: Maps) -> Maps:
+    """3x3 maxima at stride 2, an axis at a time."""
+    for axis in (1, 2):
+        last = maps.shape[axis] - 2
+        first, second, third = (lax.slice_in_dim(maps, i, last + i, 2, axis) for i in range(3))
+        maps = jnp.maximum(jnp.maximum(first, second), third)
+    return maps
 
 
 def _winograd(maps: Maps, kernel: Kernel) -> Maps:

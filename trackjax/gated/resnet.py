@@ -5,10 +5,16 @@ from typing import Any
 import flax.linen as nn
 import jax.numpy as jnp
 
-from trackjax.gated.convolution import Conv, Maps
+from trackjax.gated.convolution import Conv, Maps, max_pool
+from trackjax.gated.tiles import TiledConv
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
+
+
+def is_tiled(features: int, size: int, stride: int) -> bool:
+    """Which layers take Winograd's form. In wider ones, its larger kernel costs what it saves."""
+    return size == 3 and stride == 1 and features <= 128
 
 
 class Block(nn.Module):
@@ -19,10 +25,16 @@ class Block(nn.Module):
 
     @nn.compact
     def __call__(self, maps: Maps) -> tuple[Maps, Maps]:
-        inner = Conv(self.features, 3, self.stride, name="conv1")(maps)
+        inner = self._convolution("conv1", self.stride)(maps)
         if self.stride > 1:
             maps = Conv(self.features, 1, self.stride, name="downsample")(maps)
-        return inner, maps + Conv(self.features, 3, name="conv2")(nn.relu(inner))
+        return inner, maps + self._convolution("conv2", 1)(nn.relu(inner))
+
+    @nn.nowrap
+    def _convolution(self, name: str, stride: int) -> nn.Module:
+        if is_tiled(self.features, 3, stride):
+            return TiledConv(self.features, name=name)
+        return Conv(self.features, 3, stride, name=name)
 
 
 class ResNet(nn.Module):
@@ -36,7 +48,7 @@ class ResNet(nn.Module):
     def __call__(self, images: Maps) -> dict[str, Maps]:
         maps = (images - jnp.array(IMAGENET_MEAN)) / jnp.array(IMAGENET_DEVIATION)
         maps = nn.relu(Conv(64, 7, 2, name="conv1")(maps))
-        maps = nn.max_pool(maps, (3, 3), (2, 2), ((1, 1), (1, 1)))
+        maps = max_pool(jnp.pad(maps, [(0, 0), (1, 1), (1, 1), (0, 0)]))
         responses = {}
         for stage, features in enumerate((64, 128, 256), 1):
             for index in range(2):

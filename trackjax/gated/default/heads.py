@@ -46,14 +46,15 @@ class Head(NamedTuple):
     anchor: float
     lesson: Callable[[Box], Lesson]
     emphasis: Callable[[Scores, Scores], Scores]
-    """The weight of each squared error, given the labels and the present scores."""
+    """The weight of each error, given the labels and the present scores."""
+    loss: Callable[[Scores, Scores], Scores]
 
 
 def location_head(spec: Spec, hparams: Hparams) -> Head:
     """Peaks where the target is, among boxes of one size all over the patch."""
 
     def lesson(box: Box) -> Lesson:
-        lattice = sliding_lattice(spec, box, 4)
+        lattice = sliding_lattice(spec.patch_size, box, 4)
         # Halfway to round: coarse maps cannot fit a peak as narrow as a thin box.
         sigma = hparams.label_sigma * jnp.sqrt(box[2:] * jnp.sqrt(box[2:].prod()))
         offsets = (lattice.boxes()[..., :2] - box[:2]) / sigma
@@ -64,7 +65,7 @@ def location_head(spec: Spec, hparams: Hparams) -> Head:
         return jnp.where(easy, hparams.easy_weight, 1 + hparams.label_boost * labels)
 
     numbers = hparams.location_context, hparams.location_ridge, hparams.location_anchor
-    return Head(("layer2", "layer3"), spec.location_bins, *numbers, lesson, emphasis)
+    return Head(("layer2", "layer3"), spec.location_bins, *numbers, lesson, emphasis, spec.loss)
 
 
 def box_head(spec: Spec, hparams: Hparams) -> Head:
@@ -76,13 +77,18 @@ def box_head(spec: Spec, hparams: Hparams) -> Head:
 
     numbers = hparams.box_context, hparams.box_ridge, hparams.box_anchor
     return Head(
-        ("layer1", "layer2"), spec.box_bins, *numbers, lesson, lambda y, _: jnp.ones_like(y)
+        ("layer1", "layer2"),
+        spec.box_bins,
+        *numbers,
+        lesson,
+        lambda y, _: jnp.ones_like(y),
+        spec.loss,
     )
 
 
-def sliding_lattice(spec: Spec, box: Box, spacing: float) -> Lattice:
-    """Boxes of one size across the patch, `spacing` apart, of which `box` is one."""
-    reach = int((spec.patch_size // 2 - 8) / spacing)
+def sliding_lattice(side: int, box: Box, spacing: float) -> Lattice:
+    """Boxes of one size across a patch, `spacing` apart, of which `box` is one."""
+    reach = int((side // 2 - 8) / spacing)
     phase = box[:2] - spacing * jnp.round(box[:2] / spacing)
     centres = phase[:, None] + spacing * jnp.arange(-reach, reach + 1)
     return Lattice(centres, jnp.broadcast_to(box[2:, None], centres.shape))
@@ -100,11 +106,17 @@ def score(head: Head, filters: Filters, pyramid: Pyramid, lattices: Lattice) -> 
     Pooling is separable and the head is linear, so the head is applied to the map first.
     """
     shares = {}
-    for name in head.layers:
-        pooling = _pooling(head, lattices, pyramid[name].shape[1], STRIDES[name])
-        responses = jnp.einsum("mhwc,cij->mhiwj", pyramid[name], filters[name] / head.bins)
-        rows = jnp.einsum("myhi,mhiwj->mywj", pooling[:, 1], responses)
-        shares[name] = jnp.einsum("mywj,mxwj->myx", rows, pooling[:, 0])
+    for name in (name for name in head.layers if name in pyramid):
+        maps, cells, _, channels = pyramid[name].shape
+        pooling = _pooling(head, lattices, cells, STRIDES[name])
+        pooling = pooling.reshape(*pooling.shape[:3], -1)
+        # Plain products, since einsum would transpose the maps themselves.
+        responses = pyramid[name].reshape(-1, channels) @ (
+            filters[name].reshape(channels, -1) / head.bins
+        )
+        responses = responses.reshape(maps, cells, cells, head.bins, head.bins).swapaxes(2, 3)
+        rows = pooling[:, 1] @ responses.reshape(maps, cells * head.bins, -1)
+        shares[name] = rows @ pooling[:, 0].mT
     return shares
 
 

@@ -43,9 +43,9 @@ def improve(
     shares: Float[Array, " maps"],
     mmd_weight: float | None = None,
 ) -> Fit:
-    """One round on weighted squared error + ridge + `mmd_weight` * MMD^2 from the start.
+    """One round on the weighted loss + ridge + `mmd_weight` * MMD^2 from the start.
 
-    The Polak-Ribiere rule with an exact line search lets the maps change between rounds.
+    The Polak-Ribiere rule with a Newton step along its line lets the maps change between rounds.
     """
     lattices, labels = jax.vmap(head.lesson)(boxes)
 
@@ -56,7 +56,7 @@ def improve(
     emphasis = head.emphasis(labels, total(predicted))
 
     def loss(layers: dict[str, Scores]) -> Array:
-        errors = (emphasis * jnp.square(total(layers) - labels)).mean((1, 2))
+        errors = (emphasis * head.loss(total(layers), labels)).mean((1, 2))
         if mmd_weight is not None:
             errors += mmd_weight * jax.vmap(linear_mmd)(_rows(predict(fit.start)), _rows(layers))
         return (shares * errors).sum() / 2
