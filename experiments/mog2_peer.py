@@ -1,11 +1,15 @@
 """The peer that needs no detector: OpenCV's MOG2 for blobs, and ByteTrack to link them.
 
 It needs `pip install trackers==2.6.1 absl-py`, in an environment of its own because that brings
-another OpenCV. It reads DATA/<sequence>/video.mp4 and writes DIR/<sequence>.txt.
+another OpenCV. It reads DATA/<sequence>/video.mp4 or one video, writes DIR/<sequence>.txt, and
+prints its speed as JSON.
 
 Example: python experiments/mog2_peer.py data/mot --out=out/peer --shadows=PETS09-S2L1
 """
 
+import json
+import resource
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -38,28 +42,23 @@ def rows(video: Path, shadows: bool) -> Iterator[list[float]]:
         tracked = linker.update(supervision.Detections(corners, confidence=np.ones(len(corners))))
         for (left, top, right, bottom), _, _, _, identity, _ in tracked:
             if identity >= 0:
-                yield [
-                    frame,
-                    identity + 1,
-                    left + 1,
-                    top + 1,
-                    right - left,
-                    bottom - top,
-                    1,
-                    -1,
-                    -1,
-                    -1,
-                ]
+                box = [left + 1, top + 1, right - left, bottom - top]
+                yield [frame, identity + 1, *box, 1, -1, -1, -1]
 
 
 def main(argv: list[str]) -> None:
     if len(argv) != 2:
-        raise app.UsageError("give one folder of sequences")
-    out = Path(_OUT.value)
+        raise app.UsageError("give one video, or one folder of sequences")
+    data, out = Path(argv[1]), Path(_OUT.value)
     out.mkdir(parents=True, exist_ok=True)
-    for video in sorted(Path(argv[1]).glob("*/video.mp4")):
+    frames, start = 0.0, time.perf_counter()
+    for video in [data] if data.is_file() else sorted(data.glob("*/video.mp4")):
         name = video.parent.name
         np.savetxt(out / f"{name}.txt", list(rows(video, name in _SHADOWS.value)), "%g", ",")
+        frames += cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FRAME_COUNT)
+    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    figures = {"frames_per_second": frames / seconds, "whole_seconds": seconds}
+    print(json.dumps(figures | {"peak_mb": peak / 1024}))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ import pandas as pd
 from absl import app, flags
 
 import trackjax
-from trackjax.filters.bank import FilterBank
+from trackjax.filters.unlearned import random_bank
 from trackjax.io.annotations import read_objects
 from trackjax.io.frames import resize
 from trackjax.io.results import LENGTHS, upright
@@ -47,7 +47,6 @@ def changing(**changes: float) -> Trial:
     return Trial({"changes": changes})
 
 
-_RANDOM_BANK = FilterBank(np.random.default_rng(0).normal(0, 1 / 8, (24, 8, 8, 1)).astype("f4"))  # type: ignore[arg-type]
 STUDIES = {
     "comparison": {"default, looking ahead": Trial(), "default, causal": Trial({"causal": True})},
     "robustness": {
@@ -59,7 +58,7 @@ STUDIES = {
     },
     "ablation": {
         "no learned filters": changing(texture_weight=0),
-        "random filters": Trial({"filters": _RANDOM_BANK}),
+        "random filters": Trial({"filters": random_bank(8)}),
         "no colour": changing(colour_weight=0),
         "no shadow model": changing(shadow_depth=0),
         "no ghost repair by outline": changing(ghost_ratio=1000),

@@ -1,0 +1,1 @@
+"""The cases of benchmark.py. Each gives rows of figures."""

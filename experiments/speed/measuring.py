@@ -1,0 +1,53 @@
+"""Clocks, memory and inputs for the benchmark's cases."""
+
+import resource
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import jax
+import numpy as np
+
+from trackjax.io.sequences import Sequence, find_sequences
+from trackjax.runs.checks import open_sequence
+
+Rows = list[dict[str, Any]]
+
+
+class Inputs(NamedTuple):
+    scene: Sequence
+    """For `track`."""
+    targets: Path | None
+    """Sequences for `follow`."""
+    peer_python: str | None
+    out: Path
+
+    @property
+    def target(self) -> Sequence | None:
+        return find_sequences(self.targets)[0] if self.targets else None
+
+    def paper_frames(self, count: int) -> np.ndarray:
+        """The scene's first frames at the paper's size."""
+        frames = open_sequence(self.scene).read(slice(count))
+        return np.stack([cv2.resize(frame.image, (960, 540)) for frame in frames])
+
+
+def seconds(work: Callable[..., Any], *arguments: Any) -> float:
+    start = time.perf_counter()
+    jax.block_until_ready(work(*arguments))
+    return time.perf_counter() - start
+
+
+def usual_seconds(function: Callable[..., Any], *arguments: Any, rounds: int = 15) -> float:
+    """The median time of a function under `jit`, without its compilation."""
+    arguments = jax.device_put(arguments)
+    compiled = jax.jit(function).lower(*arguments).compile()
+    return float(np.median([seconds(compiled, *arguments) for _ in range(rounds)]))
+
+
+def peak_mb() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20

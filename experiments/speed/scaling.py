@@ -1,0 +1,133 @@
+"""How time and memory grow, on synthetic scenes of look-alike animals."""
+
+import concurrent.futures
+import dataclasses
+import itertools
+import multiprocessing
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import trackjax
+from experiments.speed.measuring import Inputs, Rows, peak_mb
+from trackjax.io.encoding import write_video
+from trackjax.io.frames import open_frames
+from trackjax.io.scenes import swarm_scene
+from trackjax.metrics.many import score_many
+from trackjax.runs import follow
+from trackjax.runs.stream import Job, stream
+from trackjax.runs.track import jobs
+from trackjax.runs.track.folder import track_to_folder
+from trackjax.runs.track.options import Options
+
+_FACTORS = (1, 3, 10)
+_SIDE, _ANIMALS, _FRAMES = 320, 12, 128
+_CLIP = 48
+"""Frames that are rendered, and then played to and fro."""
+
+
+def measure(inputs: Inputs) -> Rows:
+    rows: Rows = []
+    for tracker in ("track", "track, paper", "follow"):
+        # A process each, so that a tracker's memory is its own.
+        with concurrent.futures.ProcessPoolExecutor(
+            1, multiprocessing.get_context("spawn")
+        ) as pool:
+            rows += pool.submit(_grow, tracker).result()
+    _plot(pd.DataFrame(rows)).savefig(inputs.out / "scaling.png")
+    return rows
+
+
+def _grow(tracker: str) -> Rows:
+    job, images = _prepare(tracker, _SIDE, _ANIMALS)
+    marks = _run(job, images, [_FRAMES * factor for factor in _FACTORS])
+    rows = [("frames", factor, *mark) for factor, mark in zip(_FACTORS, marks, strict=True)]
+    for grown in ("pixels", "subtrackers")[: 1 if tracker == "follow" else 2]:
+        rows.append((grown, 1, marks[0][0], np.nan))
+        for factor in _FACTORS[1:]:
+            more = (
+                (round(_SIDE * factor**0.5), _ANIMALS)
+                if grown == "pixels"
+                else (_SIDE, _ANIMALS * factor)
+            )
+            rows.append((grown, factor, _run(*_prepare(tracker, *more), [_FRAMES])[0][0], np.nan))
+    keys = ["grown", "factor", "seconds", "peak_mb"]
+    return [
+        {
+            "tracker": tracker,
+            **dict(zip(keys, row, strict=True)),
+            "time_factor": row[2] / marks[0][0],
+        }
+        for row in rows
+    ]
+
+
+def _prepare(tracker: str, side: int, animals: int) -> tuple[Job, list[np.ndarray]]:
+    scene = swarm_scene(animals, _CLIP, side, 0)
+    images = list(scene.frames())
+    source = open_frames(images, scene.fps)
+    if tracker == "follow":
+        first = scene.truth().iloc[0]
+        box = np.array([[first["cx"] - 10, first["cy"] - 10, 20, 20]])
+        return follow.make_job(follow.load_preset(), source, box), images
+    options = Options(scale=1.0)
+    if tracker == "track, paper":
+        options = dataclasses.replace(
+            options, preset="paper", changes={"columns": animals, "rows": 4}
+        )
+    preset = trackjax.tracker.load_preset(options.preset, options.changes)
+    return jobs.set_up(preset, source, options).job, images
+
+
+def _run(job: Job, images: list[np.ndarray], counts: list[int]) -> list[tuple[float, float]]:
+    """Seconds and peak memory after each count of frames."""
+    played = itertools.islice(itertools.cycle(images + images[-2:0:-1]), counts[-1])
+    next(stream(job, open_frames(images).read(slice(1)), 16))  # compiles
+    marks, start = [], time.perf_counter()
+    for chunk in stream(job, open_frames(played, 25).read(), 16):
+        jax.block_until_ready(chunk.state)
+        start += chunk.compile_seconds
+        if chunk.indices[-1] + 1 in counts:
+            marks.append((time.perf_counter() - start, peak_mb()))
+    return marks
+
+
+def _plot(table: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(12, 3.2), dpi=110, layout="constrained")
+    *panels, memory = figure.subplots(1, 4)
+    for axes, (grown, rows) in zip(panels, table.groupby("grown"), strict=True):
+        axes.plot(_FACTORS, _FACTORS, ":", color="0.4", label="linear")
+        for tracker, own in rows.groupby("tracker", sort=False):
+            axes.plot(own["factor"], own["time_factor"], "o-", label=tracker)
+            if grown == "frames":
+                memory.plot(own["factor"], own["peak_mb"], "o-")
+        axes.set(xlabel=f"Times the {grown}", ylabel="Times as long")
+    memory.set(xlabel="Times the frames", ylabel="Peak memory (MB)", ylim=(0, None))
+    panels[0].legend(title="Synthetic scenes")
+    return figure
+
+
+def crowd(_: Inputs) -> Rows:
+    scene = swarm_scene(500, 100, 800, 0)
+    rows = trackjax.track(list(scene.frames()), fps=scene.fps).to_dataframe()
+    scores = score_many(rows, scene.truth())
+    found = {"tracks": rows["id"].nunique(), "mota": scores["mota"], "idf1": scores["idf1"]}
+    return [{"synthetic": True, **found, "peak_mb": peak_mb()}]
+
+
+def long(_: Inputs) -> Rows:
+    """A whole `track` of 100,000 frames of 20 animals, with its peak memory at each tenth."""
+    scene, peaks = swarm_scene(20, 100_000, 160, 0), []
+    with tempfile.TemporaryDirectory() as folder, concurrent.futures.ThreadPoolExecutor(1) as pool:
+        write_video(video := Path(folder, "swarm.mp4"), scene.frames(), scene.fps)
+        running: Any = pool.submit(next, track_to_folder(video, Path(folder, "run"), Options()))
+        while concurrent.futures.wait([running], 1).not_done:
+            peaks.append(peak_mb())
+    tenths = pd.Series(peaks).quantile(np.arange(1, 11) / 10).astype(int).tolist()
+    return [{"synthetic": True, "tracks": running.result()["tracks"], "mb_at_each_tenth": tenths}]

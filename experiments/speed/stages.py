@@ -1,0 +1,137 @@
+"""Each heavy stage's time, as a share of what the machine's arithmetic and memory would allow."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import Jaxpr, jaxprs_in_params
+
+import trackjax
+from experiments.speed.measuring import Inputs, Rows, seconds, usual_seconds
+from trackjax.cactus import paper
+from trackjax.cactus.default import step as default
+from trackjax.cactus.default.observe import observe
+from trackjax.filters import bank, crbm, whitening
+from trackjax.gated.default import features, heads, learning
+from trackjax.runs.checks import open_sequence
+from trackjax.runs.follow_setup import load_preset
+from trackjax.runs.track.jobs import look_over, make_job
+from trackjax.runs.track.options import Options
+
+Stage = tuple[str, Callable[..., Any], tuple[Any, ...]]
+_MOVES = {"broadcast_in_dim", "reshape", "transpose", "slice", "pad", "concatenate", "squeeze"}
+_MOVES |= {"stack", "unstack", "rev", "gather", "dynamic_slice", "convert_element_type", "iota"}
+
+
+def measure(inputs: Inputs) -> Rows:
+    square, long = np.ones((2048, 2048), np.float32), np.ones(1 << 26, np.float32)
+    rate = 2 * len(square) ** 3 / usual_seconds(jnp.matmul, square, square)
+    bandwidth = long.nbytes / usual_seconds(jnp.sum, long)
+    decoding = seconds(lambda: sum(1 for _ in open_sequence(inputs.scene).read(slice(50)))) / 50
+    rows: Rows = [
+        {"stage": "machine: a large matrix product", "gflop_per_s": rate / 1e9},
+        {"stage": "machine: reading 256 MB", "gb_per_s": bandwidth / 1e9},
+        {"stage": "decoding the scene", "ms": 1e3 * decoding},
+    ]
+    for name, function, arguments in (*_tracking(inputs), *_following(), _training()):
+        taken, traced = usual_seconds(function, *arguments), jax.make_jaxpr(function)(*arguments)
+        work = _operations(traced.jaxpr)
+        moved = sum(each.size * each.dtype.itemsize for each in traced.in_avals + traced.out_avals)
+        speeds = {
+            "ms": 1e3 * taken,
+            "gflop_per_s": work / taken / 1e9,
+            "gb_per_s": moved / taken / 1e9,
+        }
+        rows.append({"stage": name, **speeds, "share": max(work / rate, moved / bandwidth) / taken})
+    return rows
+
+
+def _tracking(inputs: Inputs) -> Iterator[Stage]:
+    source, preset = open_sequence(inputs.scene), trackjax.tracker.load_preset()
+    job = make_job(preset, source, Options(), look_over(*preset[:2], source, Options())[0])
+    step, state = jax.jit(default.step, static_argnums=0), job.state
+    for image, index, time in source.read(slice(30)):
+        frame = trackjax.make_frame(job.prepare(image), index, time)
+        before, (state, _) = state, step(job.spec, *preset[1:], state, frame)
+    look, seen = functools.partial(observe, job.spec), (*preset[1:], *before[:2], frame)
+    yield "track: the whole frame", look, seen
+    given = (preset.hparams, before.scene, before.population, jax.jit(look)(*seen)[1])
+    yield "track: the subtrackers", functools.partial(default.update, job.spec), given
+
+    spec, hparams, weights = trackjax.tracker.load_preset("paper")
+    frame = trackjax.make_frame(inputs.paper_frames(1)[0])
+    yield "track, paper: whitening", whitening.preprocess, (frame.image,)
+    correlate = functools.partial(bank.correlate, stride=spec.stride)
+    yield "track, paper: filters", correlate, (weights.filters, whitening.preprocess(frame.image))
+    first = paper.init(spec, hparams, weights, jax.random.key(0), frame)
+    binned = paper.observe(spec, hparams, weights, frame)
+    yield "track, paper: 112 SEFs", functools.partial(paper.update, spec), (hparams, first, binned)
+
+
+def _following() -> Iterator[Stage]:
+    spec: Any
+    hparams: Any
+    spec, hparams, weights = load_preset()
+    patch = np.zeros((1, spec.patch_size, spec.patch_size, 3), np.float32)
+    yield "follow: backbone", features.run_backbone, (weights, patch)
+    maps = jax.tree.map(
+        lambda one: one.repeat(16, 0), jax.jit(features.run_backbone)(weights, patch)
+    )
+    boxes = jnp.tile(jnp.array([0.0, 0, 30, 30]), (16, 1))
+    for name, make in (("location", heads.location_head), ("box", heads.box_head)):
+        head = make(spec, hparams)
+        used = {layer: maps[layer] for layer in head.layers}
+        given = (learning.fit_afresh(head, used, boxes, 0), used, boxes, np.ones(16, np.float32))
+        yield (
+            f"follow: a round of the {name} head",
+            functools.partial(learning.improve, head),
+            given,
+        )
+
+    spec, _, weights = load_preset("paper")
+    stem, trunk, rest = (
+        functools.partial(spec.network.run, method=part) for part in ("stem", "trunk", "head")
+    )
+    crops = np.zeros((4, 96, 96, 3), np.float32)
+    yield (
+        "follow, paper: conv1-2 on 4 crops",
+        stem,
+        ({n: weights[n] for n in ("conv1", "conv2")}, crops),
+    )
+    maps = jax.tree.map(lambda few: few.repeat(64, 0), jax.jit(stem)(weights, crops))
+    yield "follow, paper: conv3-fc8 on 256", lambda w, m: rest(w, trunk(w, m)), (weights, maps)
+
+
+def _training() -> Stage:
+    (spec, hparams), key = crbm.settings_for(16), jax.random.key(0)
+    given = hparams, key, crbm.init(spec, hparams, key), jax.random.normal(key, (64, 64))
+    return "CRBM: one step", functools.partial(crbm.step, spec), given
+
+
+def _operations(jaxpr: Jaxpr) -> float:
+    """The arithmetic behind a function's results, with a `while` counted as one round."""
+    total, needed = 0.0, set(map(id, jaxpr.outvars))
+    for step in reversed(jaxpr.eqns):
+        if needed.isdisjoint(map(id, step.outvars)):
+            continue
+        needed.update(map(id, step.invars))
+        name, options = step.primitive.name, step.params
+        shapes: Any = [getattr(each.aval, "shape", ()) for each in (*step.invars, *step.outvars)]
+        sizes = list(map(math.prod, shapes))
+        if inner := list(map(_operations, jaxprs_in_params(options))):
+            total += max(inner) * options.get("length", 1)
+        elif name == "dot_general":
+            total += (
+                2 * sizes[-1] * math.prod(shapes[0][i] for i in options["dimension_numbers"][0][0])
+            )
+        elif name == "conv_general_dilated":
+            total += 2 * sizes[-1] * sizes[1] / shapes[-1][-1]
+        elif name == "fft":
+            total += 5 * min(sizes) * math.log2(math.prod(options["fft_lengths"]))
+        elif name not in _MOVES:
+            total += max(sizes)
+    return total

@@ -1,0 +1,100 @@
+"""A sweep of 16 settings beside 16 single runs. Both write their boxes, and neither is scored."""
+
+import dataclasses
+import functools
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import trackjax
+from experiments.speed.measuring import Inputs, Rows, peak_mb, seconds
+from trackjax.io.annotations import read_target_boxes
+from trackjax.runs.checks import open_sequence
+from trackjax.runs.follow import Options as FollowOptions
+from trackjax.runs.follow import follow_to_folder
+from trackjax.runs.learn_filters import learn_filters
+from trackjax.runs.track.folder import track_to_folder
+from trackjax.runs.track.options import Options as TrackOptions
+
+_SETTINGS = 16
+# At its usual size, one sweep of this preset would take a quarter of an hour.
+_SMALL_VGGM = {"candidates": 32, "stored_positives": 16, "stored_negatives": 32}
+_SMALL_VGGM |= {"mined_negatives": 32, "batch_positives": 8, "batch_negatives": 16}
+_SMALL_VGGM |= {"first_updates": 1, "update_steps": 1}
+
+
+class Case(NamedTuple):
+    command: str
+    options: dict[str, Any]
+    varied: tuple[str, float, float]
+    frames: int
+    single: Callable[[Path], Any]
+
+
+def measure(inputs: Inputs) -> Rows:
+    rows = []
+    for name, case in _cases(inputs):
+        sequence = inputs.target if case.command == "follow" else inputs.scene
+        assert sequence is not None
+        vary = {case.varied[0]: np.linspace(*case.varied[1:], _SETTINGS)}
+        bare = [dataclasses.replace(sequence, truth=None)]
+        swept = functools.partial(trackjax.sweep, case.command, bare, vary, **case.options)
+        alone, together = (_when_compiled(work) for work in (case.single, swept))
+        rows.append(
+            {
+                "sweep": name,
+                "single_seconds": alone,
+                "sweep_seconds": together,
+                "share_of_16_runs": together / (_SETTINGS * alone),
+                "setting_frames_per_second": _SETTINGS * case.frames / together,
+                "peak_mb_so_far": peak_mb(),
+            }
+        )
+    return rows
+
+
+def _cases(inputs: Inputs) -> Iterator[tuple[str, Case]]:
+    video, length = Path(str(inputs.scene.frames)), open_sequence(inputs.scene).length or 0
+
+    def track(varied: Any, count: int, **options: Any) -> Case:
+        chosen = TrackOptions(**options)
+        return Case(
+            "track", options, varied, count, lambda out: [*track_to_folder(video, out, chosen)]
+        )
+
+    def follow(varied: Any, count: int, **options: Any) -> Case:
+        assert target is not None
+        path, box = Path(str(target.frames)), read_target_boxes(target)[0]
+        chosen = FollowOptions(frames=slice(count), **options)
+        options |= {"box": box, "frames": chosen.frames}
+        return Case(
+            "follow",
+            options,
+            varied,
+            count,
+            lambda out: [*follow_to_folder(path, out, box, chosen)],
+        )
+
+    def learn(out: Path) -> Any:
+        return learn_filters([video], out / "bank", **training)
+
+    yield "track", track(("gate", 2.3, 2.9), length)
+    yield "track, paper", track(("shape_gain", 0.2, 0.4), 39, preset="paper", frames=slice(39))
+    training: dict[str, Any] = {"changes": {"steps": 300}, "frames": slice(10)}
+    yield "CRBM", Case("learn-filters", training, ("sparsity", 0.001, 0.004), 300, learn)
+    if target := inputs.target:
+        yield "follow", follow(("scale_gain", 0.4, 0.8), 48)
+        yield (
+            "follow, paper",
+            follow(("mmd_weight", 0, 0.3), 6, preset="paper", changes=_SMALL_VGGM),
+        )
+
+
+def _when_compiled(work: Callable[[Path], Any]) -> float:
+    """The time of a second run, which finds its programs in memory."""
+    with tempfile.TemporaryDirectory() as folder:
+        work(Path(folder, "first"))
+        return seconds(work, Path(folder, "second"))
