@@ -62,7 +62,7 @@ def test_an_unknown_gate_is_refused():
 
 
 def test_folded_resnet_equals_convolutions_and_batch_norms():
-    tensors = safetensors.numpy.load_file(backbone._fetch(backbone.BACKBONE))
+    tensors = safetensors.numpy.load_file(backbone.fetch_backbone())
 
     def layer(maps, conv, norm, stride):
         kernel = tensors[f"{conv}.weight"].transpose(2, 3, 1, 0)

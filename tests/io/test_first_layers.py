@@ -56,7 +56,7 @@ def test_a_real_first_layer(shared_data):
 
 def test_a_hub_name(hub):
     np.testing.assert_array_equal(read_candidates("owner/model.in1k").filters, FILTERS)
-    with pytest.raises(InputError, match=r"no model\.safetensors"):
+    with pytest.raises(InputError, match=r"cannot download model\.safetensors"):
         read_candidates("owner/other")
 
 

@@ -3,8 +3,8 @@ import jax
 import numpy as np
 import pytest
 import safetensors.numpy
-import scipy.io
 
+from tests.reference.vggm import write_matconvnet
 from trackjax.errors import InputError
 from trackjax.gated.vggm import MEAN_COLOUR, GatedVggM
 from trackjax.io import backbone
@@ -14,23 +14,6 @@ from trackjax.io.vggm import SHIPPED, load_vggm, read_matconvnet
 
 NETWORK, KEY = GatedVggM(), jax.random.key(0)
 CONVS = [f"conv{number}" for number in range(1, 6)]
-
-
-def write_matconvnet(path, params, old):
-    layers = []
-    for name in CONVS:
-        kernel, bias = params[name]["kernel"], params[name]["bias"][:, None]
-        cell = np.empty(2, object)
-        cell[:] = kernel, bias
-        values = {"filters": kernel, "biases": bias.T} if old else {"weights": cell}
-        layers += [
-            {"name": name, "type": "conv", **values},
-            {"name": f"relu{name[-1]}", "type": "relu"},
-        ]
-    meta = {"normalization": {"averageImage": np.full((224, 224, 3), [120.0, 110, 100])}}
-    scipy.io.savemat(
-        path, {"layers": np.array(layers, object), **(meta if old else {"meta": meta})}
-    )
 
 
 @pytest.mark.parametrize("old", [True, False], ids=["filters and biases", "weights"])

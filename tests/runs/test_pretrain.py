@@ -1,5 +1,3 @@
-import os
-import subprocess
 import sys
 
 import cv2
@@ -7,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.processes import run_as_two_processes
 from trackjax.cli.main import main
 from trackjax.errors import InputError
 from trackjax.gated import distillation, pretraining
@@ -78,11 +77,10 @@ def test_resumed_training_equals_unbroken_training(data, unbroken, tmp_path, mon
     assert out.read_bytes() == unbroken.read_bytes()
 
 
-def test_two_devices_learn_what_one_does(data, unbroken, tmp_path):
+def test_two_processes_learn_what_one_does(data, unbroken, tmp_path):
     flags = [f"--set={name}={value}" for name, value in TINY.items()]
     command = ["pretrain", data, "--exclude=otb", f"--out={tmp_path}/w.safetensors", *flags]
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
-    subprocess.run([sys.executable, "-m", "trackjax", *command], env=environment, check=True)
+    run_as_two_processes([[sys.executable, "-m", "trackjax", *command]] * 2)
     one, two = (pd.read_csv(folder / "w.loss.csv") for folder in (unbroken.parent, tmp_path))
     np.testing.assert_allclose(two["loss"], one["loss"], atol=0.01)
 
@@ -105,7 +103,7 @@ def test_mistakes_give_one_line(data, tmp_path, capsys, flag, message):
 
 def test_distilled_layers_imitate_the_teacher_on_new_crops(data, tmp_path, capsys):
     out, network, teacher = tmp_path / "taught.safetensors", GatedVggM(), load_backbone()
-    weights = f"--weights={backbone._fetch(backbone.BACKBONE)}"
+    weights = f"--weights={backbone.fetch_backbone()}"
     assert main(["distil", str(data), f"--out={out}", "--crops=64", weights]) == 0
     assert "conv5 explains" in capsys.readouterr().out
     crops = distil._draw_crops(find_sequences(data), 8, np.random.default_rng(99))

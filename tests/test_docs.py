@@ -1,0 +1,213 @@
+"""Runs the docs' commands and examples, on a small synthetic scene under each data set's name."""
+
+import importlib
+import inspect
+import os
+import pkgutil
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import motmetrics
+import numpy as np
+import pandas as pd
+import pytest
+from absl import flags
+
+import trackjax
+from tests.reference.toolkits import trackeval_scores
+from tests.reference.vggm import write_matconvnet
+from trackjax.cli.main import COMMANDS, main
+from trackjax.gated.vggm import GatedVggM
+from trackjax.io.frames import open_frames
+from trackjax.io.scenes import swarm_scene, write_scene
+from trackjax.io.vggm import load_vggm
+from trackjax.metrics.pairing import BOX
+from trackjax.runs.score import score
+from trackjax.viz.overlay import corners_of
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+SMALL_VGGM = [f"--set={name}=8" for name in ("candidates", "stored_positives", "stored_negatives")]
+SMALL_VGGM += [f"--set={name}=4" for name in ("frame_negatives", "mined_negatives")]
+SMALL_VGGM += [
+    f"--set={name}=1" for name in ("batch_positives", "batch_negatives", "first_updates")
+]
+# Flags that are added to the commands that match, so that each takes seconds.
+SHORTER = {
+    r"learn-filters": ["--set=steps=100", "--set=sample_frames=2"],
+    r"select-filters": ["--set=sample_frames=1"],
+    r"sweep follow": ["--frames=:3", "--batch=2"],
+    r"--random": ["--random=2"],
+    r"trackjax follow .*--preset=paper": [*SMALL_VGGM, "--frames=:2"],
+    r"distil": ["--crops=64"],
+    r"pretrain": ["--set=steps=1", "--set=validation_videos=1", "--set=batch_frames=1"],
+    r"filter_study": ["--steps=10", "--seeds=1", "--frames=:3"],
+    r"gate_study": ["--steps=1", "--seeds=1", "--frames=:2", "--lambdas=0.1", *SMALL_VGGM],
+    r"follow_ablation": ["--seeds=1", "--variants=default"],
+    r"track_study": ["--studies=comparison"],
+    r"/benchmark": ["--cases=track,track_paper,crbm"],
+}
+SLOW = r"_study|_ablation|benchmark|distil|pretrain"
+# These install something or start a cluster. The named file does the same, or uses stand-ins.
+ELSEWHERE = {
+    r"pip install|trackjax\.requirements": "check_install.sh",
+    r"^\./launch\.sh (test|setup|--slurm|--tpu)|pytest": "test_launch.py",
+}
+PEERS = os.environ.get("PEER_PYTHON", "")
+"""The Python of the peers' environment, without which their commands are left out."""
+
+
+def blocks(language):
+    return [
+        pytest.param(code, id=f"{page.stem}-{number}", marks=pytest.mark.xdist_group("docs"))
+        for page in PAGES
+        for number, code in enumerate(
+            re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
+        )
+    ]
+
+
+def commands(code):
+    lines = (shlex.split(line, comments=True) for line in code.replace("\\\n", "").splitlines())
+    return [words for words in lines if not re.search("|".join(ELSEWHERE), " ".join(words))]
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder, scene = tmp_path_factory.mktemp("docs"), swarm_scene(3, 110, 176)
+    write_scene(scene, first := folder / "MOT15/train/PETS09-S2L1")
+    for name in [
+        "MOT15/train/TUD-Campus",
+        *(f"MOT4/{n}" for n in (first.name, "flies-2", "flies-3")),
+    ]:
+        shutil.copytree(first, folder / name)
+    boxes = scene.truth().query("id == 1").eval("x = cx - 7\ny = cy - 7").assign(w=16, h=16)
+    for name in ["OTB100/Man", "OTB9/Man", "VOT/a", "VOT/b", "TRAIN/a", "TRAIN/b", "TRAIN/c"]:
+        shutil.copytree(first, folder / name, ignore=shutil.ignore_patterns("gt", "*.ini"))
+        np.savetxt(folder / name / "groundtruth_rect.txt", boxes[list("xywh")], "%g", ",")
+    (folder / "published/MDNet").mkdir(parents=True)
+    shutil.copy(folder / "OTB9/Man/groundtruth_rect.txt", folder / "published/MDNet/Man.txt")
+    shutil.copytree(folder / "VOT", folder / "more-videos")
+    shutil.copy(first / "video.mp4", folder)
+    write_stand_ins(folder, first, scene)
+    return folder
+
+
+def write_stand_ins(folder, sequence, scene):
+    """Files in the layouts of OverFeat, SqueezeNet's first layer, MatConvNet and Neovision2."""
+    filters = np.random.default_rng(0).normal(0, 0.1, (96, 3, 7, 7)).astype("<f4")
+    filters.tofile(folder / "net_weight_1")
+    np.savez(folder / "squeezenet.npz", weight=filters)
+    write_matconvnet(folder / "imagenet-vgg-m.mat", load_vggm(None, GatedVggM()), old=False)
+    truth = scene.truth()
+    corners = [corners_of(*box).ravel() for box in truth[BOX].to_numpy()]
+    table = pd.DataFrame(corners, columns=[f"BoundingBox_{a}{n}" for n in "1234" for a in "XY"])
+    table.insert(0, "Frame", truth["frame"].to_numpy())
+    table["ObjectType"] = np.where(truth["id"] == 1, "Car", "Person")
+    (folder / "Tower").mkdir()
+    for name in (f"Tower/Neovision2-Training-Tower-{number:03}" for number in (1, 10, 11)):
+        table.to_csv(folder / f"{name}.csv", index=False)
+        shutil.copy(sequence / "video.mp4", folder / f"{name}.mp4")
+
+
+@pytest.fixture
+def folder(data, tmp_path, monkeypatch):
+    for path in data.iterdir():
+        (tmp_path / path.name).symlink_to(path)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def run(words, *extra):
+    line = " ".join(words)
+    if "peers/bin/python" in line:
+        if not PEERS and words[0].startswith("peers"):
+            return
+        words = [word.replace("peers/bin/python", PEERS) for word in words]
+    if not PEERS:
+        words = [word for word in words if not word.startswith("--peer")]
+    added = [flag for pattern, more in SHORTER.items() if re.search(pattern, line) for flag in more]
+    program, *arguments = *words, *added, *extra
+    if arguments and arguments[0].startswith("experiments/"):
+        python = PEERS if program == PEERS else sys.executable
+        environment = os.environ | {"PYTHONPATH": str(ROOT)}
+        subprocess.run([python, ROOT / arguments[0], *arguments[1:]], env=environment, check=True)
+    else:
+        assert program in ("trackjax", "./launch.sh")
+        assert main(arguments or ["demo"]) == 0, line
+
+
+@pytest.mark.parametrize("code", blocks("sh"))
+def test_commands(code, folder):
+    for words in commands(code):
+        if not re.search(SLOW, code):
+            run(words)
+        elif words[1].startswith("experiments/"):
+            run(words, "--only_check_args")
+        else:
+            check_flags(words[1:])
+
+
+def check_flags(arguments):
+    values = flags.FlagValues()
+    importlib.import_module(f"trackjax.cli.{arguments[0]}").define_flags(values)
+    assert values(arguments)[1:]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("code", [each for each in blocks("sh") if re.search(SLOW, each.values[0])])
+def test_slow_commands(code, folder):
+    for words in commands(code):
+        run(words)
+
+
+@pytest.mark.filterwarnings("ignore:the first")
+@pytest.mark.parametrize("code", blocks("python"))
+def test_examples(code, folder):
+    images = [frame.image for frame in open_frames("video.mp4").read()]
+    given = {"frames": images, "images": images, "box": (120, 80, 40, 90), "trackjax": trackjax}
+    given |= {"image": images[0], "frame": images[0], "next_frame": images[1]}
+    if "run/" in code:
+        run(["trackjax", "track", "video.mp4", "--out=run"])
+    exec(code, given)
+
+
+@pytest.mark.xdist_group("docs")
+def test_a_run_loads_unchanged_in_trackeval_and_motmetrics(folder):
+    sequence = folder / "MOT4/flies-2"
+    run(["trackjax", "track", str(sequence), "--out=run"])
+    pair = folder / "run/tracks.txt", sequence / "gt/gt.txt", 110
+    theirs, ours = trackeval_scores(folder, {"a": pair}, "MOT15")["a"], score("run", sequence)
+    assert theirs["hota"] == pytest.approx(ours["hota"]) and ours["hota"] > 0.5
+    rows, boxes = pd.read_csv("run/tracks.csv"), motmetrics.io.loadtxt(str(pair[0]))
+    assert boxes.index.tolist() == list(zip(rows["frame"] + 1, rows["id"], strict=True))
+    np.testing.assert_allclose(boxes["X"] + boxes["Width"] / 2, rows["cx"], atol=0.02)
+
+
+def test_the_reference_gives_every_top_level_name_and_true_arguments():
+    listed = re.findall(
+        r"^\| `(trackjax\.[\w.]+)` \| ?(?:`(.*?)`)?", (ROOT / "docs/api.md").read_text(), re.M
+    )
+    assert {f"trackjax.{name}" for name in trackjax.__all__} < dict(listed).keys()
+    for name, arguments in listed:
+        found = pkgutil.resolve_name(name)
+        if arguments:
+            real = [
+                p for p in inspect.signature(found).parameters if p not in ("options", "parent")
+            ]
+            assert real[: arguments.count(",") + 1] == arguments.split(", ")
+
+
+def test_every_link_leads_somewhere_and_every_command_is_shown():
+    text = {page: page.read_text() for page in PAGES}
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text[page]):
+            path = (page.parent / target).resolve() if target else page
+            headings = re.findall(r"^#+ (.*)", text.get(path, ""), re.M)
+            anchors = {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+            assert path.exists() and anchor in {"", *anchors}, f"{page.name}: {target}#{anchor}"
+    assert all(f"trackjax {name}" in "".join(text.values()) for name in COMMANDS)
