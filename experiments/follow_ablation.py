@@ -12,19 +12,18 @@ import itertools
 import sys
 from pathlib import Path
 
-import cv2
 import jax
 import numpy as np
 import pandas as pd
 from absl import app, flags
 
-from experiments.follow_clips import ALTERATIONS, CANVAS, Clip, load_clip
+from experiments.follow_clips import ALTERATIONS, Clip, load_clip
 from trackjax.frame import Frame, make_frame
 from trackjax.gated import tracker
 from trackjax.io.sequences import find_sequences
 from trackjax.io.tables import write_table
 from trackjax.metrics.one import score_one
-from trackjax.runs.follow_setup import Preset, load_preset
+from trackjax.runs.follow_setup import Preset, load_preset, to_canvas
 
 VARIANTS: dict[str, dict[str, object]] = {
     "default": {},
@@ -32,6 +31,8 @@ VARIANTS: dict[str, dict[str, object]] = {
     "with_mmd": {"mmd": True},
     "no_refinement": {"refine": False},
     "no_recovery": {"recover": False},
+    "no_glances": {"glance": False},
+    "no_colour_drift": {"colour_trust": 1},
 }
 OUT = flags.DEFINE_string(
     "out", None, "The CSV file to write, with a row for each run.", required=True
@@ -50,21 +51,15 @@ step = jax.jit(tracker.step, static_argnums=0, donate_argnums=3)
 
 
 def run(preset: Preset, clip: Clip, seed: int) -> np.ndarray:
-    """The boxes of one run. Every clip is padded to one canvas, so that a variant compiles once."""
-    height, width = clip.images[0].shape[:2]
+    """The boxes of one run."""
 
     def frame(index: int) -> Frame:
-        margins = (0, CANVAS[1] - height, 0, CANVAS[0] - width)
-        return make_frame(
-            cv2.copyMakeBorder(clip.images[index], *margins, cv2.BORDER_REPLICATE), index
-        )
+        return make_frame(to_canvas(clip.images[index]), index)
 
-    first = clip.truth[0]
+    first, size = clip.truth[0], np.array(clip.images[0].shape[1::-1], np.float32)
     low, high = np.random.default_rng(seed).uniform(-0.03, 0.03, (2, 2)) * first[2:] * (seed > 0)
-    state = init(
-        *preset, jax.random.key(seed), frame(0), np.float32(first + np.r_[low, high - low])
-    )
-    state, boxes = state._replace(frame_size=jax.numpy.array([width, height], float)), [first]
+    moved = np.float32(first + np.r_[low, high - low])
+    state, boxes = init(*preset, jax.random.key(seed), frame(0), moved, size), [first]
     for index in range(1, len(clip.images)):
         state, estimate = step(*preset, state, frame(index))
         boxes.append(np.asarray(estimate.box))

@@ -10,7 +10,7 @@ from trackjax.io.annotations import read_target_boxes
 from trackjax.io.frames import open_frames, resize
 from trackjax.io.sequences import Sequence
 
-CANVAS = (640, 360)
+_LARGEST = (640, 360)
 
 
 class Clip(NamedTuple):
@@ -20,10 +20,10 @@ class Clip(NamedTuple):
 
 
 def load_clip(sequence: Sequence) -> Clip:
-    """The whole sequence, shrunk if it is larger than the canvas."""
+    """The whole sequence, shrunk if it is larger than 640x360."""
     assert sequence.frames is not None
     source = open_frames(sequence.frames)
-    scale = min(1, CANVAS[0] / source.width, CANVAS[1] / source.height)
+    scale = min(1, _LARGEST[0] / source.width, _LARGEST[1] / source.height)
     images = [resize(frame.image, scale) for frame in source.read()]
     return Clip(images, read_target_boxes(sequence) * scale)
 

@@ -14,7 +14,7 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 git clone --quiet "$root" source
 "${PYTHON:-python3}" -m venv environment
-export PATH=$work/environment/bin:$PATH TRACKJAX_CACHE=$work/cache PIP_QUIET=1 PIP_NO_COMPILE=0
+export PATH=$work/environment/bin:$PATH TRACKJAX_CACHE=${TRACKJAX_CACHE:-$work/cache} PIP_QUIET=1
 unset PYTHONPATH
 
 case ${1:-} in
@@ -28,8 +28,9 @@ case ${1:-} in
         [ "$(pip list --format=freeze --verbose | grep -c ^opencv)" = 1 ]
         ;;
     oldest)
-        sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' source/pyproject.toml >oldest.txt
-        pip install ./source --constraint=oldest.txt
+        pip install uv
+        uv pip install --quiet --python=environment --resolution=lowest-direct ./source
+        pip list --format=freeze --verbose
         ;;
     *) echo "usage: $0 wheel|git|opencv|oldest" >&2 && exit 2 ;;
 esac
@@ -37,11 +38,12 @@ esac
 stored=$root/tests/stored/v1
 rm -rf source
 trackjax demo
-trackjax track "$stored/scene" --preset=paper --out=all
+trackjax track out/demo/synthetic-street-0 --out=all
 trackjax follow "$stored/target" --out=one --overlay
 trackjax score one "$stored/target" --out=report
-trackjax sweep follow "$stored/target" --preset=paper --frames=:2 --vary=mmd_weight=0,1 --out=sweep \
-    --set={candidates,stored_positives,stored_negatives,mined_negatives}=32 \
-    --set={batch_negatives,update_steps,first_updates}=1
-trackjax pretrain "$stored/target" --set=steps=1 --set=validation_videos=0 --out=w.safetensors
+if [ "$1" = oldest ]; then # the rest of what the dependencies are used for
+    trackjax sweep track "$stored/scene" --preset=paper --vary=shape_gain=0.2,0.3 --out=sweep
+    trackjax pretrain "$stored/target" --set={steps,batch_frames}=1 --set=validation_videos=0 --out=w
+    trackjax pick "$stored/target" --out=frame.png
+fi
 echo "check_install.sh: $1 works"

@@ -40,7 +40,8 @@ SMALL_VGGM += [
 SHORTER = {
     r"learn-filters": ["--set=steps=100", "--set=sample_frames=2"],
     r"select-filters": ["--set=sample_frames=1"],
-    r"sweep follow": ["--frames=:3", "--batch=2"],
+    r"sweep follow": ["--frames=:3"],
+    r"sweep track": ["--frames=:20"],
     r"--random": ["--random=2"],
     r"trackjax follow .*--preset=paper": [*SMALL_VGGM, "--frames=:2"],
     r"distil": ["--crops=64"],
@@ -51,7 +52,7 @@ SHORTER = {
     r"track_study": ["--studies=comparison"],
     r"/benchmark": ["--cases=track,track_paper,crbm"],
 }
-SLOW = r"_study|_ablation|benchmark|distil|pretrain"
+SLOW = r"_study|_ablation|benchmark|live\.py|distil|pretrain|sweep |--preset=paper"
 # These install something or start a cluster. The named file does the same, or uses stand-ins.
 ELSEWHERE = {
     r"pip install|trackjax\.requirements": "check_install.sh",
@@ -148,7 +149,7 @@ def test_commands(code, folder):
             run(words)
         elif words[1].startswith("experiments/"):
             run(words, "--only_check_args")
-        else:
+        elif "--flagfile" not in str(words):  # which the command before it would have written
             check_flags(words[1:])
 
 

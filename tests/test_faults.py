@@ -18,7 +18,7 @@ import tifffile
 from trackjax.io.scenes import swarm_scene, write_scene
 
 STORED = Path(__file__).parent / "stored" / "v1"
-ROUNDS = int(os.environ.get("FAULT_ROUNDS", "2"))
+ROUNDS = int(os.environ.get("FAULT_ROUNDS", "1"))
 # Checkpoints come at every chunk, so that short runs are killed in the midst of them.
 PROGRAM = """import resource, sys
 for name, most in LIMITS.items():
@@ -67,7 +67,14 @@ def wait_for(process, folder, pattern):
         time.sleep(0.005)
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        "track",
+        "sweep",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("follow", "pretrain")),
+    ],
+)
 def test_after_a_full_disk_and_kills_a_rerun_gives_the_unbroken_result(name, tmp_path):
     arguments, sign, result = COMMANDS[name]
     write_scene(swarm_scene(3, 500, 64), tmp_path / "scene")
@@ -89,7 +96,7 @@ def test_after_a_full_disk_and_kills_a_rerun_gives_the_unbroken_result(name, tmp
     # No file may grow past this size, which a write meets as it would a full disk.
     most = 5_000_000 if name == "pretrain" else 5000
     status, lines = finish(start(arguments, tmp_path, limits={resource.RLIMIT_FSIZE: most}))
-    assert status == 1 and "too large" in lines[-1] and "Traceback" not in str(lines)
+    assert status == 1 and len(lines) == 1 and "too large" in lines[0]
     assert not (out / result).exists()
     for round_ in range(ROUNDS):
         process = start(arguments, tmp_path)

@@ -43,7 +43,7 @@ def videos(draw):
 def test_overlap_is_symmetric_bounded_and_the_same_from_any_angle(first, second, degrees):
     overlap = float(boxes.overlap(first, second))
     assert (
-        0 <= overlap == pytest.approx(boxes.overlap(second, first), abs=1e-6)
+        0 <= overlap == pytest.approx(float(boxes.overlap(second, first)), abs=1e-6)
         and overlap <= 1 + 1e-6
     )
     turn = np.exp(1j * np.radians(degrees))

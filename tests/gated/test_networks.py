@@ -5,6 +5,7 @@ import safetensors.numpy
 
 from tests.reference import vggm as reference
 from trackjax.errors import InputError
+from trackjax.gated import tiles
 from trackjax.gated.convolution import convolve
 from trackjax.gated.resnet import ResNet
 from trackjax.gated.vggm import GatedVggM
@@ -84,3 +85,14 @@ def test_folded_resnet_equals_convolutions_and_batch_norms():
             maps = layer(maps, f"{name}.downsample.0", f"{name}.downsample.1", 2)
         maps = reference.relu(maps + layer(inner, f"{name}.conv2", f"{name}.bn2", 1))
         np.testing.assert_allclose(reference.relu(result[name][0]), maps, atol=2e-3)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (6, 7), (8, 4)])
+def test_tiled_convolution_equals_lax(shape):
+    random = np.random.default_rng(0)
+    maps, kernel = random.normal(size=(2, *shape, 6)), random.normal(size=(3, 3, 6, 4))
+    layout = ("NHWC", "HWIO", "NHWC")
+    expected = jax.lax.conv_general_dilated(maps, kernel, (1, 1), "SAME", None, None, layout)
+    np.testing.assert_allclose(
+        jax.jit(tiles.convolve)(maps, tiles.transform(kernel)), expected, atol=1e-3
+    )

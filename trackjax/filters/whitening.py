@@ -5,8 +5,8 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, Float, UInt8
-from scipy.fft import next_fast_len
 
 from trackjax.filters.fourier import map_transform
 
@@ -25,7 +25,7 @@ RGB_MEAN, RGB_DEVIATION = 118.380948, 61.896913
 def whiten(grey: Float[Array, "height width"]) -> Float[Array, "height width"]:
     """Flattens a natural image's spectrum with the gain `f exp(-(f / 0.4)^4)`."""
     height, width = grey.shape
-    rows, columns = (next_fast_len(side + 2 * MARGIN, real=True) for side in grey.shape)
+    rows, columns = (scipy.fft.next_fast_len(side + 2 * MARGIN, real=True) for side in grey.shape)
     padding = (MARGIN, rows - height - MARGIN), (MARGIN, columns - width - MARGIN)
     frequency = np.hypot(np.fft.rfftfreq(columns)[:, None], np.fft.fftfreq(rows))
     gain = jnp.asarray(frequency * np.exp(-((frequency / CUTOFF) ** 4)), jnp.float32)

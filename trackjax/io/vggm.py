@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
-import scipy.io
+import scipy
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from trackjax.errors import InputError

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -188,9 +189,19 @@ def _train(
                     patches, _ = _draw(held_out, _VALIDATION_FRAMES, [seed, 1])
                     key = jax.random.key(seed)
                     scores[step] = pretraining.validate(recipe, training.params, key, patches)
-                checkpoints.save(step + 1, args=ocp.args.StandardSave([training, losses, scores]))
+                _save(checkpoints, step + 1, [training, losses, scores])
     curve = {"step": np.arange(recipe.steps) + 1, "loss": losses, "validation": scores}
     return hosts.fetch({name: training.params[name] for name in params}), pd.DataFrame(curve)
+
+
+def _save(checkpoints: ocp.CheckpointManager, step: int, arrays: Any) -> None:
+    def try_the_space() -> None:
+        # On a full disk, Orbax prints hundreds of lines from its threads.
+        with tempfile.TemporaryFile(dir=checkpoints.directory) as file:
+            file.writelines(bytes(leaf.nbytes) for leaf in jax.tree.leaves(arrays))
+
+    hosts.on_first(try_the_space)
+    checkpoints.save(step, args=ocp.args.StandardSave(arrays))
 
 
 def _draw(videos: list[np.ndarray], count: int, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:

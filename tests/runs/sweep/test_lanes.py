@@ -49,10 +49,11 @@ def track_case(preset, changes):
     return tracker.step, spec, hparams, weights, state, FRAMES[1:]
 
 
-def follow_case(preset, changes):
+def follow_case(preset, changes, last):
+    """The last step is one that learns."""
     loaded = load_preset(preset, changes)
     state = jax.jit(follower.init, static_argnums=0)(*loaded, KEY, FRAMES[0], (20, 20, 16, 16))
-    return follower.step, *loaded, state, FRAMES[1:11]
+    return follower.step, *loaded, state, FRAMES[1:last]
 
 
 def crbm_step(spec, hparams, weights, state, patch):
@@ -68,8 +69,8 @@ def crbm_case():
 CASES = {
     "track, default": (lambda: track_case("default", {"cell": 1}), {"size_time": 0.1}),
     "track, paper": (lambda: track_case("paper", {"columns": 2, "rows": 2}), {"bin_knee": 2.0}),
-    "follow, default": (lambda: follow_case("default", {}), {"box_ridge": 0.01}),
-    "follow, paper": (lambda: follow_case("paper", TINY_VGGM), {"fresh_rate": 0.001}),
+    "follow, default": (lambda: follow_case("default", {}, 6), {"location_ridge": 0.1}),
+    "follow, paper": (lambda: follow_case("paper", TINY_VGGM, 11), {"fresh_rate": 0.001}),
     "crbm": (crbm_case, {"learning_rate": 0.5}),
 }
 

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse import csgraph
+import scipy
 
 from trackjax.runs.link.pieces import FIRST, LAST, SIGNATURE
 from trackjax.runs.link.settings import Linking
@@ -48,9 +47,11 @@ def join_pieces(
     following = _match(options)
 
     joined = np.flatnonzero(following < count)
-    links = sparse.coo_array((np.ones(len(joined)), (joined, following[joined])), (count, count))
+    links = scipy.sparse.coo_array(
+        (np.ones(len(joined)), (joined, following[joined])), (count, count)
+    )
     pieces = pieces.assign(
-        track=csgraph.connected_components(links, directed=False)[1],
+        track=scipy.sparse.csgraph.connected_components(links, directed=False)[1],
         last=np.where(following == own_next, firsts[own_next] - 1, columns["last"]),
     )
     grouped = pieces.groupby("track")
@@ -68,8 +69,8 @@ def _match(options: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     starts = np.cumsum([0, *(len(each) for each, _ in options)])
     # Whole numbers above zero: the solver takes zero for no edge, and may stall on near ties.
     costs = np.round(100 * (costs - costs.min())) + 1
-    graph = sparse.csr_array((costs, columns, starts), (len(options), 2 * len(options)))
-    return csgraph.min_weight_full_bipartite_matching(graph)[1]
+    graph = scipy.sparse.csr_array((costs, columns, starts), (len(options), 2 * len(options)))
+    return scipy.sparse.csgraph.min_weight_full_bipartite_matching(graph)[1]
 
 
 def _costs(

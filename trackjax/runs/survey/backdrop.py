@@ -6,7 +6,7 @@ import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from trackjax.cactus.default import background
 from trackjax.cactus.default.settings import Hparams
@@ -177,12 +177,12 @@ def _lift_lingerers(backdrop: Backdrop) -> np.ndarray:
         np.stack([_distance(each, ground) < step / 2 for each in backdrop.samples]) & backdrop.valid
     )
     vacated = bare.sum(0) >= min(2, len(bare))
-    labels, count = ndimage.label(standing)
-    shares = ndimage.mean(vacated, labels, np.arange(1, count + 1))
+    labels, count = scipy.ndimage.label(standing)
+    shares = scipy.ndimage.mean(vacated, labels, np.arange(1, count + 1))
     lingering = np.append(False, shares > 0.25)[labels]
     if not lingering.any() or (standing & ~lingering).mean() > 0.1:
         return backdrop.image
-    lingering = ndimage.binary_dilation(lingering, iterations=2)
+    lingering = scipy.ndimage.binary_dilation(lingering, iterations=2)
     image = np.where(lingering[..., None], ground, backdrop.image)
     shown = lingering & vacated
     image[shown] = _median(backdrop.samples[:, shown], bare[:, shown])

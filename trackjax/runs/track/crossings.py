@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
+import scipy
 
 _COLUMNS = ["first_frame", "last_frame", "id", "other_id", "reason"]
 _CLEAR = 0.6
@@ -27,7 +27,7 @@ class Crossings:
             rows[["width", "height"]].mean(axis=1).to_numpy() / 2,
         )
         reach = 2 * radii.max()
-        pairs = KDTree(np.c_[centres, frames * (reach + 1)]).query_pairs(
+        pairs = scipy.spatial.KDTree(np.c_[centres, frames * (reach + 1)]).query_pairs(
             reach, output_type="ndarray"
         )
         apart = np.linalg.norm(centres[pairs[:, 0]] - centres[pairs[:, 1]], axis=1)
