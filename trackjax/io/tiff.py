@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import struct
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -88,9 +87,9 @@ def _reporting(message: str) -> Iterator[None]:
     tifffile.logger().addFilter(drop)
     try:
         yield
-    except InputError:
+    except (InputError, PermissionError):
         raise
-    except (ValueError, LookupError, RuntimeError, ArithmeticError, struct.error) as error:
+    except Exception as error:
         raise InputError(message) from error
     finally:
         tifffile.logger().removeFilter(drop)

@@ -18,7 +18,8 @@ import platformdirs
 from trackjax import settings
 from trackjax.io.atomic import replacing
 
-_MOST_BYTES = 1 << 30
+_PREPARED, _COMPILED = "trackjax-prepared", "trackjax-compiled"
+_MOST_BYTES = 1 << 29
 _MOST_SECONDS = 30 * 24 * 3600
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -33,22 +34,19 @@ def enable_cache(folder: str | os.PathLike[str] | None = None) -> None:
     global _folder
     if not jax.config.values["jax_enable_compilation_cache"]:
         return
-    path = Path(
-        folder or os.environ.get("TRACKJAX_CACHE") or platformdirs.user_cache_dir("trackjax")
-    )
+    usual = os.environ.get("TRACKJAX_CACHE") or platformdirs.user_cache_dir("trackjax")
+    root = Path(folder or usual).expanduser().absolute()
     # A cache that cannot be read or written costs time, and nothing else.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
     with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.mkdir(0o700, exist_ok=True)
-        (path / "trackjax-prepared").mkdir(
-            0o700, exist_ok=True
-        )  # a survey holds a picture of the scene
-        _folder = path / "trackjax-prepared"
+        for name in (_PREPARED, _COMPILED):
+            # Private, since a survey holds a picture of the scene.
+            (root / name).mkdir(0o700, parents=True, exist_ok=True)
+        _folder = root / _PREPARED
         if not jax.config.values["jax_compilation_cache_dir"]:
-            jax.config.update("jax_compilation_cache_dir", str(path / "trackjax-compiled"))
+            jax.config.update("jax_compilation_cache_dir", str(root / _COMPILED))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        _prune([*path.glob("trackjax-compiled/*-cache"), *_folder.iterdir()])
+        _prune(root / _COMPILED)
 
 
 def is_enabled() -> bool:
@@ -65,8 +63,10 @@ def remember(key: Any, make: Callable[[], bytes]) -> bytes:
             path.touch()
             return data
     data = bytes(make())
-    with contextlib.suppress(OSError), replacing(path) as draft:
-        draft.write_bytes(hashlib.sha256(data).digest() + data)
+    with contextlib.suppress(OSError):
+        with replacing(path) as draft:
+            draft.write_bytes(hashlib.sha256(data).digest() + data)
+        _prune(_folder)
     return data
 
 
@@ -87,10 +87,10 @@ def call(jitted: Any, spec: Any, *arguments: Any) -> Any:
     return (traced(jitted, (spec,), *arguments) or functools.partial(jitted, spec))(*arguments)
 
 
-def _prune(entries: list[Path]) -> None:
+def _prune(folder: Path) -> None:
     """JAX can cap its own cache, but a kill between its two writes then stops it for good."""
     total = 0
-    for entry in sorted(entries, key=os.path.getmtime, reverse=True):
+    for entry in sorted(folder.iterdir(), key=os.path.getmtime, reverse=True):
         total += (status := entry.stat()).st_size
         if total > _MOST_BYTES or status.st_mtime < time.time() - _MOST_SECONDS:
             entry.unlink()
@@ -124,7 +124,7 @@ def _name(value: Any) -> str | None:
     if isinstance(value, bool | int | float | str):
         return repr(value)
     if hasattr(value, "__qualname__"):
-        ours = value.__module__.startswith("trackjax.")
+        ours = str(value.__module__).startswith("trackjax.")
         return f"{value.__module__}.{value.__qualname__}" if ours else None
     if isinstance(value, tuple):
         parts = list(value)

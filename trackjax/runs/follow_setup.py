@@ -22,7 +22,7 @@ _PRESETS = {
     "default": (default.Spec(), default.Hparams()),
     "paper": (paper.Spec(), paper.Hparams()),
 }
-_CANVASES = ((768, 640), (1280, 960), (1920, 1280))
+_CANVASES = ((640, 480), (960, 720), (1280, 960), (1920, 1280))
 """Widths and heights that frames are padded to. Larger frames get a multiple of the first."""
 
 
