@@ -108,15 +108,20 @@ class RunFolder:
                     raise InputError(
                         f"{self.path / name} already exists; pass --overwrite to replace it"
                     )
-        # Even --overwrite replaces only our own folders, since one may hold anything.
-        for name in self.results:
-            if (self.path / name).is_dir() and name not in self.earlier.get("files", []):
-                raise InputError(f"{self.path / name} is a folder that no run made; move it away")
+        if not self.finished:
+            self._refuse_foreign_folders()
         if self._differences(unfinished):
             shutil.rmtree(self.work, ignore_errors=True)
         shutil.rmtree(self.drafts, ignore_errors=True)
         self.drafts.mkdir(parents=True)
         _write_record(self.work / RECORD, self.identity)
+
+    def _refuse_foreign_folders(self) -> None:
+        """Even --overwrite replaces only a folder of ours, which holds numbered ones alone."""
+        ours = self.earlier.get("files", [])
+        for folder in filter(Path.is_dir, (self.path / name for name in [*self.results, *ours])):
+            if folder.name not in ours or not all(p.name.isdigit() for p in folder.glob("[!.]*")):
+                raise InputError(f"{folder} holds what no run made there; move that away")
 
     def _differences(self, record: dict[str, Any]) -> list[str]:
         return [name for name, value in self.identity.items() if record.get(name) != value]

@@ -84,6 +84,10 @@ def test_a_finished_sweep_is_read_back_and_never_replaced(data, swept, monkeypat
     pd.testing.assert_frame_equal(sweep(data, out=out, keep=True).table, result.table)
     with pytest.raises(InputError, match="finished run that differs in varied"):
         sweep(data, {"shape_gain": [0.1]}, out, keep=True)
+    (out / "runs/mine").mkdir()
+    with pytest.raises(InputError, match="holds what no run made"):
+        sweep(data, out=out, overwrite=True)
+    (out / "runs/mine").rmdir()
 
 
 @together
