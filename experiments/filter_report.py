@@ -80,7 +80,10 @@ def write_tracking(out: Path, runs: pd.DataFrame, shown: Sequence) -> None:
     def over_seeds(table: pd.DataFrame) -> pd.DataFrame:
         return table.groupby("bank", sort=False).agg(studies.with_spread, 1)
 
-    by_class = auc.drop(_ALL).unstack("class", sort=False)
+    rows = auc.reset_index()
+    by_class = rows[rows["class"] != _ALL].pivot_table(
+        ["recall", "motp"], keys[1:3], "class", sort=False
+    )
     tables = {
         f"Recall and MOTP at IoU above {TABLE_THRESHOLD}, in %": at.loc[_ALL],
         "AUC of Recall and of MOTP, of 600": auc.loc[_ALL],

@@ -6,13 +6,14 @@ python follow_live.py csrt|kcf|trackjax < jobs.json > results.json
 """
 
 import json
-import resource
 import sys
 import time
 from collections.abc import Iterator
 from typing import Any
 
 import cv2
+
+from experiments.peak_memory import peak_mb
 
 
 def create(name: str) -> Any:
@@ -51,6 +52,4 @@ def run(name: str, frames: str | list[str], box: list[float]) -> dict[str, Any]:
 
 if __name__ == "__main__":
     runs = [run(sys.argv[1], **job) for job in json.load(sys.stdin)]
-    json.dump(
-        {"runs": runs, "peak_kb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}, sys.stdout
-    )
+    json.dump({"runs": runs, "peak_mb": peak_mb()}, sys.stdout)

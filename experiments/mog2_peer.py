@@ -8,7 +8,6 @@ Example: python experiments/mog2_peer.py data/mot --out=out/peer --shadows=PETS0
 """
 
 import json
-import resource
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +17,8 @@ import numpy as np
 import supervision
 import trackers
 from absl import app, flags
+
+from experiments.peak_memory import peak_mb
 
 _OUT = flags.DEFINE_string("out", None, "The folder for the results.", required=True)
 _SHADOWS = flags.DEFINE_list("shadows", [], "Sequences in which MOG2 is to remove shadows.")
@@ -56,9 +57,9 @@ def main(argv: list[str]) -> None:
         name = video.parent.name
         np.savetxt(out / f"{name}.txt", list(rows(video, name in _SHADOWS.value)), "%g", ",")
         frames += cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FRAME_COUNT)
-    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    seconds = time.perf_counter() - start
     figures = {"frames_per_second": frames / seconds, "whole_seconds": seconds}
-    print(json.dumps(figures | {"peak_mb": peak / 1024}))
+    print(json.dumps(figures | {"peak_mb": peak_mb()}))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ python vggm_peer.py WEIGHTS VIDEO X Y W H
 
 import itertools
 import json
-import resource
 import sys
 import time
 from typing import Any
@@ -17,6 +16,8 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file
 from torch.nn import functional
+
+from experiments.peak_memory import peak_mb
 
 CANDIDATES, SIDE = 256, 96
 MEAN = torch.tensor([122.8, 114.9, 101.6])
@@ -72,7 +73,7 @@ def main(path: str, video_path: str, *numbers: str) -> None:
     crop = torch.from_numpy(np.random.default_rng(0).uniform(0, 255, (1, SIDE, SIDE, 3))).float()
     figures = {
         "frames_per_second": 1 / min(times),
-        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "peak_mb": peak_mb(),
         "logits": forward(weights, crop, layout)[0].tolist(),
     }
     print(json.dumps(figures))

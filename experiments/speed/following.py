@@ -45,5 +45,5 @@ def run_live(python: str, name: str, sequences: list[Sequence], out: Path) -> di
         "frames_per_second": sum(len(r["boxes"]) for r in runs) / sum(r["seconds"] for r in runs),
         "p99_ms": 1000 * np.percentile(np.concatenate([run["updates"] for run in runs]), 99),
         "compile_seconds": max(run["warm_up"] for run in runs),
-        "peak_mb": result["peak_kb"] / 1024,
+        "peak_mb": result["peak_mb"],
     }

@@ -1,7 +1,5 @@
 """Clocks, memory and inputs for the benchmark's cases."""
 
-import resource
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -46,8 +44,3 @@ def usual_seconds(function: Callable[..., Any], *arguments: Any, rounds: int = 1
     arguments = jax.device_put(arguments)
     compiled = jax.jit(function).lower(*arguments).compile()
     return float(np.median([seconds(compiled, *arguments) for _ in range(rounds)]))
-
-
-def peak_mb() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20

@@ -12,8 +12,9 @@ import jax
 import numpy as np
 
 import trackjax
+from experiments.peak_memory import peak_mb
 from experiments.speed.following import run_command, run_live
-from experiments.speed.measuring import Inputs, Rows, peak_mb, seconds
+from experiments.speed.measuring import Inputs, Rows, seconds
 from tests.reference import cactus as cactus_reference
 from tests.reference import crbm as crbm_reference
 from trackjax.filters import crbm

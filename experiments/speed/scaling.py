@@ -15,7 +15,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import trackjax
-from experiments.speed.measuring import Inputs, Rows, peak_mb
+from experiments.peak_memory import peak_mb
+from experiments.speed.measuring import Inputs, Rows
 from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
 from trackjax.io.scenes import swarm_scene

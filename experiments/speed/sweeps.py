@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import trackjax
-from experiments.speed.measuring import Inputs, Rows, peak_mb, seconds
+from experiments.peak_memory import peak_mb
+from experiments.speed.measuring import Inputs, Rows, seconds
 from trackjax.io.annotations import read_target_boxes
 from trackjax.runs.checks import open_sequence
 from trackjax.runs.follow import Options as FollowOptions

@@ -48,8 +48,8 @@ def masked_histograms(
     numbers = jnp.arange(bins, dtype=jnp.uint32)
 
     def add_word(
-        counts: tuple[Array, ...], words: tuple[Array, ...]
-    ) -> tuple[tuple[Array, ...], None]:
+        counts: tuple[Array, Array], words: tuple[Array, ...]
+    ) -> tuple[tuple[Array, Array], None]:
         digits, members, level = words
         for digit, word in enumerate(digits):
             flip_unless_set = ((numbers >> digit) & 1) - 1

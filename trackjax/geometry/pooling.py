@@ -15,9 +15,10 @@ def box_mean(image: Float[Array, "height width"], radius: int) -> Float[Array, "
 
 def pool(image: Float[Array, "height width"], cell: int) -> Float[Array, "rows columns"]:
     """The mean of each square cell, counting zeros beyond the border."""
-    padding = [(0, -side % cell) for side in image.shape]
-    window = (cell, cell)
-    return jax.lax.reduce_window(image, 0.0, jax.lax.add, window, window, padding) / cell**2
+    image = jnp.pad(image, [(0, -side % cell) for side in image.shape])
+    # Sums of slices, since a strided `reduce_window` makes whatever it is fused with slow on a CPU.
+    rows = sum((image[row::cell] for row in range(1, cell)), image[::cell])
+    return sum((rows[:, column::cell] for column in range(1, cell)), rows[:, ::cell]) / cell**2
 
 
 def unpool(cells: Array, cell: int, shape: tuple[int, ...]) -> Array:

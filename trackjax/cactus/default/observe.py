@@ -74,10 +74,24 @@ def sample(evidence: Evidence, cell: int, x: Array, y: Array) -> Samples:
     return Samples(codes & 1, (codes >> 1) & 1, (codes >> 2) & 1, codes >> 3, textures)
 
 
+def find_textures(spec: Spec, weights: FilterBank, pixels: Array) -> Int[Array, "rows columns"]:
+    """Each cell's strongest feature."""
+    return appearance.texture_bins(spec.features(weights, pixels, spec.cell))
+
+
 def observe(
-    spec: Spec, hparams: Hparams, weights: FilterBank, scene: Scene, view: View, frame: Frame
+    spec: Spec,
+    hparams: Hparams,
+    weights: FilterBank,
+    scene: Scene,
+    view: View,
+    frame: Frame,
+    textures: Array | None = None,
 ) -> tuple[View, Evidence]:
-    """Aligns the frame, finds its foreground and appearance bins, and learns the background."""
+    """Aligns the frame, finds its foreground and appearance bins, and learns the background.
+
+    A fixed camera's `textures` need no state, and so may have been found already.
+    """
     image = frame.image.transpose(2, 0, 1).astype(jnp.float32)
     visible, region = jnp.ones_like(scene.region), scene.region
     variance, pixels = view.background.variance, frame.image
@@ -118,7 +132,7 @@ def observe(
     foreground &= region & understood
     change = (image - moved.background.image) ** 2
     strong = change[0] + change[1] + change[2] > 3 * (_STRONG * scene.contrast) ** 2
-    textures = appearance.texture_bins(spec.features(weights, pixels, spec.cell))
+    textures = find_textures(spec, weights, pixels) if textures is None else textures
     codes = (
         foreground.astype(int)
         | (visible.astype(int) << 1)

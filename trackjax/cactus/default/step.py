@@ -123,10 +123,15 @@ def enlarge(state: State) -> State:
 
 
 def step(
-    spec: Spec, hparams: Hparams, weights: FilterBank, state: State, frame: Frame
+    spec: Spec,
+    hparams: Hparams,
+    weights: FilterBank,
+    state: State,
+    frame: Frame,
+    textures: Array | None = None,
 ) -> tuple[State, Output]:
     """Advances the background and every subtracker by one frame."""
-    view, evidence = observe(spec, hparams, weights, state.scene, state.view, frame)
+    view, evidence = observe(spec, hparams, weights, state.scene, state.view, frame, textures)
     population, output = update(spec, hparams, state.scene, state.population, evidence)
     return State(state.scene, view, population), output
 

@@ -37,7 +37,7 @@ def add_colour(pyramid: Pyramid, patches: Maps, histograms: Histograms, gain: fl
 
 
 def follow_colour(
-    cells: Float[Array, "side side"], size: Float[Array, ""]
+    cells: Float[Array, "side side"], size: float
 ) -> tuple[Float[Array, "2"], Float[Array, ""]]:
     """A mean shift from the middle of layer 1's colour channel, and how much it stands out."""
     places = STRIDES["layer1"] * (jnp.arange(len(cells)) - (len(cells) - 1) / 2)

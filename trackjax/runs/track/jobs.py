@@ -13,6 +13,7 @@ import pandas as pd
 
 from trackjax.cactus import paper
 from trackjax.cactus.default import step as default
+from trackjax.cactus.default.observe import find_textures
 from trackjax.cactus.default.scene import pace
 from trackjax.errors import InputError, Unworkable
 from trackjax.frame import Frame, make_frame
@@ -96,6 +97,7 @@ def make_job(preset: Preset, source: FrameSource, options: Options, findings: Fi
         state,
         functools.partial(_tabulate_default, zoom),
         plan.prepare,
+        halves=None if plan.spec.moving_camera else (_default_textures, _default_rest),
         is_full=lambda outputs: outputs.full.any(),
         enlarge=_enlarge,
         warm_up=findings.warm_up,
@@ -141,6 +143,15 @@ def _paper_job(preset: Preset, source: FrameSource, scale: float) -> Job:
 
     state = cache.call(_paper_init, *preset, None, make_frame(blank))
     return Job(paper.step, *preset, state, tabulate, prepare, (_paper_observe, _paper_update))
+
+
+def _default_textures(spec: Any, hparams: Any, weights: Any, state: Any, frame: Frame) -> Any:
+    return state, (frame.image, find_textures(spec, weights, frame.image))
+
+
+def _default_rest(spec: Any, hparams: Any, weights: Any, state: Any, frame: Frame) -> Any:
+    image, textures = frame.image
+    return default.step(spec, hparams, weights, state, frame._replace(image=image), textures)
 
 
 def _paper_observe(spec: Any, hparams: Any, weights: Any, state: Any, frame: Frame) -> Any:
