@@ -12,8 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import cv2
-
-from experiments.peak_memory import peak_mb
+from peak_memory import peak_mb
 
 
 def create(name: str) -> Any:

@@ -17,8 +17,7 @@ import numpy as np
 import supervision
 import trackers
 from absl import app, flags
-
-from experiments.peak_memory import peak_mb
+from peak_memory import peak_mb
 
 _OUT = flags.DEFINE_string("out", None, "The folder for the results.", required=True)
 _SHADOWS = flags.DEFINE_list("shadows", [], "Sequences in which MOG2 is to remove shadows.")

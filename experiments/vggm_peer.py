@@ -14,10 +14,9 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
+from peak_memory import peak_mb
 from safetensors.numpy import load_file
 from torch.nn import functional
-
-from experiments.peak_memory import peak_mb
 
 CANDIDATES, SIDE = 256, 96
 MEAN = torch.tensor([122.8, 114.9, 101.6])

@@ -55,7 +55,7 @@ SHORTER = {
 SLOW = r"_study|_ablation|benchmark|live\.py|distil|pretrain|sweep |--preset=paper"
 # These install something or start a cluster. The named file does the same, or uses stand-ins.
 ELSEWHERE = {
-    r"pip install|trackjax\.requirements": "check_install.sh",
+    r"pip (un)?install|-m venv|trackjax\.requirements": "check_install.sh",
     r"^\./launch\.sh (test|setup|--slurm|--tpu)|pytest": "test_launch.py",
 }
 PEERS = os.environ.get("PEER_PYTHON", "")
@@ -87,11 +87,19 @@ def data(tmp_path_factory):
     ]:
         shutil.copytree(first, folder / name)
     boxes = scene.truth().query("id == 1").eval("x = cx - 7\ny = cy - 7").assign(w=16, h=16)
-    for name in ["OTB100/Man", "OTB9/Man", "VOT/a", "VOT/b", "TRAIN/a", "TRAIN/b", "TRAIN/c"]:
+    for name in [
+        "OTB100/DragonBaby",
+        "OTB9/DragonBaby",
+        "VOT/a",
+        "VOT/b",
+        "TRAIN/a",
+        "TRAIN/b",
+        "TRAIN/c",
+    ]:
         shutil.copytree(first, folder / name, ignore=shutil.ignore_patterns("gt", "*.ini"))
         np.savetxt(folder / name / "groundtruth_rect.txt", boxes[list("xywh")], "%g", ",")
     (folder / "published/MDNet").mkdir(parents=True)
-    shutil.copy(folder / "OTB9/Man/groundtruth_rect.txt", folder / "published/MDNet/Man.txt")
+    shutil.copy(folder / name / "groundtruth_rect.txt", folder / "published/MDNet/DragonBaby.txt")
     shutil.copytree(folder / "VOT", folder / "more-videos")
     shutil.copy(first / "video.mp4", folder)
     write_stand_ins(folder, first, scene)
