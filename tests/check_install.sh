@@ -19,7 +19,7 @@ unset PYTHONPATH
 
 case ${1:-} in
     wheel) pip wheel --no-deps ./source && pip install ./trackjax-*.whl ;;
-    git) pip install "trackjax @ git+file://$root" ;;
+    git) pip install "git+file://$root" ;;
     opencv)
         pip install opencv-contrib-python-headless
         pip install --no-deps ./source

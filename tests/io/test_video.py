@@ -1,4 +1,5 @@
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -234,3 +235,10 @@ def test_a_real_recording(shared_data):
     last = list(source.read(slice(70, None)))
     assert [(f.index, f.time) for f in last] == [(70, pytest.approx(2.8))]
     np.testing.assert_array_equal(source.sample(2)[1].image, last[0].image)
+
+
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path):
+    data = (Path(__file__).parents[1] / "stored/v1/scene/video.mp4").read_bytes()
+    assert b"Lavf" in data
+    (tmp_path / "tagged.mp4").write_bytes(data.replace(b"Lavf", b"Caf\xe9"))
+    assert len(list(open_frames(tmp_path / "tagged.mp4").read())) == 12

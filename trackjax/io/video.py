@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -17,6 +18,8 @@ from trackjax.io.pixels import SourceFrame, check_size, spread
 from trackjax.io.stacks import probe_files
 
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg draws text files as videos
+# Cameras write tags that are not UTF-8. From 19 on, PyAV has no such option and needs none.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 _COUNTED_BYTES = 64 * 2**20  # smaller files are counted, since headers can be wrong
 _FRAMES_PER_SEEK = 125  # what a seek costs in decoded frames: half of x264's gap between key frames
 _SLACK_FRAMES = 2.5  # by which a whole file may end before its declared duration
@@ -86,7 +89,7 @@ class VideoReader:
             f"file:{self._path.absolute()}",
             "r",
             container_options={"protocol_whitelist": "file"},
-            metadata_errors="replace",
+            **_ANY_TAGS,
         ) as container:
             for stream in container.streams.video:
                 cover = stream.disposition & av.stream.Disposition.attached_pic

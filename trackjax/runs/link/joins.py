@@ -69,7 +69,8 @@ def _match(options: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     starts = np.cumsum([0, *(len(each) for each, _ in options)])
     # Whole numbers above zero: the solver takes zero for no edge, and may stall on near ties.
     costs = np.round(100 * (costs - costs.min())) + 1
-    graph = scipy.sparse.csr_array((costs, columns, starts), (len(options), 2 * len(options)))
+    indices = columns.astype(np.int32), starts.astype(np.int32)  # older SciPy takes no others
+    graph = scipy.sparse.csr_array((costs, *indices), (len(options), 2 * len(options)))
     return scipy.sparse.csgraph.min_weight_full_bipartite_matching(graph)[1]
 
 
