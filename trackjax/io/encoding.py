@@ -30,12 +30,13 @@ def write_video(path: Path, images: Iterable[np.ndarray], fps: float, crf: int =
     ):
         options = {"crf": str(crf), "preset": "veryfast", **_COLOUR_TAGS}
         stream = container.add_stream("libx264", 1 / period, options)
-        stream.width, stream.height = width + width % 2, height + height % 2
-        stream.pix_fmt = "yuv420p"
-        stream.codec_context.time_base = period
-        stream.codec_context.color_range = ColorRange.MPEG
+        codec = stream.codec_context
+        codec.width, codec.height = width + width % 2, height + height % 2
+        codec.pix_fmt = "yuv420p"
+        codec.time_base = period
+        codec.color_range = ColorRange.MPEG
         # x264's output depends on its number of threads, so that is not left to the machine.
-        stream.codec_context.thread_count = 2
+        codec.thread_count = 2
         for index, image in enumerate(itertools.chain([first], images)):
             even = np.pad(image, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
             frame = av.VideoFrame.from_ndarray(even, "rgb24").reformat(format="yuv420p", threads=1)

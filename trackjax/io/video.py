@@ -34,7 +34,7 @@ class VideoReader:
         self._count: int | None = None
         try:
             with self._open() as (container, stream):
-                check_size(self.name, stream.width, stream.height)
+                check_size(self.name, stream.codec_context.width, stream.codec_context.height)
                 self._is_avi = container.format.name == "avi"
                 first = next(container.decode(stream), None)
                 if first is None:
@@ -95,7 +95,7 @@ class VideoReader:
                 cover = stream.disposition & av.stream.Disposition.attached_pic
                 codec = stream.codec_context
                 if codec is not None and codec.name not in _TEXT_CODECS and not cover:
-                    stream.thread_type = "SLICE"  # threads over frames would hide errors
+                    codec.thread_type = "SLICE"  # threads over frames would hide errors
                     yield container, stream
                     return
         raise InputError(f"{self._path} is not a video")
@@ -131,7 +131,7 @@ class VideoReader:
 
     def _packets(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
         """The stream's packets. Most cut files end with no error, so this raises EOFError."""
-        ends = {stream.index: 0.0}
+        ends, lead = {stream.index: 0.0}, 0.0
         flush = []
         for packet in container.demux():
             ours = packet.stream.index == stream.index
@@ -139,25 +139,29 @@ class VideoReader:
             if ticks is not None:
                 end = float((ticks + (packet.duration or 0)) * packet.time_base)
                 ends[packet.stream.index] = max(end, ends.get(packet.stream.index, end))
+                lead = max(lead, -float(ticks * packet.time_base))
             if ours and packet.is_corrupt and container.format.name != "mpegts":
                 raise EOFError
             if ours and packet.size:
                 yield packet
             elif ours:
                 flush = [packet]
-        if self._ends_early(container, stream, ends):
+        if self._ends_early(container, stream, ends, lead):
             raise EOFError  # before the flush, whose frames may lie beyond missing ones
         yield from flush
 
     def _ends_early(
-        self, container: InputContainer, stream: av.VideoStream, ends: dict[int, float]
+        self, container: InputContainer, stream: av.VideoStream, ends: dict[int, float], lead: float
     ) -> bool:
-        """Whether the file promises more, given the time at which each of its streams ended."""
+        """Whether the file promises more, given the time at which each of its streams ended.
+
+        `lead` is how long before 0 a stream began, as sound does to prime its decoder.
+        """
         kind, size = container.format.name, self._path.stat().st_size
         if "mp4" in kind:  # by its index, as an edit list makes the declared counts too high
             return any(entry.pos + entry.size > size for entry in stream.index_entries)
         if "matroska" in kind:  # its duration is the longest stream's, which may be sound
-            missing = (container.duration or 0) / av.time_base - max(ends.values())
+            missing = (container.duration or 0) / av.time_base - max(ends.values()) - lead
             return missing * self._rate > _SLACK_FRAMES
         if kind == "avi" and stream.time_base:
             missing = float(stream.frames * stream.time_base) - ends[stream.index]
