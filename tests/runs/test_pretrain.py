@@ -77,6 +77,7 @@ def test_resumed_training_equals_unbroken_training(data, unbroken, tmp_path, mon
     assert out.read_bytes() == unbroken.read_bytes()
 
 
+@pytest.mark.slow
 def test_two_processes_learn_what_one_does(data, unbroken, tmp_path):
     flags = [f"--set={name}={value}" for name, value in TINY.items()]
     command = ["pretrain", data, "--exclude=otb", f"--out={tmp_path}/w.safetensors", *flags]
