@@ -52,7 +52,7 @@ SHORTER = {
     r"track_study": ["--studies=comparison"],
     r"/benchmark": ["--cases=track,track_paper,crbm"],
 }
-SLOW = r"_study|_ablation|benchmark|live\.py|distil|pretrain|sweep |--preset=paper"
+SLOW = r"_study|_ablation|benchmark|live\.py|show_stages|distil|pretrain|sweep |--preset=paper"
 # These install something or start a cluster. The named file does the same, or uses stand-ins.
 ELSEWHERE = {
     r"pip (un)?install|-m venv|trackjax\.requirements": "check_install.sh",
@@ -62,9 +62,12 @@ PEERS = os.environ.get("PEER_PYTHON", "")
 """The Python of the peers' environment, without which their commands are left out."""
 
 
-def blocks(language):
+def blocks(language, slow="^$"):
+    def marks(code):
+        return [pytest.mark.xdist_group("docs"), *[pytest.mark.slow] * bool(re.search(slow, code))]
+
     return [
-        pytest.param(code, id=f"{page.stem}-{number}", marks=pytest.mark.xdist_group("docs"))
+        pytest.param(code, id=f"{page.stem}-{number}", marks=marks(code))
         for page in PAGES
         for number, code in enumerate(
             re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
@@ -175,7 +178,7 @@ def test_slow_commands(code, folder):
 
 
 @pytest.mark.filterwarnings("ignore:the first")
-@pytest.mark.parametrize("code", blocks("python"))
+@pytest.mark.parametrize("code", blocks("python", slow=r"track_live|load_preset"))
 def test_examples(code, folder):
     images = [frame.image for frame in open_frames("video.mp4").read()]
     given = {"frames": images, "images": images, "box": (120, 80, 40, 90), "trackjax": trackjax}

@@ -71,8 +71,7 @@ def wait_for(process, folder, pattern):
     "name",
     [
         "track",
-        "sweep",
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ("follow", "pretrain")),
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("follow", "sweep", "pretrain")),
     ],
 )
 def test_after_a_full_disk_and_kills_a_rerun_gives_the_unbroken_result(name, tmp_path):

@@ -181,6 +181,7 @@ def test_a_blank_video_has_no_tracks_and_says_so(level, count):
 
 
 @pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.slow
 def test_an_unchanging_video_has_no_tracks(causal):
     with pytest.warns(UserWarning, match="no tracks"):
         assert not trackjax.track(render((RED, line((50, 50), (50, 50)))), fps=25, causal=causal)

@@ -30,6 +30,7 @@ def test_a_fast_camera_is_refused(shared_data):
 
 
 @pytest.mark.xdist_group("streets")
+@pytest.mark.slow
 def test_objects_that_differ_fivefold_get_one_track_each():
     scene = mixed_size_scene(0)
     tracks, truth = trackjax.track(list(scene.frames()), fps=scene.fps), scene.truth()

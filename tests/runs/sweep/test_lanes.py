@@ -75,7 +75,12 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
+SLOW = ["track, default", "follow, default", "follow, paper"]
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in CASES]
+)
 def test_a_lane_equals_a_single_step_and_lowers_for_accelerators(name):
     make, change = CASES[name]
     step, spec, hparams, weights, state, frames = make()
@@ -99,15 +104,21 @@ def test_a_lane_equals_a_single_step_and_lowers_for_accelerators(name):
     assert_lowers(functools.partial(lanes, spec), *arguments, frames[-1])
 
 
-def test_pretraining_and_first_frames_lower_for_accelerators():
+def test_the_other_steps_lower_for_accelerators():
     recipe = pretraining.Recipe()
     params = jax.eval_shape(recipe.network.fresh, KEY)
     training = jax.eval_shape(lambda params: pretraining.start_training(recipe, params, 1), params)
     batch = np.zeros((1, 320, 320, 3), np.uint8), np.zeros(1, np.int32)
     assert_lowers(functools.partial(pretraining.train_step, recipe), training, KEY, *batch)
+    box = np.float32([20, 20, 16, 16])
     for spec, *numbers in (load_preset("default"), load_preset("paper")):
         init = functools.partial(follower.init, spec)
-        assert_lowers(init, *numbers, KEY, FRAMES[0], np.float32([20, 20, 16, 16]))
+        assert_lowers(init, *numbers, KEY, FRAMES[0], box)
+        state = jax.eval_shape(init, *numbers, KEY, FRAMES[0], box)
+        assert_lowers(functools.partial(follower.step, spec), *numbers, state, FRAMES[1])
+    spec, *numbers = tracker.load_preset("default", {"moving_camera": True})
+    state = jax.eval_shape(functools.partial(tracker.init, spec), *numbers, KEY, FRAMES[0])
+    assert_lowers(functools.partial(tracker.step, spec), *numbers, state, FRAMES[1])
 
 
 def assert_lowers(function, *arguments):

@@ -175,6 +175,7 @@ def test_two_processes_give_the_same_table_and_only_the_first_writes(data, swept
     assert not outs[1].exists()
 
 
+@pytest.mark.slow
 def test_banks_of_several_sizes_and_seeds_equal_those_trained_alone(data, tmp_path):
     common = [str(data), "--set=steps=30", "--set=count=4", "--set=patch_size=24"]
     vary = ["--vary=size=4,6", "--vary=seed=0,1", "--vary=input_variance=0.1,0.2"]
@@ -189,6 +190,7 @@ def test_banks_of_several_sizes_and_seeds_equal_those_trained_alone(data, tmp_pa
     np.testing.assert_allclose(*(load_bank(path).filters for path in banks), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_the_default_preset_scores_as_its_single_runs_do(shared_data, tmp_path):
     flies = shared_data / "mot/flies-3"
     vary = [{"gate": [2.3]}, {"vote": [0.3]}, {"shortest_track": [0.1]}]
