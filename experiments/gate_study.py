@@ -97,7 +97,7 @@ def report(out: Path, preset: str, runs: pd.DataFrame) -> None:
     table = by_seed.groupby("variant", sort=False).agg(studies.with_spread, 3)
     each = runs.pivot_table("auc", "variant", "sequence", sort=False).round(3)
     title = f"{preset} preset: success AUC, precision, and each sequence's AUC"
-    studies.publish(out, preset, title, table.join(each, rsuffix=" (sequence)"))
+    studies.publish(out, preset, title, pd.concat([table, each], axis="columns"))
     curves = {
         n: average_one(own.tolist()) for n, own in runs.groupby("variant", sort=False)["scores"]
     }
