@@ -2,7 +2,7 @@
 
 Each gate, and none, gets the same pre-training from one trunk. Each then follows the targets at the
 usual lambda, and the paper's conv2 gate does so at every lambda. The default preset's own gate and
-MMD term are tried too. A rerun does only what is missing, so sequences can be added later.
+MMD term are tried too. A rerun does only what is missing.
 
 The paper's whole protocol:
 ./launch.sh experiments/gate_study.py OTB100 --train=VOT --trunk=imagenet-vgg-m.mat --steps=20000 \
@@ -80,14 +80,12 @@ def follow(out: Path, preset: str, sequences: list[Sequence]) -> pd.DataFrame:
     """A row for each variant, seed and sequence, with its `scores`."""
     vary, options = VARIANTS[preset](out)
     options |= {"preset": preset, "frames": parse_frames(FRAMES.value), "keep": True}
+    table = trackjax.sweep("follow", sequences, vary, out / preset, **options).table
     rows = []
-    for sequence in sequences:
-        folder = out / preset / sequence.name
-        table = trackjax.sweep("follow", [sequence], vary, folder, **options).table
-        for row in table.itertuples() if hosts.is_first() else ():
-            gate = row.gate_source if preset == "paper" else ["none", "layer2"][row.gate]
-            name = f"gate {gate}, lambda {row.mmd_weight:g}"
-            rows.append((name, row.seed, row.sequence, studies.full_scores(folder, row)))
+    for row in table.itertuples() if hosts.is_first() else ():
+        gate = row.gate_source if preset == "paper" else ["none", "layer2"][row.gate]
+        name = f"gate {gate}, lambda {row.mmd_weight:g}"
+        rows.append((name, row.seed, row.sequence, studies.full_scores(out / preset, row)))
     return pd.DataFrame(rows, columns=["variant", "seed", "sequence", "scores"])
 
 
