@@ -13,15 +13,14 @@ without --targets, the figures that need them are left out.
 ./launch.sh experiments/benchmark.py MOT15/PETS09-S2L1 --targets=OTB9 --peer_python=peers/bin/python
 """
 
-import concurrent.futures
-import multiprocessing
 from pathlib import Path
 
 import pandas as pd
 from absl import app, flags
 
 from experiments.speed import peers, scaling, stages, start, sweeps
-from experiments.speed.measuring import Inputs
+from experiments.speed.measuring import Inputs, in_own_process
+from trackjax.cli.shared_flags import define_path
 from trackjax.io.sequences import find_sequences
 from trackjax.io.tables import write_table
 
@@ -39,9 +38,9 @@ CASES = {
     "crowd": scaling.crowd,
 }
 CHOSEN = flags.DEFINE_list("cases", list(CASES)[:-2], "Which to run.")
-TARGETS = flags.DEFINE_string("targets", None, "A folder of sequences with one target each.")
-PEER_PYTHON = flags.DEFINE_string("peer_python", None, "The Python of the peers' environment.")
-OUT = flags.DEFINE_string("out", "out/benchmark", "The folder for a table of each case, and plots.")
+TARGETS = define_path("targets", None, "A folder of sequences with one target each.")
+PEER_PYTHON = define_path("peer_python", None, "The Python of the peers' environment.")
+OUT = define_path("out", "out/benchmark", "The folder for a table of each case, and plots.")
 
 
 def main(argv: list[str]) -> None:
@@ -51,10 +50,7 @@ def main(argv: list[str]) -> None:
     inputs = Inputs(find_sequences(argv[1])[0], targets, PEER_PYTHON.value, Path(OUT.value))
     inputs.out.mkdir(parents=True, exist_ok=True)
     for case in CHOSEN.value:
-        with concurrent.futures.ProcessPoolExecutor(
-            1, multiprocessing.get_context("spawn")
-        ) as pool:
-            table = pd.DataFrame(pool.submit(CASES[case], inputs).result()).round(2)
+        table = pd.DataFrame(in_own_process(CASES[case], inputs)).round(2)
         if not table.empty:
             write_table(inputs.out / f"{case}.csv", table)
             print(f"\n{case}\n{table.to_string(index=False, na_rep='')}", flush=True)

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 
 from experiments import studies
+from trackjax.columns import BOX
 from trackjax.filters.bank import FilterBank, to_grey
 from trackjax.filters.whitening import preprocess
 from trackjax.io.annotations import read_objects
@@ -17,7 +18,7 @@ from trackjax.io.frames import resize
 from trackjax.io.sequences import Sequence
 from trackjax.io.tables import write_table
 from trackjax.metrics.clear import match
-from trackjax.metrics.pairing import BOX, pair
+from trackjax.metrics.pairing import pair
 from trackjax.metrics.paper import TABLE_THRESHOLD, THRESHOLDS
 from trackjax.runs.checks import open_sequence
 from trackjax.viz.bank_picture import draw_bank

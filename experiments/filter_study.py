@@ -21,7 +21,7 @@ from jaxtyping import Array
 
 import trackjax
 from experiments import filter_report, studies
-from trackjax.cli.shared_flags import parse_frames
+from trackjax.cli.shared_flags import define_path, parse_frames
 from trackjax.errors import InputError
 from trackjax.filters.bank import FilterBank, respond
 from trackjax.filters.unlearned import gabor_bank, random_bank
@@ -33,11 +33,11 @@ from trackjax.runs.select_filters import select_filters
 from trackjax.runs.sweep.filters import BANK, POOLED
 from trackjax.runs.sweep.folder import run_path
 
-OUT = flags.DEFINE_string("out", None, "The folder for everything.", required=True)
+OUT = define_path("out", None, "The folder for everything.", required=True)
 SAME_SCENE = flags.DEFINE_multi_string("same_scene", [], "A,B are of one scene; may repeat.")
-TRAIN = flags.DEFINE_string("train", None, "Other footage for the CRBMs, in place of other scenes.")
+TRAIN = define_path("train", None, "Other footage for the CRBMs, in place of other scenes.")
 TRAIN_SCALE = flags.DEFINE_float("train_scale", 1.0, "The scale of that footage.")
-CNN = flags.DEFINE_string("cnn", "timm/resnet18.tv_in1k", "A network, as select-filters takes it.")
+CNN = define_path("cnn", "timm/resnet18.tv_in1k", "A network, as select-filters takes it.")
 SEEDS = flags.DEFINE_integer("seeds", 3, "Banks of each random kind.", lower_bound=1)
 STEPS = flags.DEFINE_integer("steps", 3000, "Steps of each CRBM's training.")
 FRAMES = flags.DEFINE_string("frames", None, "A:B, the frames of each sequence to track.")

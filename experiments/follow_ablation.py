@@ -18,6 +18,7 @@ import pandas as pd
 from absl import app, flags
 
 from experiments.follow_clips import ALTERATIONS, Clip, load_clip
+from trackjax.cli.shared_flags import define_path
 from trackjax.frame import Frame, make_frame
 from trackjax.gated import tracker
 from trackjax.io.sequences import find_sequences
@@ -34,9 +35,7 @@ VARIANTS: dict[str, dict[str, object]] = {
     "no_glances": {"glance": False},
     "no_colour_drift": {"colour_trust": 1},
 }
-OUT = flags.DEFINE_string(
-    "out", None, "The CSV file to write, with a row for each run.", required=True
-)
+OUT = define_path("out", None, "The CSV file to write, with a row for each run.", required=True)
 CHOSEN = flags.DEFINE_list("variants", list(VARIANTS), "The variants to run.")
 ALTERED = flags.DEFINE_list("alterations", ["none"], f"Any of {', '.join(ALTERATIONS)}.")
 ONLY = flags.DEFINE_list("sequences", [], "The sequences to use; all if not given.")

@@ -18,12 +18,14 @@ import pandas as pd
 from absl import app, flags
 
 from experiments.speed.following import run_command, run_live
+from trackjax.cli.shared_flags import define_path
 from trackjax.io.sequences import find_sequences
 from trackjax.io.tables import write_table
-from trackjax.runs.score import score_several, write_scores
+from trackjax.runs.score import score_several
+from trackjax.runs.score_report import write_scores
 
-OUT = flags.DEFINE_string("out", None, "A folder for boxes, tables and plots.", required=True)
-PEER_PYTHON = flags.DEFINE_string("peer_python", "", "A Python with OpenCV's contrib trackers.")
+OUT = define_path("out", None, "A folder for boxes, tables and plots.", required=True)
+PEER_PYTHON = define_path("peer_python", "", "A Python with OpenCV's contrib trackers.")
 PUBLISHED = flags.DEFINE_multi_string("published", [], "Other results to score; may repeat.")
 
 

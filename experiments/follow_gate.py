@@ -15,6 +15,7 @@ import optax
 from absl import app, flags
 from jaxtyping import Array
 
+from trackjax.cli.shared_flags import define_path
 from trackjax.gated.boxes import from_corner
 from trackjax.gated.default import heads
 from trackjax.gated.default.features import GATE, Pyramid, join, pixel_step, run_backbone
@@ -28,7 +29,7 @@ from trackjax.io.sequences import Sequence
 from trackjax.io.tensors import save_tensors
 from trackjax.io.training_videos import cut_patch, select_sequences
 
-OUT = flags.DEFINE_string("out", None, "The file to write.", required=True)
+OUT = define_path("out", None, "The file to write.", required=True)
 STEPS = flags.DEFINE_integer("steps", 100, "Steps of Adam.")
 SPEC, HPARAMS = Spec(gate=True), Hparams()
 FRAMES, PAIRS, HELD_OUT = 16, 8, 2

@@ -17,7 +17,7 @@ from absl import app, flags
 
 import trackjax
 from experiments import studies
-from trackjax.cli.shared_flags import parse_frames, parse_settings
+from trackjax.cli.shared_flags import define_path, parse_frames, parse_settings
 from trackjax.errors import InputError
 from trackjax.gated.paper.settings import Hparams, Spec
 from trackjax.gated.vggm import GATE_SOURCES
@@ -28,9 +28,9 @@ from trackjax.runs.distil import distil_to_file
 from trackjax.runs.pretrain import pretrain
 from trackjax.viz.score_plots import precision_plot, success_plot
 
-OUT = flags.DEFINE_string("out", None, "The folder for everything.", required=True)
-TRAIN = flags.DEFINE_string("train", None, "Annotated videos, less OTB's, to pre-train on.")
-TRUNK = flags.DEFINE_string("trunk", None, "The weights to start from; distilled if not given.")
+OUT = define_path("out", None, "The folder for everything.", required=True)
+TRAIN = define_path("train", None, "Annotated videos, less OTB's, to pre-train on.")
+TRUNK = define_path("trunk", None, "The weights to start from; distilled if not given.")
 STEPS = flags.DEFINE_integer("steps", 100, "Steps of pre-training for each gate.")
 PRESETS = flags.DEFINE_list("presets", ["paper", "default"], "Which to study.")
 ONLY = flags.DEFINE_list("sequences", [], "The sequences to follow; all if not given.")

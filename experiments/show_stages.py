@@ -16,12 +16,13 @@ from matplotlib.patches import Polygon
 from experiments import studies
 from trackjax import make_frame, tracker
 from trackjax.cactus import paper
+from trackjax.cli.shared_flags import define_path
 from trackjax.io.atomic import refuse_existing
 from trackjax.runs.checks import only_sequence, open_sequence
 from trackjax.viz.bank_picture import draw_bank
 from trackjax.viz.overlay import corners_of
 
-OUT = flags.DEFINE_string("out", "stages.png", "The picture to write.")
+OUT = define_path("out", "stages.png", "The picture to write.")
 FRAME = flags.DEFINE_integer("frame", 40, "The frame to show.", lower_bound=0)
 
 

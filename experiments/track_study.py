@@ -18,6 +18,7 @@ import pandas as pd
 from absl import app, flags
 
 import trackjax
+from trackjax.cli.shared_flags import define_path
 from trackjax.filters.unlearned import random_bank
 from trackjax.io.annotations import read_objects
 from trackjax.io.frames import resize
@@ -26,8 +27,8 @@ from trackjax.io.sequences import find_sequences
 from trackjax.metrics.many import score_many
 from trackjax.runs.checks import open_sequence
 
-_OUT = flags.DEFINE_string("out", None, "The folder for scores.csv.", required=True)
-_PEER = flags.DEFINE_string("peer", None, "The results of experiments/mog2_peer.py.")
+_OUT = define_path("out", None, "The folder for scores.csv.", required=True)
+_PEER = define_path("peer", None, "The results of experiments/mog2_peer.py.")
 _STUDIES = flags.DEFINE_list("studies", ["comparison", "robustness", "ablation"], "Which to run.")
 
 

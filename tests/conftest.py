@@ -7,19 +7,23 @@ import pytest
 from hypothesis import settings
 
 import trackjax
+from trackjax.runs.scan import LEAN
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.register_profile("long", deadline=None, max_examples=1000, database=None)
 settings.load_profile("seeded")
 
+QUICK_COMPILE = "--xla_backend_optimization_level=1"
+QUICK_COMPILE += " --xla_cpu_use_fusion_emitters=false" if LEAN else ""
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 def pytest_configure(config):
-    """Gives all the tests' processes one fresh cache, so that each program compiles once."""
+    """Compiling takes most of the time, so processes share a fresh cache and optimise less."""
     if not hasattr(config, "workerinput"):
         os.environ["TRACKJAX_CACHE"] = folder = tempfile.mkdtemp()
         config.add_cleanup(lambda: shutil.rmtree(folder))
+        os.environ.setdefault("XLA_FLAGS", QUICK_COMPILE)
     trackjax.enable_cache()
 
 

@@ -21,11 +21,11 @@ import trackjax
 from tests.reference.toolkits import trackeval_scores
 from tests.reference.vggm import write_matconvnet
 from trackjax.cli.main import COMMANDS, main
+from trackjax.columns import BOX
 from trackjax.gated.vggm import GatedVggM
 from trackjax.io.frames import open_frames
 from trackjax.io.scenes import swarm_scene, write_scene
 from trackjax.io.vggm import load_vggm
-from trackjax.metrics.pairing import BOX
 from trackjax.runs.score import score
 from trackjax.viz.overlay import corners_of
 

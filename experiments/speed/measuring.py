@@ -1,5 +1,7 @@
 """Clocks, memory and inputs for the benchmark's cases."""
 
+import concurrent.futures
+import multiprocessing
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -37,6 +39,12 @@ def seconds(work: Callable[..., Any], *arguments: Any) -> float:
     start = time.perf_counter()
     jax.block_until_ready(work(*arguments))
     return time.perf_counter() - start
+
+
+def in_own_process(work: Callable[..., Any], *arguments: Any) -> Any:
+    """So that its peak memory is its own."""
+    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
 def usual_seconds(function: Callable[..., Any], *arguments: Any, rounds: int = 15) -> float:

@@ -3,7 +3,6 @@
 import concurrent.futures
 import dataclasses
 import itertools
-import multiprocessing
 import tempfile
 import time
 from pathlib import Path
@@ -16,7 +15,7 @@ from matplotlib.figure import Figure
 
 import trackjax
 from experiments.peak_memory import peak_mb
-from experiments.speed.measuring import Inputs, Rows
+from experiments.speed.measuring import Inputs, Rows, in_own_process
 from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
 from trackjax.io.scenes import swarm_scene
@@ -36,11 +35,7 @@ _CLIP = 48
 def measure(inputs: Inputs) -> Rows:
     rows: Rows = []
     for tracker in ("track", "track, paper", "follow"):
-        # A process each, so that a tracker's memory is its own.
-        with concurrent.futures.ProcessPoolExecutor(
-            1, multiprocessing.get_context("spawn")
-        ) as pool:
-            rows += pool.submit(_grow, tracker).result()
+        rows += in_own_process(_grow, tracker)
     _plot(pd.DataFrame(rows)).savefig(inputs.out / "scaling.png")
     return rows
 

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from shapely import affinity, box
 
 from tests.reference.toolkits import spoil, trackeval_scores
+from trackjax.columns import BOX
 from trackjax.io.annotations import read_objects
 from trackjax.metrics.many import score_many
-from trackjax.metrics.pairing import BOX, box_iou
+from trackjax.metrics.pairing import box_iou
 from trackjax.metrics.paper import motionless_grid, score_paper
 
 SAMPLES = Path(motmetrics.__file__).parent / "data"

@@ -5,7 +5,8 @@ import pytest
 
 from tests.reference.toolkits import got10k_curves, spoil, trackeval_scores
 from trackjax.errors import InputError
-from trackjax.runs.score import format_scores, score, score_several
+from trackjax.runs.score import score, score_several
+from trackjax.runs.score_report import format_scores
 
 TRUTH = "".join(f"{frame},1,{10 * frame},11,20,20,1,-1,-1,-1\n" for frame in range(1, 7))
 INFO = "[Sequence]\nseqLength=6\nimWidth=280\nimHeight=160"

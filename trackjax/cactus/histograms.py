@@ -28,15 +28,16 @@ def pack_frame(binned: UInt8[Array, "height width features"], bins: int, window:
 def cut_window(frame: Packed, centre: Int[Array, "2"], window: int) -> Packed:
     """The window round cell `centre` (x, y), whose rows start at bit 0."""
     word, shift = centre[0] // _WORD, (centre[0] % _WORD).astype(jnp.uint32)
-    shape = (window, -(-window // _WORD), *frame.shape[2:])
-    # Rows of whole words are copied quickest. Given just one slice of them, XLA would pack the
-    # cells again inside every window that covers them.
-    lines, length = frame.reshape(len(frame), -1), frame[0, 0].size
+    rows = centre[1] + jnp.arange(window)[:, None]
+    places = rows * frame.shape[1] + word + jnp.arange(-(-window // _WORD))
+    # A gather by one index is quickest. Given just one gather, XLA would pack the cells again
+    # inside every window that covers them.
+    words = frame.reshape(-1, frame[0, 0].size)
     low, high = (
-        jax.lax.dynamic_slice(lines, (centre[1], (word + n) * length), (window, shape[1] * length))
+        words.at[places + n].get(mode="promise_in_bounds", wrap_negative_indices=False)
         for n in (0, 1)
     )
-    return ((low >> shift) | (high << (_WORD - shift))).reshape(shape)
+    return ((low >> shift) | (high << (_WORD - shift))).reshape(*places.shape, *frame.shape[2:])
 
 
 def masked_histograms(

@@ -24,7 +24,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     if arguments:
         raise InputError(f"demo takes no input, so not {arguments[0]!r}; see `trackjax track`")
     from trackjax.runs.demo import demo
-    from trackjax.runs.score import format_scores
+    from trackjax.runs.score_report import format_scores
     from trackjax.runs.track.options import Options
 
     options = Options(

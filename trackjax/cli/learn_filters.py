@@ -19,7 +19,7 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
-    out = Path(shared_flags.required(values, "out")).expanduser()
+    out = Path(shared_flags.required(values, "out"))
     from trackjax.runs.bank_jobs import picture_path
     from trackjax.runs.learn_filters import learn_filters
 

@@ -4,7 +4,9 @@ A command is a module of this package whose docstring is its help, with `define_
 `run(arguments, values)`. It imports the heavy packages inside `run`, so that `--help` is quick.
 """
 
+import gc
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -32,6 +34,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs `trackjax ARGV` and returns its exit status."""
     try:
         _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except BrokenPipeError:  # as from `| head`; Python would flush, and fail, again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (InputError, flags.Error, OSError) as error:
         print("trackjax:", " ".join(str(error).splitlines()), file=sys.stderr)
         return 1
@@ -60,6 +66,7 @@ def _dispatch(argv: list[str]) -> None:
         print(f"{command.__doc__}\nFlags:\n{_describe(values)}")
         return
     arguments = values(argv)[1:]
+    gc.set_threshold(700, 10, 1000)  # full collections during the imports would cost 0.2 s
     if argv[0] not in ("pick", "score"):  # which have no use for JAX
         importlib.import_module("trackjax.runs.cache").enable_cache()
     command.run(arguments, values)

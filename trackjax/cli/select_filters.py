@@ -17,7 +17,7 @@ from trackjax.errors import InputError
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_string("data", None, "One or many annotated sequences.", flag_values=values)
+    shared_flags.define_path("data", None, "One or many annotated sequences.", flag_values=values)
     shared_flags.define(values, "out", "set", "seed", "frames", "scale", "overwrite")
     values["seed"].help = "Changes nothing here: selection is not random."
 
@@ -25,7 +25,7 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(arguments: list[str], values: flags.FlagValues) -> None:
     if not arguments:
         raise InputError("give at least one bank to select from, such as crbm16")
-    data, out = (Path(shared_flags.required(values, name)).expanduser() for name in ("data", "out"))
+    data, out = (Path(shared_flags.required(values, name)) for name in ("data", "out"))
     from trackjax.runs.select_filters import select_filters
 
     kept = select_filters(

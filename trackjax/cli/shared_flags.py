@@ -1,14 +1,30 @@
 """Flags that mean the same on every command that has them."""
 
+import os
 import re
 from collections.abc import Callable
+from typing import Any
 
 from absl import flags
 
 from trackjax.errors import InputError
 
+
+class _PathParser(flags.ArgumentParser):
+    """Shells leave the ~ in --out=~/run as it is."""
+
+    def parse(self, argument: str) -> str:
+        return os.path.expanduser(argument)  # noqa: PTH111 - a Path would drop a leading ./
+
+
+def define_path(name: str, default: str | None, text: str, **options: Any) -> flags.FlagHolder:
+    """`flags.DEFINE_string`, for a file or folder."""
+    serializer = flags.ArgumentSerializer[str]()
+    return flags.DEFINE(_PathParser(), name, default, text, serializer=serializer, **options)
+
+
 _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
-    ("out", flags.DEFINE_string, None, "Where to write."),
+    ("out", define_path, None, "Where to write."),
     ("preset", flags.DEFINE_string, "default", "'default' is our best; 'paper' is published."),
     ("set", flags.DEFINE_multi_string, [], "NAME=VALUE changes one setting; may repeat."),
     ("frames", flags.DEFINE_string, None, "A:B, a Python slice of the frames."),
@@ -16,14 +32,14 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("fps", flags.DEFINE_float, None, "Frames per second, in place of the video's own times."),
     ("pixels_per_mm", flags.DEFINE_float, None, "Add columns in millimetres."),
     ("seed", flags.DEFINE_integer, 0, "The same seed on the same CPU gives the same bytes."),
-    ("filters", flags.DEFINE_string, None, "A filter bank: a shipped name, or a file."),
-    ("weights", flags.DEFINE_string, None, "A file of network weights."),
+    ("filters", define_path, None, "A filter bank: a shipped name, or a file."),
+    ("weights", define_path, None, "A file of network weights."),
     ("size", flags.DEFINE_integer, 16, "A filter's side in pixels."),
     ("box", flags.DEFINE_multi_string, [], "X,Y,W,H in the first frame, from 0; may repeat."),
     ("causal", flags.DEFINE_bool, False, "Use no later frame to track any frame, as when live."),
     ("object_size", flags.DEFINE_float, None, "The objects' length in pixels."),
     ("objects", flags.DEFINE_integer, None, "Give exactly this many identities."),
-    ("mask", flags.DEFINE_string, None, "An image, white where objects are to be tracked."),
+    ("mask", define_path, None, "An image, white where objects are to be tracked."),
     ("exclude", flags.DEFINE_list, [], "Sequences to leave out; 'otb' means its overlaps."),
     ("overlay", flags.DEFINE_bool, False, "Also write overlay.mp4."),
     ("overwrite", flags.DEFINE_bool, False, "Replace a finished result, on success."),

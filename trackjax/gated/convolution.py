@@ -42,7 +42,7 @@ def convolve(maps: Maps, kernel: Kernel, stride: int, padding: int) -> Maps:
         if size == 3:
             return _winograd(maps, kernel)
         return patches(maps, size, stride, padding) @ kernel.reshape(-1, kernel.shape[-1])
-    if len(maps) * side**2 <= 100:  # lax.conv would spend longer rearranging the kernel
+    if len(maps) * (side // stride) ** 2 <= 100:  # lax.conv is slow to rearrange the kernel
         return patches(maps, size, stride, padding) @ kernel.reshape(-1, kernel.shape[-1])
     return lax.conv_general_dilated(
         maps,

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from trackjax.columns import BOX
 from trackjax.errors import InputError
 from trackjax.io.rows import Rows, read_rows, read_text
 from trackjax.io.sequences import Sequence
 
-_BOX = ["cx", "cy", "width", "height", "angle_deg"]
 _FRAME = ("frame", "frameid", "framenumber", "frameindex")
 _IDENTITY = ("id", "identity", "trackid", "objectid")
 _UPRIGHT = [
@@ -54,7 +54,7 @@ def read_objects(path: Path | str) -> pd.DataFrame:
         rows.refuse(repeated, "identity {} appears twice in one frame", table["id"].astype(object))
     defaults = {"scored": True, "distractor": False, "label": ""}
     table = table.assign(**{name: table.get(name, value) for name, value in defaults.items()})
-    table = table[["frame", "id", *_BOX, *defaults]]
+    table = table[["frame", "id", *BOX, *defaults]]
     return table.sort_values("frame", kind="stable", ignore_index=True)
 
 
@@ -190,7 +190,7 @@ def _neovision(rows: Rows) -> pd.DataFrame:
 
 
 def _table(frame: np.ndarray, identity: np.ndarray, boxes: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame(boxes, columns=_BOX).assign(frame=frame, id=identity)
+    return pd.DataFrame(boxes, columns=BOX).assign(frame=frame, id=identity)
 
 
 def _labels(rows: Rows, column: int | None) -> pd.Series:

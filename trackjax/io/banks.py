@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 
 from trackjax.errors import InputError
@@ -42,4 +42,4 @@ def checked_bank(filters: np.ndarray, origin: str | Path) -> FilterBank:
     filters = filters.astype(np.float32)
     if not (np.isfinite(filters).all() and filters.any()):
         raise InputError(f"{origin} is damaged: its filters are NaN, infinite or all zero")
-    return FilterBank(jnp.asarray(filters))
+    return FilterBank(jax.device_put(filters))

@@ -6,15 +6,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-COLUMNS = ["frame", "time_s", "id", "cx", "cy", "width", "height", "angle_deg", "confidence"]
-LENGTHS = ["cx", "cy", "width", "height"]
-_DECIMALS = {**dict.fromkeys([*LENGTHS, "angle_deg"], 2), "time_s": 6, "confidence": 3}
+from trackjax.columns import BOX, SHIFT
+
+COLUMNS = ["frame", "time_s", "id", *BOX, "confidence"]
+LENGTHS = BOX[:4]
+_DECIMALS = {**dict.fromkeys(BOX, 2), "time_s": 6, "confidence": 3}
 _ROWS_AT_ONCE = 20_000
 
 
 def tidy(rows: pd.DataFrame, pixels_per_mm: float | None = None) -> pd.DataFrame:
     """Rows as users get them: the standard columns first, rounded, and millimetres if asked."""
-    rows = rows[COLUMNS + [name for name in rows if name not in COLUMNS]]
+    rows = rows[COLUMNS + [name for name in rows if name not in COLUMNS + SHIFT]]
     rows = rows.astype(dict.fromkeys(_DECIMALS, float)).round(_DECIMALS)
     if pixels_per_mm is not None:
         rows = rows.join((rows[LENGTHS] / pixels_per_mm).round(6).add_suffix("_mm"))
@@ -24,6 +26,12 @@ def tidy(rows: pd.DataFrame, pixels_per_mm: float | None = None) -> pd.DataFrame
 def append_csv(path: Path, rows: pd.DataFrame) -> None:
     """Adds tidy rows to a `tracks.csv`; the first call writes the header."""
     rows.to_csv(path, mode="a", header=not path.exists(), index=False, lineterminator="\n")
+
+
+def append_tracks(folder: Path, rows: pd.DataFrame) -> None:
+    """Adds tidy rows to both of a `track` run's tables."""
+    append_csv(folder / "tracks.csv", rows)
+    append_mot(folder / "tracks.txt", rows)
 
 
 def read_csv_chunks(path: Path) -> Iterator[pd.DataFrame]:

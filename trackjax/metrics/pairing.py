@@ -8,7 +8,8 @@ import shapely
 from jaxtyping import Float, Int
 from scipy.optimize import linear_sum_assignment
 
-BOX = ["cx", "cy", "width", "height", "angle_deg"]
+from trackjax.columns import BOX
+
 ROUNDING = 1e-12
 """An overlap this near to a threshold is taken to be on it."""
 _DISTRACTOR_IOU = 0.5  # MOTChallenge's, whatever the threshold being scored

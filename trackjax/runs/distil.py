@@ -1,12 +1,12 @@
 """Making a VGG-M from a hub network and unlabelled video."""
 
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 import jax
 import numpy as np
 from jaxtyping import UInt8
+from tqdm import tqdm
 
 from trackjax.errors import InputError
 from trackjax.gated.distillation import distil
@@ -41,9 +41,9 @@ def distil_to_file(
     teacher_params = load_backbone(teacher, TEACHER)
     images = _draw_crops(sequences, crops, np.random.default_rng(seed % 2**32))
     explained, params = {}, {}
-    for name, share, taught in distil(teacher_params, images, jax.random.key(seed % 2**32)):
+    layers = distil(teacher_params, images, jax.random.key(seed % 2**32))
+    for name, share, taught in tqdm(layers, "teaching", unit="layer", disable=None, leave=False):
         explained[name], params = round(share, 3), taught
-        print(f"taught {name}", file=sys.stderr)
     provenance = {
         "made_by": "distil",
         "teacher": teacher.name if teacher else TEACHER,

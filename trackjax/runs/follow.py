@@ -24,7 +24,13 @@ from trackjax.io.sequences import Sequence, find_sequences, is_data_set
 from trackjax.io.tensors import digest
 from trackjax.runs import cache
 from trackjax.runs.checks import check_boxes, only_sequence, open_sequence, require_positive
-from trackjax.runs.follow_setup import Preset, load_preset, make_key, to_canvas
+from trackjax.runs.follow_setup import (
+    Preset,
+    choose_compiler_options,
+    load_preset,
+    make_key,
+    to_canvas,
+)
 from trackjax.runs.record import Writer, record_run
 from trackjax.runs.stream import Job, stream
 
@@ -151,7 +157,8 @@ def make_job(
     state = cache.call(
         await_targets, *preset, make_key(seed), make_frame(to_canvas(blank)), boxes * zoom, size
     )
-    return Job(step_targets, *preset, state, tabulate, prepare)
+    options = choose_compiler_options(preset.spec)
+    return Job(step_targets, *preset, state, tabulate, prepare, compiler_options=options)
 
 
 def open_targets(sequence: Sequence, box: Any, options: Options) -> tuple[FrameSource, Boxes]:

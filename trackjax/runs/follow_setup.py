@@ -17,6 +17,7 @@ from trackjax.gated.tracker import Hparams, Spec
 from trackjax.gated.vggm import Params
 from trackjax.io.backbone import load_backbone, load_gate
 from trackjax.io.vggm import load_vggm
+from trackjax.runs.scan import LEAN
 
 _PRESETS = {
     "default": (default.Spec(), default.Hparams()),
@@ -58,6 +59,11 @@ def choose_weights(spec: Spec, weights: str | os.PathLike[str] | None) -> Params
     if isinstance(spec, paper.Spec):
         return load_vggm(path, spec.network)
     return {"backbone": load_backbone(path)} | ({"gate": load_gate()} if spec.gate else {})
+
+
+def choose_compiler_options(spec: Spec) -> dict[str, Any] | None:
+    """What XLA is told when it compiles this preset."""
+    return None if isinstance(spec, paper.Spec) else LEAN
 
 
 def to_canvas(image: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Following in a live loop, with the interface of OpenCV's trackers."""
 
+import functools
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -13,10 +14,15 @@ from trackjax.frame import Frame
 from trackjax.gated import tracker
 from trackjax.io.pixels import Levels, check_size, measure_levels, to_rgb
 from trackjax.runs.checks import check_boxes
-from trackjax.runs.follow_setup import load_preset, make_key, to_canvas
+from trackjax.runs.follow_setup import choose_compiler_options, load_preset, make_key, to_canvas
 
-_init = jax.jit(tracker.init, static_argnums=0)
-_step = jax.jit(tracker.step, static_argnums=0, donate_argnums=3)
+
+@functools.cache
+def _jitted(spec: tracker.Spec) -> tuple[Any, Any]:
+    """`init` and `step`, which all Followers of these settings share."""
+    jit = functools.partial(jax.jit, compiler_options=choose_compiler_options(spec))
+    init, step = (functools.partial(each, spec) for each in (tracker.init, tracker.step))
+    return jit(init), jit(step, donate_argnums=2)
 
 
 class Follower:
@@ -38,7 +44,8 @@ class Follower:
         weights: str | os.PathLike[str] | None = None,
         seed: int = 0,
     ) -> None:
-        self._spec, *numbers = load_preset(preset, changes, weights)
+        spec, *numbers = load_preset(preset, changes, weights)
+        self._init, self._step = _jitted(spec)
         self._numbers, self._key = jax.device_put(numbers), make_key(seed)
         self._state: tracker.State | None = None
         self._levels: Levels | None = None
@@ -53,11 +60,9 @@ class Follower:
         self._shape, self._index = image.shape[:2], 0
         self.box, self.confidence = boxes[0], 1.0
         first, size = self._wrap(image), np.array(image.shape[1::-1], np.float32)
-        self._state = _init(
-            self._spec, *self._numbers, self._key, first, np.float32(self.box), size
-        )
+        self._state = self._init(*self._numbers, self._key, first, np.float32(self.box), size)
         # Compile now, so that the loop's first update is as quick as the rest.
-        _step.lower(self._spec, *self._numbers, self._state, first).compile()
+        self._step.lower(*self._numbers, self._state, first).compile()
         jax.block_until_ready(self._state)
 
     def update(self, frame: Any) -> tuple[bool, tuple[int, ...]]:
@@ -71,7 +76,7 @@ class Follower:
                 f"{self._shape[1]}x{self._shape[0]}; call init again"
             )
         self._index += 1
-        self._state, estimate = _step(self._spec, *self._numbers, self._state, self._wrap(image))
+        self._state, estimate = self._step(*self._numbers, self._state, self._wrap(image))
         box, confidence, found = jax.device_get(estimate)
         self.box, self.confidence = box.astype(float), float(confidence)
         x, y, width, height = map(round, self.box.tolist())

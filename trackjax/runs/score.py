@@ -17,9 +17,7 @@ from trackjax.metrics.many import Counts, count_many, many_scores, pool
 from trackjax.metrics.one import average_one, score_one
 from trackjax.metrics.pairing import pair
 from trackjax.metrics.paper import count_paper, motionless_grid, paper_scores
-from trackjax.runs.score_report import Scores, format_scores, write_scores
-
-__all__ = ["format_scores", "score", "score_sequence", "score_several", "write_scores"]
+from trackjax.runs.score_report import Scores
 
 _ALL = slice(None)
 _USUAL_IOU = 0.5

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from trackjax.columns import POOLED
 from trackjax.errors import InputError
 from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.tables import write_table
@@ -13,7 +14,7 @@ from trackjax.metrics.paper import TABLE_THRESHOLD, THRESHOLDS
 
 Scores = dict[str, Any]
 
-_GRID, _OVERALL = "motionless grid", "(all)"
+_GRID = "motionless grid"
 _LOOK = {True: "causal", False: "looked ahead"}
 _ONE = {"auc": "Success AUC", "precision": "Precision"}
 _MANY = {
@@ -89,7 +90,7 @@ def write_scores(trackers: list[Scores], folder: Path, overwrite: bool = False) 
 
 def _parts(scores: Scores) -> Iterator[tuple[str, Scores]]:
     yield from scores.get("sequences", {}).items()
-    yield scores.get("sequence", _OVERALL), scores
+    yield scores.get("sequence", POOLED), scores
 
 
 def _by_sequence(trackers: Sequence[Scores]) -> Iterator[list[tuple[Scores, Scores]]]:
@@ -138,7 +139,7 @@ def _paper(trackers: Sequence[Scores]) -> pd.DataFrame:
             for labels, overall in entries:
                 if curves := overall["classes"].get(label) if label else overall:
                     columns = {"threshold": THRESHOLDS} | {key: curves.get(key) for key in _PAPER}
-                    rows.append(pd.DataFrame(labels | {"class": label or _OVERALL} | columns))
+                    rows.append(pd.DataFrame(labels | {"class": label or POOLED} | columns))
     return pd.concat(rows, ignore_index=True)
 
 
@@ -152,7 +153,7 @@ def _legend(scores: Scores) -> str:
 
 def _layout(title: str, table: pd.DataFrame, headings: dict[str, str]) -> str:
     text = {"Tracker": list(table["tracker"]), "Sequence": list(table["sequence"])}
-    if "class" in table and (table["class"] != _OVERALL).any():
+    if "class" in table and (table["class"] != POOLED).any():
         text["Class"] = list(table["class"])
     if table["causal"].notna().any():
         text["Run"] = [_LOOK.get(causal, "") for causal in table["causal"]]

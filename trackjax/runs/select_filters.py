@@ -10,6 +10,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from trackjax import settings
+from trackjax.columns import BOX
 from trackjax.errors import InputError
 from trackjax.filters.bank import MAX_COUNT, FilterBank, join, split, to_grey
 from trackjax.filters.health import find_dead
@@ -23,7 +24,6 @@ from trackjax.io.tensors import digest
 from trackjax.runs import bank_jobs
 from trackjax.runs.checks import open_sequence
 
-_BOX = ["cx", "cy", "width", "height", "angle_deg"]
 _VANISHED = 1e-3
 """A network's filter with this share of the strongest one's norm is only rounding noise."""
 
@@ -130,7 +130,7 @@ def _read_boxes(sequence: Sequence) -> pd.DataFrame:
     if sequence.has_one_target:
         x, y, width, height = read_target_boxes(sequence).T
         columns = [x + width / 2, y + height / 2, width, height, 0 * x]
-        boxes = pd.DataFrame(dict(zip(_BOX, columns, strict=True)))
+        boxes = pd.DataFrame(dict(zip(BOX, columns, strict=True)))
     else:
-        boxes = read_objects(sequence.truth).query("scored").set_index("frame")[_BOX]
+        boxes = read_objects(sequence.truth).query("scored").set_index("frame")[BOX]
     return boxes.query("width > 0 and height > 0")

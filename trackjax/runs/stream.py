@@ -1,5 +1,6 @@
 """The one runner: decodes on a second thread and scans a tracker's `step` over chunks of frames."""
 
+import collections
 import concurrent.futures
 import dataclasses
 import math
@@ -21,6 +22,9 @@ from trackjax.runs.scan import Step, scan_frames
 
 _CHUNK_BYTES = 16 << 20
 _MOST_CHUNK_FRAMES = 64
+_FIRST_CHUNK_FRAMES = 2
+"""Chunks start this short and double, so that no thread waits long for its first."""
+_CHUNKS_AHEAD = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,7 +118,13 @@ def stream(
 
 def as_arrays(tree: Any) -> Any:
     """Python numbers are weakly typed, so a step that was given them would compile again."""
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), tree)
+
+    def convert(leaf: Any) -> jax.Array:
+        if isinstance(leaf, jax.Array):
+            return jnp.asarray(leaf, leaf.dtype)
+        return jax.device_put(np.asarray(leaf, jnp.result_type(leaf)))  # which compiles nothing
+
+    return jax.tree.map(convert, tree)
 
 
 def _observe(job: Job, hparams: Any, weights: Any, batches: Iterator[_Batch]) -> Iterator[_Batch]:
@@ -147,7 +157,7 @@ def _batches(
     skip: int,
 ) -> Iterator[_Batch]:
     pending: list[tuple[int, float]] = []
-    done, start_time, fault = skip, np.nan, None
+    done, start_time, fault, wanted = skip, np.nan, None, size or _FIRST_CHUNK_FRAMES
     try:
         for position, frame in enumerate(frames):
             if position == 0:
@@ -160,9 +170,9 @@ def _batches(
                 images = np.zeros((size, *image.shape), image.dtype)
             images[len(pending)] = image
             pending.append((frame.index, frame.time))
-            if len(pending) == size:
+            if len(pending) == min(wanted, size):
                 yield _stack(images, pending, done, start_time)
-                pending, done = [], done + size
+                pending, done, wanted = [], done + len(pending), 2 * len(pending)
     except InputError as error:
         fault = error
     if pending:
@@ -182,8 +192,11 @@ def _stack(
 
 
 def _prefetch(items: Iterator[Any]) -> Iterator[Any]:
-    with concurrent.futures.ThreadPoolExecutor(1) as pool:
-        upcoming = pool.submit(next, items, None)
-        while (item := upcoming.result()) is not None:
-            upcoming = pool.submit(next, items, None)
+    pool = concurrent.futures.ThreadPoolExecutor(1)
+    try:
+        upcoming = collections.deque(pool.submit(next, items, None) for _ in range(_CHUNKS_AHEAD))
+        while (item := upcoming.popleft().result()) is not None:
+            upcoming.append(pool.submit(next, items, None))
             yield item
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -75,12 +75,7 @@ CASES = {
 }
 
 
-SLOW = ["track, default", "follow, default", "follow, paper"]
-
-
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in CASES]
-)
+@pytest.mark.parametrize("name", CASES)
 def test_a_lane_equals_a_single_step_and_lowers_for_accelerators(name):
     make, change = CASES[name]
     step, spec, hparams, weights, state, frames = make()

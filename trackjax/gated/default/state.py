@@ -5,9 +5,7 @@ from typing import NamedTuple
 from jaxtyping import Array, Bool, Float, Int
 
 from trackjax.gated.boxes import Box
-from trackjax.gated.default.colour import (
-    Histograms,
-)
+from trackjax.gated.default.colour import Histograms
 from trackjax.gated.default.features import Pyramid
 from trackjax.gated.default.learning import Fit
 from trackjax.gated.default.memory import Memory

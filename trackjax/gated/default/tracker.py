@@ -8,9 +8,7 @@ from trackjax.frame import Frame
 from trackjax.gated.boxes import confine, from_corner, to_corner
 from trackjax.gated.branching import when
 from trackjax.gated.default import search
-from trackjax.gated.default.colour import (
-    count_colours,
-)
+from trackjax.gated.default.colour import count_colours
 from trackjax.gated.default.features import pixel_step
 from trackjax.gated.default.heads import Head, box_head, location_head
 from trackjax.gated.default.learning import Fit, fit_afresh, improve

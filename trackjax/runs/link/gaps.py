@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-_BOX = ["cx", "cy", "width", "height", "angle_deg"]
-_SHIFT = ["shift_x", "shift_y"]
+from trackjax.columns import BOX, SHIFT
 
 
 def link_rows(
@@ -39,8 +38,8 @@ def _fill(raw: pd.DataFrame, longest_gap: float) -> pd.DataFrame:
     before = np.repeat(np.arange(len(missing)), missing)
     steps = np.arange(len(before)) - np.searchsorted(before, before) + 1
 
-    boxes = rows[_BOX].to_numpy(float, copy=True)
-    boxes[:, :2] += rows[_SHIFT].to_numpy()
+    boxes = rows[BOX].to_numpy(float, copy=True)
+    boxes[:, :2] += rows[SHIFT].to_numpy()
     start, end = boxes[before], boxes[before + 1]
     end = _turn(end, np.round((end[:, 4] - start[:, 4]) / 90))
     between = start + (steps / (missing[before] + 1))[:, None] * (end - start)
@@ -48,8 +47,8 @@ def _fill(raw: pd.DataFrame, longest_gap: float) -> pd.DataFrame:
     filled = clock.iloc[ticks[before] + steps].assign(
         id=identities[before], confidence=0.0, filled=True
     )
-    between[:, :2] -= filled[_SHIFT].to_numpy()
-    filled[_BOX] = between
+    between[:, :2] -= filled[SHIFT].to_numpy()
+    filled[BOX] = between
     return pd.concat([rows, filled]).sort_values(["frame", "id"], ignore_index=True)
 
 

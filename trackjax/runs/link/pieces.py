@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from trackjax.columns import SHIFT
 from trackjax.runs.link.settings import Linking
 
 SIGNATURE = [f"signature_{index}" for index in range(9)]
@@ -81,7 +82,7 @@ def _clear_runs(
     clear = block[(block["serial"] > 0) & (block["confidence"] >= linking.clear_confidence)]
     clear = clear.sort_values(["serial", "frame"])
     serials, identities, ticks = clear[["serial", "id", "tick"]].to_numpy().T
-    places = clear[["cx", "cy"]].to_numpy() + clear[["shift_x", "shift_y"]].to_numpy()
+    places = clear[["cx", "cy"]].to_numpy() + clear[SHIFT].to_numpy()
     rows = np.c_[clear["frame"], places, np.sqrt(clear["width"] * clear["height"])]
     signatures = clear[SIGNATURE].to_numpy(float)
     starts = np.flatnonzero((np.diff(serials, prepend=0) != 0) | (np.diff(ticks, prepend=0) != 1))

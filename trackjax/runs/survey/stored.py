@@ -30,9 +30,7 @@ def remember_plan(source: FrameSource, spec: Spec, key: Any, survey: Callable[[]
     key = stamps, source.fingerprint(), source.fps, given, key, cv2.__version__
     with np.load(io.BytesIO(cache.remember(key, lambda: _pack(survey())))) as stored:
         scale, blur, adjusted = json.loads(stored["plain"].item())
-        leaves = (
-            jax.numpy.asarray(stored[name]) for name in stored.files if name.startswith("arr_")
-        )
+        leaves = (jax.device_put(stored[name]) for name in stored.files if name.startswith("arr_"))
         sizes = Sizes(*(next(leaves) for _ in Sizes._fields))
         scene = Scene(sizes, *(next(leaves) for _ in Scene._fields[1:]))
         spec = dataclasses.replace(spec, **adjusted)

@@ -72,7 +72,7 @@ def combine(jobs: list[Job], source: FrameSource, width: int, most_bytes: float)
 
 
 def run_lanes(
-    job: Job, frames: Iterable[Any], folders: list[Path], advance: Callable[[int], Any]
+    job: Job, frames: Iterable[Any], folders: list[Path], tick: Callable[[], Any]
 ) -> list[Lane]:
     """Runs a combined job, whose settings' raw rows go to a folder each."""
     logs, count = [RowLog(folder / RAW_ROWS) for folder in folders], len(folders)
@@ -83,7 +83,7 @@ def run_lanes(
             if hosts.is_first():
                 logs[lane].append(rows.drop(columns="lane"))
         seen, state = [(seen or chunk.indices)[0], chunk.indices[-1]], chunk.state
-        advance(count * len(chunk.indices))
+        tick()
     are_finite = job.step.are_finite  # type: ignore[attr-defined]
     # Some of a state is NaN from the start, such as a time that is unknown.
     sound &= (are_finite(state) | ~are_finite(job.state)).all(0)[:count]

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from trackjax import settings
+from trackjax.columns import POOLED
 from trackjax.filters import crbm
 from trackjax.filters.bank import FilterBank
 from trackjax.io.sequences import Sequence
@@ -22,8 +23,6 @@ from trackjax.runs.sweep.lanes import Lanes, stack
 from trackjax.runs.sweep.subject import DIVERGED, Batch, Row, Trial
 
 BANK = "bank.safetensors"
-POOLED = "(all)"
-"""A bank learns from every sequence, so a setting has one row, under this name."""
 
 
 class FilterSweep:
@@ -39,7 +38,7 @@ class FilterSweep:
         require_positive(scale=scale)
         self.sequences, self.frames = sequences, frames
         self.fixed = {"size": size, "seed": seed, "scale": scale or 1.0, **(changes or {})}
-        self.names, self.scored = [POOLED], False
+        self.names, self.scored = [POOLED], False  # a bank learns from every sequence
         self.metrics = {"reconstruction_error": -1, "dead": -1, "duplicates": -1}
         self.defaults = settings.as_dict(*choose_settings(size, changes or {}))
         self.defaults |= {"seed": seed, "scale": float(scale or 1)}
@@ -79,7 +78,7 @@ class FilterSweep:
         for remaining in range(spec.steps, 0, -CHUNK):
             state, errors = _train(lanes, spec, min(remaining, CHUNK), hparams, data, state)
             errors = hosts.fetch(errors)
-            batch.advance(len(arguments) * len(errors))
+            batch.tick()
         filters = hosts.fetch(state.model.filters)
         filters = np.broadcast_to(filters, (lanes.width, *filters.shape[-3:]))
         results = zip(batch.trials, batch.folders, filters, errors.mean(0).tolist(), strict=False)

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from trackjax.columns import POOLED
 from trackjax.io.run_folder import RunFolder
 from trackjax.io.tables import read_table, write_table
 from trackjax.runs import hosts
@@ -21,7 +22,7 @@ _BEST_BANK = "best.safetensors"
 
 def run_path(out: Path, setting: int, sequence: str) -> Path:
     """Where a sweep keeps one run."""
-    return out / RUNS / str(setting) / ("" if sequence == "(all)" else sequence)
+    return out / RUNS / str(setting) / ("" if sequence == POOLED else sequence)
 
 
 class SweepFolder:

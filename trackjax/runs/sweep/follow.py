@@ -75,7 +75,7 @@ class FollowSweep:
             for trial in batch.trials
         ]
         job = combine(each, source, batch.width, batch.most_bytes)
-        lanes = run_lanes(job, source.read(self.options.frames), batch.folders, batch.advance)
+        lanes = run_lanes(job, source.read(self.options.frames), batch.folders, batch.tick)
         return lambda: [
             self._write(sequence, *pair) for pair in zip(lanes, batch.folders, strict=True)
         ]

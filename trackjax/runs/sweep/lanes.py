@@ -80,8 +80,9 @@ def stack(
     mesh = hosts.all_devices()
     width = math.ceil(max(width, len(arguments)) / mesh.size) * mesh.size
     parts = list(zip(*arguments, *arguments[-1:] * (width - len(arguments)), strict=True))
-    lanes = Lanes(step, mesh, width, *map(_differing, parts))
-    hparams, weights, state = map(_gather, [mesh] * 3, parts, map(_differing, parts))
+    flags = list(map(_differing, parts))
+    lanes = Lanes(step, mesh, width, *flags)
+    hparams, weights, state = map(functools.partial(_gather, mesh), parts, flags)
     spread = _spread.eval_shape(lanes, spec, hparams, weights, state, frame)
     lanes = dataclasses.replace(lanes, state=tuple(leaf.size > 0 for leaf in spread))
     return lanes, hparams, weights, _gather(mesh, parts[2], lanes.state)

@@ -115,7 +115,7 @@ class _Runner:
         folders = [self.folder.clear(index, name) for index in chosen]
         trials = [self.trials[index] for index in chosen]
         try:
-            batch = Batch(trials, folders, width, most_bytes, lambda _: self.bar.refresh())
+            batch = Batch(trials, folders, width, most_bytes, self.bar.refresh)
             write = self.subject.run(name, batch)
         except TooLarge:
             raise

@@ -44,8 +44,8 @@ class Batch(NamedTuple):
     width: int
     """The lanes to fill, so that a short last batch needs no program of its own."""
     most_bytes: float
-    advance: Callable[[int], Any]
-    """Is told of the work done, in setting-frames or setting-steps."""
+    tick: Callable[[], Any]
+    """Is called after each chunk of work, so that the progress bar's clock runs."""
 
 
 class Subject(Protocol):

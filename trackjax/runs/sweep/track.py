@@ -8,12 +8,10 @@ from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from trackjax import settings
 from trackjax.errors import InputError, Unworkable
 from trackjax.io.frames import FrameSource
-from trackjax.io.results import append_csv, append_mot, tidy
+from trackjax.io.results import append_tracks, tidy
 from trackjax.io.sequences import Sequence
 from trackjax.runs.checks import open_sequence, require_positive
 from trackjax.runs.survey.plan import surveyed
@@ -23,7 +21,7 @@ from trackjax.runs.sweep.subject import DIVERGED, Batch, Row, Trial, finish_run
 from trackjax.runs.track import jobs
 from trackjax.runs.track.options import Options
 from trackjax.runs.track.presets import Preset, choose_bank, choose_settings
-from trackjax.runs.track.rows import SHIFT, final_rows
+from trackjax.runs.track.rows import final_rows
 
 _BY_IDENTITY = {"hota": 1, "idf1": 1, "mota": 1, "id_recall": 1, "id_switches": -1}
 _BY_OVERLAP = dict.fromkeys(["paper_recall_auc", "paper_motp_auc", "paper_recall", "paper_motp"], 1)
@@ -94,7 +92,7 @@ class TrackSweep:
             job = combine(each, source, batch.width if len(alike) == 1 else 1, batch.most_bytes)
             job = jobs.run_up(job, source, options, found[members[0]])
             frames = itertools.islice(source.read(options.frames), job.warm_up, None)
-            ran = run_lanes(job, frames, [batch.folders[i] for i in members], batch.advance)
+            ran = run_lanes(job, frames, [batch.folders[i] for i in members], batch.tick)
             lanes |= dict(zip(members, ran, strict=True))
         return lambda: [
             self._write(name, trials[i], found[i], lanes[i], folder)
@@ -118,10 +116,8 @@ class TrackSweep:
             blocks, _, facts = final_rows(lane.rows, rate, trial.linking, self.options)
         except Unworkable as error:
             return {"status": str(error)}
-        for block in blocks:
-            rows: pd.DataFrame = tidy(block.drop(columns=SHIFT), self.options.pixels_per_mm)
-            append_csv(folder / "tracks.csv", rows)
-            append_mot(folder / "tracks.txt", rows)
+        for rows in blocks:
+            append_tracks(folder, tidy(rows, self.options.pixels_per_mm))
             identities.update(rows["id"].unique())
         step = self.options.frames.step or 1
         frames = range(lane.first - findings.warm_up * step, lane.last + 1, step)

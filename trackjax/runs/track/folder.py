@@ -10,7 +10,7 @@ import pandas as pd
 
 from trackjax import settings
 from trackjax.io.frames import FrameSource
-from trackjax.io.results import append_csv, append_mot, read_csv_chunks
+from trackjax.io.results import append_tracks, read_csv_chunks
 from trackjax.io.sequences import find_sequences, is_data_set
 from trackjax.io.tables import write_table
 from trackjax.io.tensors import digest
@@ -77,11 +77,7 @@ def _start(
     def write(folder: Path, raw: Iterable[pd.DataFrame]) -> dict[str, Any]:
         from trackjax.viz.trajectories import plot_trajectories  # matplotlib is slow to import
 
-        def keep(rows: pd.DataFrame) -> None:
-            append_csv(folder / "tracks.csv", rows)
-            append_mot(folder / "tracks.txt", rows)
-
-        found = report(raw, setup, linking, options, keep)
+        found = report(raw, setup, linking, options, functools.partial(append_tracks, folder))
         write_table(folder / "summary.csv", found.summary)
         if found.crossings is not None:
             write_table(folder / "crossings.csv", found.crossings)

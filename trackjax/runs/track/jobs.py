@@ -15,21 +15,19 @@ from trackjax.cactus import paper
 from trackjax.cactus.default import step as default
 from trackjax.cactus.default.observe import find_textures
 from trackjax.cactus.default.scene import pace
+from trackjax.columns import BOX, SHIFT
 from trackjax.errors import InputError, Unworkable
 from trackjax.frame import Frame, make_frame
 from trackjax.io.frames import FrameSource, SourceFrame, resize
 from trackjax.runs import cache
 from trackjax.runs.link.pieces import SIGNATURE
+from trackjax.runs.scan import LEAN
 from trackjax.runs.stream import Job, stream
 from trackjax.runs.survey.plan import Plan
 from trackjax.runs.survey.sampling import survey_ahead, warm_up
 from trackjax.runs.track.options import Options
 from trackjax.runs.track.presets import MOST_SUBTRACKERS, Preset
 
-_BOX = ["cx", "cy", "width", "height", "angle_deg"]
-# On this step's many small kernels, JAX 0.10's newer CPU emitters take 450 MB more to compile and
-# run no faster. Later versions have no such switch.
-_LEAN = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
 _RUN_UP, _RUN_UP_BYTES = 3.0, 100 << 20
 """The seconds that are first tracked backwards, if their frames fit in this memory."""
 
@@ -101,7 +99,7 @@ def make_job(preset: Preset, source: FrameSource, options: Options, findings: Fi
         is_full=lambda outputs: outputs.full.any(),
         enlarge=_enlarge,
         warm_up=findings.warm_up,
-        compiler_options=_LEAN,
+        compiler_options=LEAN,
     )
 
 
@@ -138,7 +136,7 @@ def _paper_job(preset: Preset, source: FrameSource, scale: float) -> Job:
 
     def tabulate(outputs: paper.Output) -> pd.DataFrame:
         frame, slot = np.indices(outputs.confidence.shape).reshape(2, -1)
-        boxes = pd.DataFrame(outputs.box.reshape(-1, 5) / zoom, columns=_BOX)
+        boxes = pd.DataFrame(outputs.box.reshape(-1, 5) / zoom, columns=BOX)
         return boxes.assign(frame=frame, id=slot + 1, confidence=outputs.confidence.ravel())
 
     state = cache.call(_paper_init, *preset, None, make_frame(blank))
@@ -176,10 +174,10 @@ def _tabulate_default(zoom: np.ndarray, outputs: default.Output) -> pd.DataFrame
         "frame": frame,
         "id": outputs.identity[seen] * (slot > 0),
         "serial": outputs.serial[seen] * (slot > 0),
-        **dict(zip(_BOX, (outputs.box[seen] / zoom).T, strict=True)),
+        **dict(zip(BOX, (outputs.box[seen] / zoom).T, strict=True)),
         "confidence": outputs.confidence[seen],
         **dict(zip(SIGNATURE, outputs.signature[seen].reshape(len(frame), -1).T, strict=True)),
-        **dict(zip(["shift_x", "shift_y"], (outputs.shift[frame] / zoom[:2]).T, strict=True)),
+        **dict(zip(SHIFT, (outputs.shift[frame] / zoom[:2]).T, strict=True)),
         "understood": outputs.understood[frame],
     }
     return pd.DataFrame(columns)

@@ -18,7 +18,7 @@ from trackjax.runs.track.jobs import set_up
 from trackjax.runs.track.options import Options
 from trackjax.runs.track.presets import load_settings
 from trackjax.runs.track.report import report
-from trackjax.runs.track.rows import SHIFT, causal_rows
+from trackjax.runs.track.rows import causal_rows
 
 _MOST_BLIND_SECONDS = 5
 
@@ -85,7 +85,7 @@ def track_live(source: Source, **options: Any) -> Iterator[pd.DataFrame]:
         blind = 0 if np.all(chunk.rows.get("understood", True)) else blind + 1
         if blind > _MOST_BLIND_SECONDS * setup.rate:
             raise UnsteadyScene
-        yield tidy(causal_rows(chunk.rows).drop(columns=SHIFT), chosen.pixels_per_mm)
+        yield tidy(causal_rows(chunk.rows), chosen.pixels_per_mm)
 
 
 def _open(source: Source, options: Options) -> FrameSource:

@@ -13,7 +13,7 @@ from trackjax.runs.survey.plan import Plan
 from trackjax.runs.track.crossings import Crossings
 from trackjax.runs.track.jobs import Setup
 from trackjax.runs.track.options import Options
-from trackjax.runs.track.rows import SHIFT, Raw, final_rows
+from trackjax.runs.track.rows import Raw, final_rows
 from trackjax.runs.track.summary import Summary
 
 
@@ -40,7 +40,7 @@ def report(
         summary.add(rows)
         if options.objects:
             crossings.add(rows)
-        keep(tidy(rows.drop(columns=SHIFT), options.pixels_per_mm))
+        keep(tidy(rows, options.pixels_per_mm))
     table = summary.table(options.pixels_per_mm).assign(causal=facts["causal"])
     facts |= {"tracks": len(table), "warm_up_frames": setup.job.warm_up}
     facts |= {"survey": _describe(setup.plan)} if setup.plan else {}

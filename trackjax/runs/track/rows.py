@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from trackjax.columns import SHIFT
 from trackjax.io.results import COLUMNS
 from trackjax.runs.link.gaps import link_rows
 from trackjax.runs.link.joins import fit_to_count, join_pieces
@@ -13,7 +14,6 @@ from trackjax.runs.link.settings import Linking
 from trackjax.runs.survey.plan import UnsteadyScene
 from trackjax.runs.track.options import Options
 
-SHIFT = ["shift_x", "shift_y"]
 _BLOCK_ROWS = 20_000
 _MOST_MISSED = 0.2
 """A run is refused if the background described less than the rest of its frames."""
