@@ -6,7 +6,6 @@ leaves is told apart by its outline, which is in the background and not in the f
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
@@ -90,20 +89,20 @@ def ghostly(
     hparams: Hparams, image: Image, background: Image, foreground: Mask, cell: int
 ) -> Bool[Array, "rows columns"]:
     """The cells near which the foreground's outline is much sharper in the background."""
-    # Whole cells from pixel 1 on, since padding the differences would take most of the time.
-    height, width = (max(side - 2, 0) // cell * cell for side in foreground.shape)
+    width = foreground.shape[1]
 
     def sharpness(grey: Array) -> Array:
-        def shifted(down: int, right: int) -> Array:
-            return grey[1 + down :, 1 + right :][:height, :width]
+        # Whole rows, which wrap round at their ends: padding each would take most of the time.
+        flat = grey.ravel()
+        across = (flat[2:] - flat[:-2])[width - 1 :][: grey[1:-1].size].reshape(-1, width)
+        return jnp.abs(across) + jnp.abs(grey[2:] - grey[:-2])
 
-        return jnp.abs(shifted(0, 1) - shifted(0, -1)) + jnp.abs(shifted(1, 0) - shifted(-1, 0))
-
-    outline = sharpness(foreground.astype(jnp.float32))
+    inner = (jnp.arange(width) > 0) & (jnp.arange(width) < width - 1)
+    outline = sharpness(foreground.astype(jnp.float32)) * inner
     behind, in_frame = (sharpness(each[0] + each[1] + each[2]) for each in (background, image))
-    excess = pool(outline * (behind - hparams.ghost_ratio * in_frame), cell)
-    whole = jnp.zeros([-(-side // cell) for side in foreground.shape])
-    return box_mean(jax.lax.dynamic_update_slice(whole, excess, (0, 0)), _GHOST_RADIUS) > 0
+    excess = outline * (behind - hparams.ghost_ratio * in_frame)
+    excess = pool(jnp.pad(excess, [(1, len(foreground) - len(excess) - 1), (0, 0)]), cell)
+    return box_mean(excess, _GHOST_RADIUS) > 0
 
 
 def learn(
