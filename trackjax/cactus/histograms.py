@@ -30,9 +30,7 @@ def cut_window(frame: Packed, centre: Int[Array, "2"], window: int) -> Packed:
     word, shift = centre[0] // _WORD, (centre[0] % _WORD).astype(jnp.uint32)
     rows = centre[1] + jnp.arange(window)[:, None]
     places = rows * frame.shape[1] + word + jnp.arange(-(-window // _WORD))
-    # A gather by one index is quickest. Given just one gather, XLA would pack the cells again
-    # inside every window that covers them.
-    words = frame.reshape(-1, frame[0, 0].size)
+    words = frame.reshape(-1, frame[0, 0].size)  # a gather by one index is quickest
     low, high = (
         words.at[places + n].get(mode="promise_in_bounds", wrap_negative_indices=False)
         for n in (0, 1)
@@ -92,6 +90,6 @@ def _pack(numbers: Array, digits: int) -> Packed:
     # Four cells to a word first, a byte each, so that one mask takes a digit of them all.
     fours = functools.reduce(jnp.add, [cells[:, :, byte] << 8 * byte for byte in range(4)])
     places = jnp.arange(digits, dtype=jnp.uint32)[:, None]
-    return functools.reduce(
-        jnp.add, [((fours[:, :, bit] >> places) & 0x01010101) << bit for bit in range(8)]
-    )
+    bits = jnp.arange(8, dtype=jnp.uint32)[:, None, None]
+    # A reduction, since XLA would repeat plain sums inside every window that covers these cells.
+    return (((fours >> places) & 0x01010101) << bits).sum(2, dtype=jnp.uint32)
