@@ -25,6 +25,7 @@ from trackjax.io.sequences import find_sequences
 from trackjax.io.tables import write_table
 from trackjax.metrics.one import score_one
 from trackjax.runs.follow_setup import Preset, load_preset, to_canvas
+from trackjax.runs.scan import LEAN
 
 VARIANTS: dict[str, dict[str, object]] = {
     "default": {},
@@ -45,8 +46,8 @@ flags.register_validator(
     ALTERED, lambda names: set(names) <= set(ALTERATIONS), "unknown alteration"
 )
 
-init = jax.jit(tracker.init, static_argnums=0)
-step = jax.jit(tracker.step, static_argnums=0, donate_argnums=3)
+init = jax.jit(tracker.init, static_argnums=0, compiler_options=LEAN)
+step = jax.jit(tracker.step, static_argnums=0, donate_argnums=3, compiler_options=LEAN)
 
 
 def run(preset: Preset, clip: Clip, seed: int) -> np.ndarray:

@@ -17,6 +17,7 @@ from trackjax.cactus.default import step as default
 from trackjax.cactus.default.observe import observe
 from trackjax.filters import bank, crbm, whitening
 from trackjax.gated.default import features, heads, learning
+from trackjax.gated.default.memory import VIEW_COUNT
 from trackjax.runs.checks import open_sequence
 from trackjax.runs.follow_setup import load_preset
 from trackjax.runs.track.jobs import look_over, make_job
@@ -78,14 +79,15 @@ def _following() -> Iterator[Stage]:
     spec, hparams, weights = load_preset()
     patch = np.zeros((1, spec.patch_size, spec.patch_size, 3), np.float32)
     yield "follow: backbone", features.run_backbone, (weights, patch)
+    count = VIEW_COUNT + spec.memory_size
     maps = jax.tree.map(
-        lambda one: one.repeat(16, 0), jax.jit(features.run_backbone)(weights, patch)
+        lambda one: one.repeat(count, 0), jax.jit(features.run_backbone)(weights, patch)
     )
-    boxes = jnp.tile(jnp.array([0.0, 0, 30, 30]), (16, 1))
+    boxes = jnp.tile(jnp.array([0.0, 0, 30, 30]), (count, 1))
     for name, make in (("location", heads.location_head), ("box", heads.box_head)):
         head = make(spec, hparams)
         used = {layer: maps[layer] for layer in head.layers}
-        given = (learning.fit_afresh(head, used, boxes, 0), used, boxes, np.ones(16, np.float32))
+        given = (learning.fit_afresh(head, used, boxes, 0), used, boxes, np.ones(count, np.float32))
         yield (
             f"follow: a round of the {name} head",
             functools.partial(learning.improve, head),

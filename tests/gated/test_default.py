@@ -58,6 +58,7 @@ def test_the_mmd_term_holds_a_head_near_its_start():
 
     def drift(weight):
         fit = learning.fit_afresh(head, random_pyramid(0), BOXES, 10)
+        fit = fit._replace(scores=learning.score_lessons(head, fit.filters, later, BOXES))
         fit = jax.lax.fori_loop(
             0,
             30,

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import chex
 import cv2
 import jax
 import numpy as np
@@ -16,9 +17,12 @@ import pytest
 import trackjax
 from trackjax.cli.main import main
 from trackjax.errors import InputError
+from trackjax.gated.default.heads import box_head, location_head
+from trackjax.gated.default.learning import score_lessons
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.sequences import find_sequences
 from trackjax.metrics.one import score_one
+from trackjax.runs.follow_setup import load_preset
 from trackjax.runs.score import score
 
 WIDTH, HEIGHT = 352, 288
@@ -174,6 +178,26 @@ def test_follower_equals_follow_and_restarts_without_compiling(followed):
     for frame, message in [(None, "is None"), (bgr[0, :100], "the first was 352x288")]:
         with pytest.raises(InputError, match=message):
             live.update(frame)
+
+
+def test_the_kept_scores_are_those_of_the_present_heads_on_the_remembered_frames():
+    follower = trackjax.Follower(changes={"memory_interval": 1, "box_interval": 3})
+    follower.init(SCENE[0], GROWING[0])
+    for image in SCENE[1:]:
+        follower.update(image)
+    state, (spec, hparams, _) = follower._state, load_preset()
+    assert state.memory.written > spec.memory_size
+
+    @jax.jit
+    def afresh(state):
+        given = state.memory.pyramid, state.memory.boxes
+        return [
+            score_lessons(head(spec, hparams), fit.filters, *given)
+            for head, fit in [(location_head, state.location), (box_head, state.shape)]
+        ]
+
+    kept = [state.location.scores, state.shape.scores]
+    chex.assert_trees_all_close(afresh(state), kept, atol=1e-4)
 
 
 def test_the_documented_got10k_adapter_runs(sequence, followed):

@@ -8,6 +8,7 @@ from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array, Bool, Float, Int
 
 from trackjax.gated.boxes import Box, Boxes
+from trackjax.gated.branching import Tree
 from trackjax.gated.convolution import Maps
 from trackjax.gated.default.features import Pyramid
 from trackjax.gated.default.settings import Hparams, Spec
@@ -58,10 +59,22 @@ def first_views(
 
 def start_memory(spec: Spec, pyramid: Pyramid, boxes: Boxes) -> Memory:
     """Holds the first views, with empty slots after them."""
-    pyramid, boxes = jax.tree.map(
-        lambda rows: jnp.concatenate([rows, rows[:1].repeat(spec.memory_size, 0)]), (pyramid, boxes)
+    return Memory(*add_slots(spec, (pyramid, boxes)), jnp.zeros(spec.memory_size), jnp.int32(0))
+
+
+def add_slots(spec: Spec, views: Tree) -> Tree:
+    """Arrays with a row for each view, lengthened to a row for each of the memory's maps."""
+    return jax.tree.map(
+        lambda rows: jnp.concatenate([rows, rows[:1].repeat(spec.memory_size, 0)]), views
     )
-    return Memory(pyramid, boxes, jnp.zeros(spec.memory_size), jnp.int32(0))
+
+
+def fill_slot(memory: Memory, stored: Tree, new: Tree, wanted: Bool[Array, ""]) -> Tree:
+    """Such arrays, with the oldest frame's row replaced if that is wanted."""
+    row = VIEW_COUNT + memory.written % len(memory.recency)
+    return jax.tree.map(
+        lambda rows, one: rows.at[row].set(jnp.where(wanted, one[0], rows[row])), stored, new
+    )
 
 
 def remember(
@@ -69,14 +82,9 @@ def remember(
 ) -> Memory:
     """Puts a frame in the place of the oldest, if it is wanted."""
     slot = memory.written % len(memory.recency)
-
-    def write(rows: Array, new: Array) -> Array:
-        return rows.at[VIEW_COUNT + slot].set(jnp.where(wanted, new[0], rows[VIEW_COUNT + slot]))
-
     recency = (memory.recency * hparams.memory_decay).at[slot].set(1)
     return Memory(
-        jax.tree.map(write, memory.pyramid, pyramid),
-        write(memory.boxes, box[None]),
+        *fill_slot(memory, (memory.pyramid, memory.boxes), (pyramid, box[None]), wanted),
         jnp.where(wanted, recency, memory.recency),
         memory.written + wanted,
     )

@@ -11,7 +11,6 @@ from trackjax.gated.default import heads
 from trackjax.gated.default.features import STRIDES, Pyramid, pixel_step
 from trackjax.gated.default.heads import Filters, Head, Lattice
 from trackjax.gated.default.settings import Hparams, Spec
-from trackjax.geometry.moments import normalise
 
 _SEARCH_SPACING = 1.25  # pixels of the patch
 # Steps whose multiples, modulo 1, cover a square evenly: the R2 sequence.
@@ -73,9 +72,8 @@ def refine(spec: Spec, hparams: Hparams, filters: Filters, pyramid: Pyramid, box
         return box
     lattice = heads.warped_lattice(box, jnp.linspace(-0.15, 0.15, 9), jnp.linspace(-0.2, 0.2, 9))
     scores = heads.total(_score(heads.box_head(spec, hparams), filters, pyramid, lattice))
-    # XLA's fused softmax over both axes is slow on a CPU.
-    belief = jnp.exp((scores - scores.max(0).max()) / hparams.box_temperature)
-    marginals = normalise(jnp.stack([belief.sum(0), belief.sum(1)]), -1)
+    belief = jax.nn.softmax(scores / hparams.box_temperature, (0, 1))
+    marginals = jnp.stack([belief.sum(0), belief.sum(1)])
     change = (marginals * jnp.log(lattice.sizes / box[2:, None])).sum(1)
     growth = hparams.scale_gain * change.mean() + hparams.aspect_gain * (change - change.mean())
     return jnp.concatenate([(marginals * lattice.centres).sum(1), box[2:] * jnp.exp(growth)])

@@ -27,9 +27,9 @@ class Spec:
     location_bins: Annotated[int, (1, 12)] = 4
     """The location head reads a grid of this many bins a side."""
     box_bins: Annotated[int, (2, 12)] = 6
-    memory_size: Annotated[int, (1, 100)] = 10
+    memory_size: Annotated[int, (1, 100)] = 8
     """Later frames that are remembered, besides the first."""
-    first_rounds: Annotated[int, (1, 1000)] = 25
+    first_rounds: Annotated[int, (1, 1000)] = 12
     """Rounds of conjugate gradients on the first frame."""
     gate: bool = False
     """Add the pre-trained gate from layer 2 to layer 3."""
@@ -90,7 +90,7 @@ class Hparams(NamedTuple):
     """Frames between those that get a full look and are remembered."""
     location_interval: Annotated[int, (1, 10**6)] = 4
     """Frames between the location head's rounds of learning."""
-    box_interval: Annotated[int, (1, 10**6)] = 12
+    box_interval: Annotated[int, (1, 10**6)] = 16
     memory_decay: Share = 0.93
     """Each remembered frame multiplies the weight of the older ones by this."""
     mmd_weight: Amount = 1.0

@@ -11,8 +11,15 @@ from trackjax.gated.default import search
 from trackjax.gated.default.colour import count_colours
 from trackjax.gated.default.features import pixel_step
 from trackjax.gated.default.heads import Head, box_head, location_head
-from trackjax.gated.default.learning import Fit, fit_afresh, improve
-from trackjax.gated.default.memory import first_views, remember, shares, start_memory
+from trackjax.gated.default.learning import Fit, fit_afresh, improve, score_lessons
+from trackjax.gated.default.memory import (
+    add_slots,
+    fill_slot,
+    first_views,
+    remember,
+    shares,
+    start_memory,
+)
 from trackjax.gated.default.settings import Hparams, Spec
 from trackjax.gated.default.sighting import cut, describe, glance, look
 from trackjax.gated.default.state import Example, Sighting, State
@@ -30,6 +37,11 @@ def init(
     patches, boxes = first_views(hparams, patch, box[2:] / scale)
     colours = count_colours(patches[0], boxes[0])
     pyramid = describe(spec, hparams, weights, patches, colours)
+
+    def fit(head: Head) -> Fit:
+        fitted = fit_afresh(head, pyramid, boxes, spec.first_rounds)
+        return fitted._replace(scores=add_slots(spec, fitted.scores))
+
     zero, no = jnp.float32(0), jnp.bool_(False)
     return State(
         box=box,
@@ -37,8 +49,8 @@ def init(
         frame_size=jnp.array(frame.image.shape[1::-1], float),
         colours=colours,
         memory=start_memory(spec, pyramid, boxes),
-        location=fit_afresh(location_head(spec, hparams), pyramid, boxes, spec.first_rounds),
-        shape=fit_afresh(box_head(spec, hparams), pyramid, boxes, spec.first_rounds),
+        location=fit(location_head(spec, hparams)),
+        shape=fit(box_head(spec, hparams)),
         frames_lost=jnp.int32(0),
         last_look=Sighting(box, zero, zero, no, no),
         move=jnp.zeros(2),
@@ -68,15 +80,28 @@ def step(
     changing = looks & (seen.score < hparams.changing_score)
     learns = (due | changing) & (seen.trusted | (not spec.recover))
     box = confine(seen.box, state.first_size, state.frame_size)
-    state = state._replace(
+    state = _take_in(spec, hparams, state, example, learns)._replace(
         box=box,
-        colours=state.colours + learns * hparams.colour_rate * (example.colours - state.colours),
-        memory=remember(hparams, state.memory, example.pyramid, example.box, learns),
         frames_lost=jnp.where(moves, 0, state.frames_lost + 1),
         last_look=jax.tree.map(lambda *both: jnp.where(looks, *both), seen, state.last_look),
         move=(box[:2] - state.box[:2]) * (state.frames_lost == 0),
     )
     return state, Estimate(to_corner(box), jnp.clip(seen.score, 0, 1), seen.found)
+
+
+def _take_in(spec: Spec, hparams: Hparams, state: State, example: Example, wanted: Array) -> State:
+    def with_scores(head: Head, fit: Fit) -> Fit:
+        given = fit.filters, example.pyramid, example.box[None]
+        unused = {name: scores[:1] for name, scores in fit.scores.items()}
+        new = when(wanted, lambda: score_lessons(head, *given), unused)
+        return fit._replace(scores=fill_slot(state.memory, fit.scores, new, wanted))
+
+    return state._replace(
+        colours=state.colours + wanted * hparams.colour_rate * (example.colours - state.colours),
+        memory=remember(hparams, state.memory, example.pyramid, example.box, wanted),
+        location=with_scores(location_head(spec, hparams), state.location),
+        shape=with_scores(box_head(spec, hparams), state.shape),
+    )
 
 
 def _learn(spec: Spec, hparams: Hparams, state: State, index: Array) -> State:
