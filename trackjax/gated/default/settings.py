@@ -29,7 +29,7 @@ class Spec:
     box_bins: Annotated[int, (2, 12)] = 6
     memory_size: Annotated[int, (1, 100)] = 8
     """Later frames that are remembered, besides the first."""
-    first_rounds: Annotated[int, (1, 1000)] = 12
+    first_rounds: Annotated[int, (1, 1000)] = 25
     """Rounds of conjugate gradients on the first frame."""
     gate: bool = False
     """Add the pre-trained gate from layer 2 to layer 3."""
