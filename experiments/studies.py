@@ -1,6 +1,7 @@
 """What the papers' studies share: resuming, reading a sweep's runs, and writing tables."""
 
 import json
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ def run(main: Callable[[list[str]], None]) -> None:
             hosts.join()
             main(argv)
         except InputError as error:
-            raise app.UsageError(str(error)) from None
+            sys.exit(str(error))
 
     app.run(guarded)
 

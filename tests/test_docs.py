@@ -23,6 +23,7 @@ from tests.reference.vggm import write_matconvnet
 from trackjax.cli.main import COMMANDS, main
 from trackjax.columns import BOX
 from trackjax.gated.vggm import GatedVggM
+from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
 from trackjax.io.scenes import swarm_scene, write_scene
 from trackjax.io.vggm import load_vggm
@@ -47,7 +48,9 @@ SHORTER = {
     r"distil": ["--crops=64"],
     r"pretrain": ["--set=steps=1", "--set=validation_videos=1", "--set=batch_frames=1"],
     r"filter_study": ["--steps=10", "--seeds=1", "--frames=:3"],
+    r"--train_scale": ["--train_scale=1"],
     r"gate_study": ["--steps=1", "--seeds=1", "--frames=:2", "--lambdas=0.1", *SMALL_VGGM],
+    r"--sequences=": ["--sequences=DragonBaby"],
     r"follow_ablation": ["--seeds=1", "--variants=default"],
     r"track_study": ["--studies=comparison"],
     r"/benchmark": ["--cases=track,track_paper,crbm"],
@@ -90,31 +93,25 @@ def data(tmp_path_factory):
     ]:
         shutil.copytree(first, folder / name)
     boxes = scene.truth().query("id == 1").eval("x = cx - 7\ny = cy - 7").assign(w=16, h=16)
-    for name in [
-        "OTB100/DragonBaby",
-        "OTB9/DragonBaby",
-        "VOT/a",
-        "VOT/b",
-        "TRAIN/a",
-        "TRAIN/b",
-        "TRAIN/c",
-    ]:
+    videos = [f"{data_set}/{name}" for data_set in ("VOT", "TRAIN") for name in "abc"]
+    for name in ["OTB100/DragonBaby", "OTB9/DragonBaby", *videos]:
         shutil.copytree(first, folder / name, ignore=shutil.ignore_patterns("gt", "*.ini"))
         np.savetxt(folder / name / "groundtruth_rect.txt", boxes[list("xywh")], "%g", ",")
     (folder / "published/MDNet").mkdir(parents=True)
     shutil.copy(folder / name / "groundtruth_rect.txt", folder / "published/MDNet/DragonBaby.txt")
     shutil.copytree(folder / "VOT", folder / "more-videos")
     shutil.copy(first / "video.mp4", folder)
-    write_stand_ins(folder, first, scene)
+    write_stand_ins(folder)
     return folder
 
 
-def write_stand_ins(folder, sequence, scene):
+def write_stand_ins(folder):
     """Files in the layouts of OverFeat, SqueezeNet's first layer, MatConvNet and Neovision2."""
     filters = np.random.default_rng(0).normal(0, 0.1, (96, 3, 7, 7)).astype("<f4")
     filters.tofile(folder / "net_weight_1")
     np.savez(folder / "squeezenet.npz", weight=filters)
     write_matconvnet(folder / "imagenet-vgg-m.mat", load_vggm(None, GatedVggM()), old=False)
+    scene = swarm_scene(3, 10, 256)  # large enough for a patch at a quarter of its size
     truth = scene.truth()
     corners = [corners_of(*box).ravel() for box in truth[BOX].to_numpy()]
     table = pd.DataFrame(corners, columns=[f"BoundingBox_{a}{n}" for n in "1234" for a in "XY"])
@@ -123,7 +120,7 @@ def write_stand_ins(folder, sequence, scene):
     (folder / "Tower").mkdir()
     for name in (f"Tower/Neovision2-Training-Tower-{number:03}" for number in (1, 10, 11)):
         table.to_csv(folder / f"{name}.csv", index=False)
-        shutil.copy(sequence / "video.mp4", folder / f"{name}.mp4")
+        write_video(folder / f"{name}.mp4", scene.frames(), scene.fps)
 
 
 @pytest.fixture

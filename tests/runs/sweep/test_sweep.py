@@ -199,7 +199,9 @@ def test_the_default_preset_scores_as_its_single_runs_do(shared_data, tmp_path):
     for row, (name, (value,)) in enumerate(change.popitem() for change in vary):
         assert main(["track", str(flies), f"--set={name}={value}", f"--out={tmp_path}/{row}"]) == 0
         alone = score(tmp_path / str(row), flies)
-        assert table.loc[row, "idf1"] == pytest.approx(alone["idf1"], abs=TOLERANCE)
+        # Not IDF1: with three flies that touch, rounding can decide a swap that is worth 0.1 of it.
+        for key in ("mota", "recall", "motp"):
+            assert table.loc[row, key] == pytest.approx(alone[key], abs=TOLERANCE)
 
 
 @pytest.mark.parametrize(
