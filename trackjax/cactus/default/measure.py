@@ -68,7 +68,7 @@ def measure(
         claims, distances = jax.vmap(_log_claim, (None, None, None, None, None, 0, 0))(
             hparams, tables, found, x, y, group_ellipses, group
         )
-        ownership = _first_share(jnp.where(predicted.active[group, None], claims, -1e9))
+        ownership = jax.nn.softmax(jnp.where(predicted.active[group, None], claims, -1e9), 0)[0]
         contested = ((distances < BODY) & predicted.active[group, None])[1:].any(0)
         return _weigh(spec, hparams, sizes, own, (along, across), found, ownership, contested)
 
@@ -81,11 +81,6 @@ def measure(
     widened = jax.vmap(_widen)(predicted)
     ellipses, _ = jax.lax.scan(refine, widened, length=spec.rounds - 1)
     return jax.vmap(look, (None, 0))(ellipses, rivals), ellipses
-
-
-def _first_share(claims: Float[Array, "rivals points"]) -> Float[Array, " points"]:
-    """`softmax(claims, 0)[0]`, whose reductions over so short an axis are slow on a CPU."""
-    return 1 / sum((jnp.exp(claim - claims[0]) for claim in claims[1:]), jnp.ones_like(claims[0]))
 
 
 def _widen(predicted: Subtracker) -> Ellipse:
