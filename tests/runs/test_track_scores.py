@@ -2,14 +2,18 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import trackjax
 from trackjax.cli.main import main
 from trackjax.io.annotations import read_objects
+from trackjax.io.frames import open_frames
 from trackjax.io.results import upright
 from trackjax.io.scenes import mixed_size_scene
 from trackjax.metrics.many import score_many
+from trackjax.runs.survey.plan import Hints
+from trackjax.runs.survey.sampling import survey_ahead, warm_up
 
 
 @pytest.mark.parametrize(
@@ -22,6 +26,15 @@ def test_real_clips(shared_data, name, count, mota, idf1):
     assert rows["frame"].max() == count - 1
     assert scores["mota"] > mota
     assert scores["idf1"] > idf1
+
+
+def test_flicker_and_twitches_are_not_taken_for_objects_while_flies_sit_still(shared_data):
+    source = open_frames(shared_data / "mot" / "flies-2" / "video.mp4")
+    spec, hparams, _ = trackjax.tracker.load_preset()
+    assert survey_ahead(source, slice(200), spec, hparams, Hints()).blobs.empty
+    plan, untracked, _ = warm_up(source.read(slice(0, None, 5)), spec, hparams, Hints())
+    lengths = 4 * np.exp(plan.scene.sizes.kinds[:, 0]) / plan.scale
+    assert 1000 < 5 * untracked < 1400 and lengths == pytest.approx(47, abs=4)
 
 
 def test_a_fast_camera_is_refused(shared_data):

@@ -15,6 +15,9 @@ LEAST_NOISE = 0.5
 """Rounding to whole grey levels leaves this much."""
 _LEAST_CONTRAST = 6
 """In noise levels. Less would lower the threshold until noise was tracked."""
+_FLICKER, _GUESSED_CONTRAST = 6, 60
+"""In grey levels. Compression makes a still scene flicker by less than the first, so if nothing
+changes by more, no object has moved yet. Objects are then taken to differ by the second."""
 _SURVEY_CELL = 2
 
 
@@ -120,6 +123,8 @@ def _measure(image: np.ndarray, samples: np.ndarray, valid: np.ndarray) -> Backd
     # Weighed by energy, so that a few real objects count for more than many faint specks.
     contrast = weighted_quantile(clear, clear**2, 0.5) if len(clear) else 20 * noise
     contrast = max(contrast, _LEAST_CONTRAST * noise)
+    if contrast < _FLICKER:
+        contrast = _GUESSED_CONTRAST
 
     restless = np.maximum(deviation, noise)
     restless[deviation > contrast / 3] = noise  # an object that sat there, not noise

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from trackjax.cactus.default.scene import SOLID
 from trackjax.cactus.default.settings import Hparams, Spec
 from trackjax.io.frames import FrameSource, SourceFrame, resize
 from trackjax.runs.survey.plan import HELD_PIXELS, SAMPLES, Hints, Plan, scale_for, survey, surveyed
@@ -81,8 +82,11 @@ def warm_up(
 
 
 def _objects_moved(plan: Plan, samples: int) -> bool:
+    """Whether the blobs travel or are whole objects, unlike a limb that twitches in one place."""
     blobs = plan.blobs
-    return blobs["sample"].nunique() >= samples / 4 and blobs["dwell"].median() < 0.6
+    present = blobs["sample"].nunique() / samples
+    travelled = blobs["dwell"].median() < 0.6 * present
+    return present >= 0.25 and (travelled or blobs["fill"].median() > SOLID)
 
 
 def _interval(first: SourceFrame, last: SourceFrame) -> float:
