@@ -1,10 +1,12 @@
 """Each tracker beside what one would otherwise use. Speeds leave out compilation."""
 
+import functools
 import json
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,17 +40,18 @@ _ROUNDS = 3
 
 def track(inputs: Inputs) -> Rows:
     video, out = Path(str(inputs.scene.frames)), inputs.out / "track"
-    start = time.perf_counter()
-    record = next(track_to_folder(video, out, Options(), overwrite=True))
-    ours = {key: record[key] for key in ("frames_per_second", "compile_seconds")}
-    whole = {"whole_seconds": time.perf_counter() - start, "peak_mb": peak_mb()}
-    rows = [{"tracker": "trackjax", **ours, **whole}]
+
+    def ours() -> dict[str, Any]:
+        start = time.perf_counter()
+        record = next(track_to_folder(video, out, Options(), overwrite=True))
+        whole = {"whole_seconds": time.perf_counter() - start, "peak_mb": peak_mb()}
+        return {key: record[key] for key in ("frames_per_second", "compile_seconds")} | whole
+
+    trackers = {"trackjax": ours}
     if inputs.peer_python:
-        options = f"--out={out}-peer", f"--shadows={video.parent.name}"
-        rows.append(
-            {"tracker": "MOG2 with ByteTrack"} | _peer(inputs, "mog2_peer.py", video, *options)
-        )
-    return _with_ratio(rows)
+        options = video, f"--out={out}-peer", f"--shadows={video.parent.name}"
+        trackers["MOG2 with ByteTrack"] = lambda: _peer(inputs, "mog2_peer.py", *options)
+    return _take_turns(trackers)
 
 
 def track_paper(inputs: Inputs) -> Rows:
@@ -80,13 +83,13 @@ def follow(inputs: Inputs) -> Rows:
     if not inputs.targets:
         return []
     sequences, out = find_sequences(inputs.targets), inputs.out / "follow"
-    rows: Rows = [{"tracker": "trackjax", **run_command(inputs.targets, out)}]
+    trackers = {"trackjax": functools.partial(run_command, inputs.targets, out)}
     live = [("trackjax.Follower", sys.executable, "trackjax"), ("CSRT", inputs.peer_python, "CSRT")]
     for label, python, name in live:
         if python:
-            figures = run_live(python, name, sequences, inputs.out / label)
-            rows.append({"tracker": label, **figures})
-    return _with_ratio(rows)
+            folder = inputs.out / label
+            trackers[label] = functools.partial(run_live, python, name, sequences, folder)
+    return _take_turns(trackers)
 
 
 def follow_paper(inputs: Inputs) -> Rows:
@@ -135,6 +138,16 @@ def crbm_steps(inputs: Inputs) -> Rows:
 def _peer(inputs: Inputs, script: str, *arguments: Any) -> dict[str, Any]:
     command = [str(inputs.peer_python), str(_EXPERIMENTS / script), *map(str, arguments)]
     return json.loads(subprocess.check_output(command))
+
+
+def _take_turns(trackers: Mapping[str, Callable[[], dict[str, Any]]]) -> Rows:
+    """Each tracker's figures from its first run, with its median speed over the rounds."""
+    rounds = [{name: run() for name, run in trackers.items()} for _ in range(_ROUNDS)]
+    rows = []
+    for name, first in rounds[0].items():
+        speed = np.median([each[name]["frames_per_second"] for each in rounds])
+        rows.append({"tracker": name, **first, "frames_per_second": speed})
+    return _with_ratio(rows)
 
 
 def _pair(rates: list[tuple[float, float]], reference: str, compiling: float) -> Rows:
