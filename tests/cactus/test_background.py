@@ -39,6 +39,16 @@ def test_light_is_matched_in_spite_of_an_object():
     assert_allclose(matched[:, 40:], GROUND[:, 40:], atol=2)
 
 
+@pytest.mark.parametrize("size", [9, 10])
+def test_the_median_is_numpys_over_any_number_of_usable_places(size):
+    random = np.random.default_rng(size)
+    values = random.normal(size=(3, size)).astype("f4")
+    for count in range(size + 1):
+        usable = random.permutation(size) < count
+        expected = np.median(values[:, usable], 1) if count else 0
+        assert_allclose(background.median(values, usable), expected)
+
+
 @pytest.mark.parametrize("is_ghost", [True, False])
 def test_a_ghost_fades_but_a_stopped_object_stays(is_ghost):
     behind, image = (with_square(GROUND), GROUND) if is_ghost else (GROUND, with_square(GROUND))

@@ -6,6 +6,7 @@ leaves is told apart by its outline, which is in the background and not in the f
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
@@ -39,9 +40,7 @@ def match_light(image: Image, background: Image, usable: Mask, noise: Array) -> 
         for each in (image, background, usable)
     )
     change = seen - expected
-    residual = (
-        change - jnp.nan_to_num(jnp.nanmedian(jnp.where(usable, change, jnp.nan), 1))[:, None]
-    )
+    residual = change - median(change, usable)[:, None]
     for softness in (4, 2, 1):
         weights = usable / (1 + (residual**2).mean(0) / (2 * softness * noise) ** 2) ** 2 + 1e-12
         weights /= weights.sum()
@@ -52,6 +51,14 @@ def match_light(image: Image, background: Image, usable: Mask, noise: Array) -> 
         residual = change - offset - slope * spread
     gain = jnp.clip(1 + slope, 0.25, 4)
     return (image - (level + offset)[..., None]) / gain + level[..., None]
+
+
+def median(values: Float[Array, "rows count"], usable: Bool[Array, " count"]) -> Array:
+    """Each row's median over the usable places, or 0 if there are none."""
+    count = usable.sum()
+    # On a CPU, `top_k` is much quicker than the sort in `nanmedian`.
+    upper = jax.lax.top_k(jnp.where(usable, values, -jnp.inf), len(usable) // 2 + 1)[0]
+    return jnp.where(count > 0, (upper[:, (count - 1) // 2] + upper[:, count // 2]) / 2, 0)
 
 
 def unexplained(
@@ -129,9 +136,12 @@ def learn(
     # Capped, or the faint edges of passing objects would be learned as noise.
     square = (change[0] ** 2 + change[1] ** 2 + change[2] ** 2) / 3
     square = jnp.clip(square, noise**2, 4 * background.variance)
+    # In halves, since XLA's CPU code for an update in place is not vectorised.
+    halves = zip(*(jnp.array_split(x, 2) for x in (background.variance, rate, square)), strict=True)
+    variance = jnp.concatenate([old + share * (new - old) for old, share, new in halves])
     return Background(
         background.image + jnp.where(copy & visible, 1, rate) * change,
-        background.variance + rate * (square - background.variance),
+        variance,
         background.known | visible,
         ghost,
     )

@@ -121,13 +121,13 @@ def observe(
     elapsed = jnp.nan_to_num((frame.time - view.time) / scene.interval, nan=1.0)
     frames = jnp.clip(elapsed, 0.25, _LONGEST_SKIP)
     seconds = frames * pace(scene)
-    model = background.learn(
-        hparams, model, image, visible, crowded, spec.cell, scene.noise, seconds
-    )
+
+    def learned() -> View:
+        seen = image, visible, crowded, spec.cell, scene.noise, seconds
+        return moved._replace(background=background.learn(hparams, model, *seen))
+
     # A flash or a jolt must not spoil the background.
-    view = jax.tree.map(
-        lambda new, old: jnp.where(understood, new, old), moved._replace(background=model), view
-    )
+    view = jax.lax.cond(understood, learned, lambda: view)
 
     foreground &= region & understood
     change = (image - moved.background.image) ** 2
