@@ -159,3 +159,12 @@ def test_a_bank_is_read_as_it_was_written(folder, count, size, channels):
     filters = np.random.default_rng(0).normal(size=(channels, size, size, count)).astype("f4").T
     save_bank(folder / "bank", FilterBank(filters), {})
     np.testing.assert_array_equal(load_bank(folder / "bank").filters, filters)
+
+
+def test_a_tables_numbers_are_read_to_the_last_digit(folder):
+    table = pd.DataFrame({"score": [*np.random.default_rng(0).random(200), np.nan, np.inf]})
+    table = table.assign(name="007", seed=3, diverged=False, empty=np.nan)
+    write_table(folder / "table.csv", table)
+    pd.testing.assert_frame_equal(
+        read_table(folder / "table.csv", ["name"]), table, check_exact=True
+    )

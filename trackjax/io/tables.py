@@ -16,7 +16,10 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 def read_table(path: Path, text: list[str]) -> pd.DataFrame:
     """What `write_table` wrote. The `text` columns are never read as numbers."""
     converters = dict.fromkeys(text, lambda cell: cell.removeprefix("'"))
-    return pd.read_csv(path, converters=converters, float_precision="round_trip")
+    table = pd.read_csv(path, converters=converters)
+    # Before pandas 3.1, its own parser can be off in the last digit.
+    exact = pd.read_csv(path, usecols=list(table.select_dtypes(float)), dtype=object)
+    return table.assign(**exact.astype(float))
 
 
 def _as_text(value: object) -> object:

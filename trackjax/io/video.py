@@ -131,14 +131,15 @@ class VideoReader:
 
     def _packets(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
         """The stream's packets. Most cut files end with no error, so this raises EOFError."""
-        ends, lead = {stream.index: 0.0}, 0.0
+        ends: dict[Any, float] = {stream: 0.0}
+        lead = 0.0
         flush = []
         for packet in container.demux():
-            ours = packet.stream.index == stream.index
+            ours = packet.stream is stream
             ticks = packet.dts if self._is_avi else packet.pts
             if ticks is not None:
                 end = float((ticks + (packet.duration or 0)) * packet.time_base)
-                ends[packet.stream.index] = max(end, ends.get(packet.stream.index, end))
+                ends[packet.stream] = max(end, ends.get(packet.stream, end))
                 lead = max(lead, -float(ticks * packet.time_base))
             if ours and packet.is_corrupt and container.format.name != "mpegts":
                 raise EOFError
@@ -151,7 +152,7 @@ class VideoReader:
         yield from flush
 
     def _ends_early(
-        self, container: InputContainer, stream: av.VideoStream, ends: dict[int, float], lead: float
+        self, container: InputContainer, stream: av.VideoStream, ends: dict[Any, float], lead: float
     ) -> bool:
         """Whether the file promises more, given the time at which each of its streams ended.
 
@@ -164,7 +165,7 @@ class VideoReader:
             missing = (container.duration or 0) / av.time_base - max(ends.values()) - lead
             return missing * self._rate > _SLACK_FRAMES
         if kind == "avi" and stream.time_base:
-            missing = float(stream.frames * stream.time_base) - ends[stream.index]
+            missing = float(stream.frames * stream.time_base) - ends[stream]
             return missing * self._rate > 0.5 and _riff_size(self._path) != size
         return False
 

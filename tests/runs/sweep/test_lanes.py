@@ -94,7 +94,7 @@ def test_a_lane_equals_a_single_step_and_lowers_for_accelerators(name):
         got = [leaf[lane] if batched else leaf for leaf, batched in leaves]
         got += [leaf[lane] for leaf in jax.tree.leaves(outputs)]
         for mine, wanted in zip(got, jax.tree.leaves((wanted_state, wanted_outputs)), strict=True):
-            scale = np.nanmax(np.abs(np.float32(wanted)), initial=0)
+            scale = np.abs(np.nan_to_num(np.float32(wanted), posinf=0, neginf=0)).max(initial=0)
             np.testing.assert_allclose(np.float32(mine), np.float32(wanted), atol=2e-3 * scale)
     assert_lowers(functools.partial(lanes, spec), *arguments, frames[-1])
 
