@@ -108,6 +108,19 @@ def test_neovision_corners_become_oriented_boxes(file):
     assert table["distractor"].tolist() == (~table["scored"]).tolist() == [False] * 3 + [True]
 
 
+@pytest.mark.parametrize("label", ["Car; parked", "Car\tparked", "R&amp;D&nbsp;car"])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_label_may_hold_another_separator(file, label, quote):
+    rows = [f"{frame},1,2,5,2,5,3,1,3,{quote}{label}{quote},FALSE,FALSE,1.0,,1.4" for frame in "01"]
+    table = read_objects(file(NEOVISION + "\n".join(rows)))
+    assert table[["frame", "label"]].values.tolist() == [[0, label], [1, label]]
+
+
+def test_a_first_row_of_mixed_separators_is_not_taken_for_a_title(file):
+    with pytest.raises(InputError, match="line 1"):
+        read_boxes(file("1,2;3,4 px\n5,6,7,8\n"))
+
+
 @pytest.mark.parametrize(
     ("folder", "first", "rows", "scored", "distractors", "label"),
     [

@@ -14,6 +14,7 @@ from trackjax.errors import InputError
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*(e[-+]?\d+)?|\.\d+|nan|inf)", re.IGNORECASE)
 _SPACED_NUMBERS = re.compile(r"\d +[-+]?\d")
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # not a spreadsheet's #DIV/0! or #N/A
+_ANY_MARK = re.compile(r"[,;\t]")  # a row of mixed separators is damaged, not a title
 _HEADER_WORDS = {"frame", "x", "width", "w"}
 _PERHAPS_THOUSANDS = r"[-+]?[1-9]\d{0,2}(,\d{3})+"
 
@@ -94,7 +95,7 @@ def read_rows(path: Path) -> Rows:
         if not fields:
             continue
         comment = _COMMENT.match(fields[0])
-        if not rows and (comment or not _is_data(fields)):
+        if not rows and (comment or not (_is_data(fields) or _is_data(_ANY_MARK.split(line)))):
             above.append(fields)
         elif not comment:
             rows[number] = fields
@@ -121,10 +122,11 @@ def _header(above: list[list[str]], width: int) -> list[str]:
 def _separator(line: str) -> str:
     """Chosen line by line, since OTB mixes tabs and spaces within one file."""
     line = line.strip()
-    if ";" in line:
-        return ";"
-    if "\t" in line and ",\t" not in line:
-        return "\t"
+    for mark in ";\t":
+        # With more commas than its fields' numbers could hold, the mark is part of some text.
+        parts = line.count(mark) + 1
+        if parts > 1 and line.count(",") <= 2 * parts and (mark == ";" or ",\t" not in line):
+            return mark
     if "," in line and (",," in line or line.count(",") > 2 * len(_SPACED_NUMBERS.findall(line))):
         return ","
     return " "
