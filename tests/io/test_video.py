@@ -37,8 +37,8 @@ def encode(
     with av.open(str(path), "w", options=muxer or {}) as container:
         options = {"preset": "veryfast", "g": "12", "x264-params": "b-adapt=0:scenecut=0"}
         stream = container.add_stream(codec, 25, options if codec == "libx264" else {})
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = pixels
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
+        stream.codec_context.pix_fmt = pixels
         prepare(container, stream)
         for tick, image in zip(ticks or range(len(images)), images, strict=True):
             frame = av.VideoFrame.from_ndarray(image, source)
@@ -163,7 +163,7 @@ def test_rotation_and_mirror_tags_are_obeyed(tmp_path, degrees, mirrored):
 )
 def test_colours_follow_the_videos_tags(tmp_path, colorspace, colour_range, yuv):
     def tag(container, stream):
-        stream.width, stream.height = 34, 22
+        stream.codec_context.width, stream.codec_context.height = 34, 22
         stream.codec_context.colorspace = colorspace
         stream.codec_context.color_range = colour_range
 

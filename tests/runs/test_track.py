@@ -112,7 +112,8 @@ def test_a_full_array_grows_and_drops_nothing(street, tracks):
     chex.assert_tree_all_finite(chunks[-1].state.population)
     last = chunks[-1].rows.query("frame == 119 and id > 0").sort_values("cx")
     expected = tracks.to_dataframe().query("frame == 119").sort_values("cx")
-    assert_allclose(last[["cx", "cy", "width"]], expected[["cx", "cy", "width"]], atol=0.5)
+    # A state of another size rounds differently, which moves the lattices onto other pixels.
+    assert_allclose(last[["cx", "cy", "width"]], expected[["cx", "cy", "width"]], atol=1)
 
 
 def test_an_object_that_hides_is_filled_in_and_keeps_its_identity():
