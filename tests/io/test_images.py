@@ -130,6 +130,19 @@ def test_a_file_that_is_no_image_is_refused_at_once(tmp_path, name, content):
         open_frames(tmp_path / name)
 
 
+@pytest.mark.parametrize(("pages", "big"), [(2, False), (150, True)])
+def test_a_tiff_whose_pages_form_a_loop_is_refused(tmp_path, pages, big):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, np.zeros((pages, 8, 8), np.uint8), bigtiff=big, metadata=None)
+    with tifffile.TiffFile(path) as tiff:
+        first, last_link = tiff.pages.first.offset, tiff.pages.next_page_offset
+    with path.open("r+b") as file:
+        file.seek(last_link)
+        file.write(first.to_bytes(4, "little"))
+    with pytest.raises(InputError, match=f"page {pages} is an earlier one"):
+        open_frames(path)
+
+
 def test_a_stack_among_images_is_not_cut_to_one_page(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", STACK)
     with pytest.raises(InputError, match="a stack of 6 images"):

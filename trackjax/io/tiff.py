@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import struct
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,6 +28,7 @@ class TiffPages:
             weakref.finalize(self, file.close)
             self._first = first = file.pages.first
             check_size(str(path), first.imagewidth, first.imagelength)
+            self._refuse_a_loop()
             self._check_axes()
             declared = (file.imagej_metadata or {}).get("images", 1)
             declared = max(declared, file.series[0].size // first.size)
@@ -55,6 +57,22 @@ class TiffPages:
         if first.photometric == tifffile.PHOTOMETRIC.PALETTE and not self._file.is_imagej:
             return (np.asarray(first.colormap).T >> 8).astype(np.uint8)[image]
         return image
+
+    def _refuse_a_loop(self) -> None:
+        """tifffile would follow for ever a page that points back to an earlier one."""
+        handle, layout = self._file.filehandle, self._file.tiff
+        offset, seen = self._first.offset, set()
+        with contextlib.suppress(struct.error):  # a cut, which is reported at its frame
+            while 0 < offset < handle.size and offset not in seen:
+                seen.add(offset)
+                handle.seek(offset)
+                (tags,) = struct.unpack(layout.tagnoformat, handle.read(layout.tagnosize))
+                handle.seek(min(handle.tell() + tags * layout.tagsize, handle.size))
+                (offset,) = struct.unpack(layout.offsetformat, handle.read(layout.offsetsize))
+            if offset in seen:
+                raise InputError(
+                    f"{self._path} is damaged: page {len(seen)} is an earlier one again"
+                )
 
     def _check_axes(self) -> None:
         file = self._file
