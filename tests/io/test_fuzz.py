@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from trackjax.cli import shared_flags
@@ -149,6 +149,7 @@ def test_tracks_are_read_as_they_were_written(folder, boxes):
 @given(
     st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1), min_size=1)
 )
+@example(["a\r=1+1", "\r"])
 def test_text_stays_text_in_a_table(folder, names):
     write_table(path := folder / "table.csv", pd.DataFrame({"name": names, "score": 1}))
     assert read_table(path, ["name"])["name"].tolist() == names

@@ -1,5 +1,6 @@
 """Tables that people open in spreadsheets."""
 
+import csv
 from pathlib import Path
 
 import pandas as pd
@@ -9,8 +10,11 @@ from trackjax.io.atomic import replacing
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """Writes a CSV file in which no text can run as a formula."""
+    # Python leaves a lone carriage return unquoted, and readers would start a row there.
+    returns = any("\r" in str(cell) for cell in table.select_dtypes(exclude="number").values.flat)
+    quoting = csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL
     with replacing(path) as draft:
-        table.map(_as_text).to_csv(draft, index=False, lineterminator="\n")
+        table.map(_as_text).to_csv(draft, index=False, lineterminator="\n", quoting=quoting)
 
 
 def read_table(path: Path, text: list[str]) -> pd.DataFrame:
