@@ -149,7 +149,7 @@ def test_tracks_are_read_as_they_were_written(folder, boxes):
 @given(
     st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1), min_size=1)
 )
-@example(["a\r=1+1", "\r"])
+@example(["a\r=1+1", "\r", "NA", "None", "007"])
 def test_text_stays_text_in_a_table(folder, names):
     write_table(path := folder / "table.csv", pd.DataFrame({"name": names, "score": 1}))
     assert read_table(path, ["name"])["name"].tolist() == names

@@ -1,6 +1,7 @@
 """Tables that people open in spreadsheets."""
 
 import csv
+import functools
 from pathlib import Path
 
 import pandas as pd
@@ -19,11 +20,11 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 def read_table(path: Path, text: list[str]) -> pd.DataFrame:
     """What `write_table` wrote. The `text` columns are never read as numbers."""
-    converters = dict.fromkeys(text, lambda cell: cell.removeprefix("'"))
-    table = pd.read_csv(path, converters=converters)
+    read = functools.partial(pd.read_csv, path, keep_default_na=False, na_values=[""])
+    table, cells = read(dtype=dict.fromkeys(text, object)), read(dtype=object)
+    words = {name: cells[name].fillna("").str.removeprefix("'").astype(str) for name in text}
     # Before pandas 3.1, its own parser can be off in the last digit.
-    exact = pd.read_csv(path, usecols=list(table.select_dtypes(float)), dtype=object)
-    return table.assign(**exact.astype(float))
+    return table.assign(**cells[table.select_dtypes(float).columns].astype(float), **words)
 
 
 def _as_text(value: object) -> object:
