@@ -193,7 +193,7 @@ def test_banks_of_several_sizes_and_seeds_equal_those_trained_alone(data, tmp_pa
 @pytest.mark.slow
 def test_the_default_preset_scores_as_its_single_runs_do(shared_data, tmp_path):
     flies = shared_data / "mot/flies-3"
-    vary = [{"gate": [2.3]}, {"vote": [0.42]}, {"shortest_track": [0.1]}]
+    vary = [{"gate": [2.3]}, {"contrast_threshold": [0.13]}, {"shortest_track": [0.1]}]
     table = trackjax.sweep("track", flies, vary).table
     assert table["gate"].tolist() == [2.3, 2.6, 2.6] and table["hota"].nunique() == 3
     for row, (name, (value,)) in enumerate(change.popitem() for change in vary):

@@ -12,7 +12,7 @@ from trackjax.runs.survey.backdrop import Backdrop, weighted_quantile
 _SLENDER = 0.55
 """A log ratio of length to width."""
 _MOST_LENGTHS = 7
-"""Anything this many times shorter than the main kind is a speck."""
+"""Anything this many times shorter, or smaller all round, than the main kind is a speck."""
 _LEAST_AREA = 9
 _BANDWIDTH = 0.22
 """Of the search for common sizes, in log standard deviations."""
@@ -90,7 +90,7 @@ def estimate_sizes(blobs: pd.DataFrame, height: int, length: float | None = None
         along = np.log(length / 4) - slope * np.median(rows)
         nearest = min(modes, key=lambda mode: abs(mode[0][0] - along))[0]
         modes = [(nearest + along - nearest[0], np.inf)]
-    kinds = _choose_kinds(modes, sizes, fills, blobs["strength"].to_numpy())
+    kinds = _choose_kinds(modes, sizes, slope * rows, fills, blobs["strength"].to_numpy())
     fill, *reach = (
         _local_mean(blobs[name].to_numpy(), sizes, kinds[0])
         for name in ["fill", "tall_reach", "wide_reach"]
@@ -162,18 +162,25 @@ def _modes(sizes: np.ndarray) -> list[tuple[np.ndarray, float]]:
 def _choose_kinds(
     modes: list[tuple[np.ndarray, float]],
     sizes: np.ndarray,
+    growths: np.ndarray,
     fills: np.ndarray,
     strengths: np.ndarray,
 ) -> list[np.ndarray]:
     """The main mode, and the others that are solid enough not to be its groups or its pieces."""
-    main, most = max(modes, key=lambda mode: mode[1] * np.exp(mode[0].sum()))
+
+    def as_seen(peak: np.ndarray) -> np.ndarray:
+        """With the perspective put back, or slivers high in the frame would pass for far giants."""
+        return peak + _local_mean(growths, sizes, peak)
+
+    main, most = max(modes, key=lambda mode: mode[1] * np.exp(as_seen(mode[0]).sum()))
     least_fill = min(_local_mean(fills, sizes, main), SOLID)
     kinds = [main]
     for peak, count in modes:
         share = 0.05 if peak.sum() > main.sum() else 0.3
         solid = _local_mean(fills, sizes, peak) > least_fill
         strong = _local_mean(strengths, sizes, peak) > 0.6 * _local_mean(strengths, sizes, main)
-        speck = peak[0] < main[0] - np.log(_MOST_LENGTHS)
+        shortfall = as_seen(main) - as_seen(peak)
+        speck = max(shortfall[0], shortfall.mean()) > np.log(_MOST_LENGTHS)
         if peak is not main and not speck and count > share * most and solid and strong:
             kinds.append(peak)
 
