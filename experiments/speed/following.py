@@ -14,9 +14,10 @@ from trackjax.io.sequences import Sequence
 
 
 def run_command(data: Path, out: Path) -> dict[str, float]:
-    """Speed and memory of `trackjax follow`."""
+    """Speed and memory of `trackjax follow`, in a first run."""
     command = ["-m", "trackjax", "follow", str(data), f"--out={out}", "--overwrite"]
-    process = subprocess.Popen([sys.executable, *command], stdout=sys.stderr)
+    uncached = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    process = subprocess.Popen([sys.executable, *command], stdout=sys.stderr, env=uncached)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit("follow failed")

@@ -108,10 +108,10 @@ def hidden_probabilities(
     hidden = (len(visible) - model.filters.shape[-1] + 1) // pooling * pooling
     drive = correlate_each(visible, model.filters, hidden) + model.biases[:, None, None]
     logits = _to_units(drive / sigma**2, pooling)
-    peak = functools.reduce(jnp.maximum, logits, jnp.zeros(()))
-    odds = [jnp.exp(logit - peak) for logit in logits]
-    total = sum(odds, jnp.exp(-peak))
-    return _to_maps([each / total for each in odds], pooling)
+    rows = logits.reshape(pooling**2, -1)  # XLA vectorises `exp` only along long rows
+    peak = jnp.maximum(rows.max(0), 0)
+    odds = jnp.exp(rows - peak)
+    return _to_maps((odds / (odds.sum(0) + jnp.exp(-peak))).reshape(logits.shape), pooling)
 
 
 def sample_hidden(
@@ -124,7 +124,7 @@ def sample_hidden(
     for probability in units:
         on.append((remainder >= 0) & (remainder < probability))
         remainder -= probability
-    return _to_maps(on, pooling).astype(probabilities.dtype)
+    return _to_maps(jnp.stack(on), pooling).astype(probabilities.dtype)
 
 
 def visible_mean(
@@ -225,12 +225,14 @@ def _clip(gradients: Array, limit: float) -> Array:
     return gradients * jnp.where(norms > limit, limit / norms, 1)
 
 
-def _to_units(maps: Array, pooling: int) -> list[Array]:
-    """One array for each place in a block: XLA reduces over short axes slowly."""
-    return [maps[:, y::pooling, x::pooling] for y in range(pooling) for x in range(pooling)]
+def _to_units(maps: Array, pooling: int) -> Float[Array, "places count rows columns"]:
+    """The places in a block come first: XLA reduces over short last axes slowly."""
+    count, side = len(maps), maps.shape[-1] // pooling
+    blocks = maps.reshape(count, side, pooling, side, pooling)
+    return blocks.transpose(2, 4, 0, 1, 3).reshape(-1, count, side, side)
 
 
-def _to_maps(units: list[Array], pooling: int) -> Array:
-    count, rows, columns = units[0].shape
-    blocks = jnp.stack(units).reshape(pooling, pooling, count, rows, columns)
+def _to_maps(units: Float[Array, "places count rows columns"], pooling: int) -> Array:
+    _, count, rows, columns = units.shape
+    blocks = units.reshape(pooling, pooling, count, rows, columns)
     return blocks.transpose(2, 3, 0, 4, 1).reshape(count, rows * pooling, columns * pooling)
