@@ -122,14 +122,18 @@ def _header(above: list[list[str]], width: int) -> list[str]:
 def _separator(line: str) -> str:
     """Chosen line by line, since OTB mixes tabs and spaces within one file."""
     line = line.strip()
-    for mark in ";\t":
-        # With more commas than its fields' numbers could hold, the mark is part of some text.
-        parts = line.count(mark) + 1
-        if parts > 1 and line.count(",") <= 2 * parts and (mark == ";" or ",\t" not in line):
-            return mark
+    if _divides(";", line):
+        return ";"
+    if _divides("\t", line) and ",\t" not in line:
+        return "\t"
     if "," in line and (",," in line or line.count(",") > 2 * len(_SPACED_NUMBERS.findall(line))):
         return ","
     return " "
+
+
+def _divides(mark: str, line: str) -> bool:
+    """With more commas than its fields' numbers could hold, a mark is part of some text."""
+    return mark in line and line.count(",") <= 2 * (line.count(mark) + 1)
 
 
 def _split(line: str, separator: str) -> list[str]:
