@@ -1,0 +1,1 @@
+"""Looking ahead over the tracker's rows, with no pixels: joining tracklets into tracks."""

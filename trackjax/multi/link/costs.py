@@ -1,0 +1,167 @@
+"""What a link, a division, a birth, a death and a false track each cost, in nats."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from trackjax.multi.link import embedding, examples, motion
+from trackjax.multi.link.embedding import Embedding
+from trackjax.multi.link.motion import Motion, misfit, surprisal
+from trackjax.multi.link.pieces import End, Memory, Pieces, from_rows, state, take
+from trackjax.multi.link.settings import Linking
+
+_MEMORIES = (1.0, 3.0, 8.0)
+"""Those that are tried for velocities, in frames."""
+_NEIGHBOURS = 8
+"""The starts that are considered for each end, at each scale of gap."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """What was learned from a video's tracklets."""
+
+    linking: Linking
+    frame_size: tuple[int, int]
+    memory: Memory
+    motion: Motion
+    embedding: Embedding
+    usual_score: float
+
+
+class Counts(NamedTuple):
+    """How often each thing befell the pieces, away from the picture's edge and at it."""
+
+    births: np.ndarray
+    deaths: np.ndarray
+    ends: np.ndarray
+    """Of tracklets, whether they were linked or not."""
+    false: float
+
+
+def learn(sample: pd.DataFrame, linking: Linking, frame_size: tuple[int, int]) -> Model:
+    """Fits motion and appearance to a sample of raw rows."""
+    sample = sample[~sample["shared"].astype(bool) | sample["shared"].all()]
+    track = np.where(sample["id"] > 0, sample["id"], -sample["tracklet"])
+    order = np.lexsort((sample["tick"], track))
+    rows = from_rows(sample.iloc[order], frame_size)
+    cuts = examples.cut(rows, track[order])
+    # The descriptors are most of the work, and motion needs none of them.
+    plain = rows.head._replace(sums=rows.head.sums._replace(looks=rows.totals[:, :0]))
+
+    def fit_motion(frames: float) -> tuple[float, Memory, Motion]:
+        memory, source = Memory(frames, linking.appearance_memory), Pieces(plain, plain, *rows[2:])
+        before = examples.ends(source, cuts.before, memory, tail=True)
+        after = examples.ends(source, cuts.after, memory, tail=False)
+        fitted, cost = motion.fit(state(before), state(after), after.tick - before.tick)
+        return cost, memory, fitted
+
+    _, memory, moving = min(map(fit_motion, _MEMORIES))
+    cuts = take(cuts, (cuts.other[:, 0] >= 0) & (linking.appearance_trust > 0))
+    sides = (examples.ends(rows, side, memory, side is cuts.before) for side in cuts)
+    moving = moving._replace(tails=min(moving.tails, linking.link_tails))
+    usual_score = max(sample["confidence"].median(), 1e-3)
+    return Model(linking, frame_size, memory, moving, embedding.fit(*sides), usual_score)
+
+
+def candidates(model: Model, pieces: Pieces) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of an end and a later start in its region: the nearest, at every scale of gap."""
+    before, after = state(pieces.tail), state(pieces.head)
+    count, size = len(pieces.region), np.median(before.size)
+    span = pieces.head.tick.max() - pieces.tail.tick.min()
+    pairs = [np.zeros(0, int)]
+    for scale in 4.0 ** np.arange(np.ceil(np.log(max(span, 1)) / np.log(4)) + 1):
+        # Gaps of about this scale are as far apart as the places that they allow.
+        reach = size * (1 + 3 * np.sqrt(model.motion.variance(scale, np.zeros(1), np.zeros(1))))
+        pace, apart = 2 * reach / scale, 1e3 * (reach + max(model.frame_size)) * pieces.region
+        starts = np.c_[after.place.real, after.place.imag, pace * pieces.head.tick, apart]
+        ahead = before.place + before.known * before.velocity * model.motion.carried(scale)
+        ends = np.c_[ahead.real, ahead.imag, pace * (pieces.tail.tick + scale), apart]
+        later = scipy.spatial.KDTree(starts).query(ends, range(1, min(_NEIGHBOURS, count) + 1))[1]
+        possible = pieces.head.tick[later] > pieces.tail.tick[:, None]
+        possible &= pieces.region[later] == pieces.region[:, None]
+        pairs.append((np.arange(count)[:, None] * count + later)[possible])
+    return np.divmod(np.unique(np.concatenate(pairs)), count)
+
+
+def moves(
+    model: Model, pieces: Pieces, earlier: np.ndarray, later: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each link's gap, the squared error of its move, and that move's variance."""
+    linking, tail, head = model.linking, pieces.tail, pieces.head
+    gap = np.maximum(head.tick[later] - tail.tick[earlier], 1)
+    error, variance = misfit(
+        model.motion, take(state(tail), earlier), take(state(head), later), gap
+    )
+    shared = tail.shared[earlier] | head.shared[later]
+    return gap, error, variance + linking.slack**2 + shared * linking.shared_slack**2
+
+
+def links(model: Model, pieces: Pieces, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+    linking, tail, head = model.linking, pieces.tail, pieces.head
+    gap, error, variance = moves(model, pieces, earlier, later)
+    growth = state(head).log_area[later] - state(tail).log_area[earlier]
+    looks = (take(model.embedding.embed(e), i) for e, i in [(tail, earlier), (head, later)])
+    alike = linking.appearance_trust * model.embedding.log_odds(*looks)
+    agreed = (tail.identity[earlier] == head.identity[later]) & (head.identity[later] > 0)
+    return (
+        surprisal(error, variance, model.motion.tails)
+        + _gap_cost(linking, gap)
+        + _area_cost(linking, growth)
+        - np.clip(alike, -linking.appearance_limit, linking.appearance_limit)
+        - linking.tracker_trust * agreed
+    )
+
+
+def divisions(
+    model: Model, pieces: Pieces, mother: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> np.ndarray:
+    """Daughters are alike in area, share their mother's, and lie on either side of her."""
+    linking, heads, tails = model.linking, state(pieces.head), model.motion.tails
+    before, one, other = take(state(pieces.tail), mother), take(heads, first), take(heads, second)
+    gaps = [pieces.head.tick[each] - pieces.tail.tick[mother] for each in (first, second)]
+    variance = model.motion.variance(np.maximum(*gaps), np.zeros(1), np.zeros(1))
+    drift = abs((one.place + other.place) / 2 - before.place) / before.size
+    apart = abs(one.place - other.place) / before.size
+    return (
+        linking.division_cost
+        + surprisal(drift**2, variance + 2 * linking.slack**2, tails)
+        + surprisal(apart**2, variance + linking.daughter_spread**2, linking.link_tails)
+        + sum(_gap_cost(linking, gap) for gap in gaps)
+        + _area_cost(linking, one.log_area - other.log_area)
+        + _area_cost(linking, np.logaddexp(one.log_area, other.log_area) - before.log_area)
+    )
+
+
+def fates(
+    model: Model, pieces: Pieces, counts: Counts, frames: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The costs of each piece's being born, dying and being false, at the rates of `counts`."""
+    linking, head, tail = model.linking, pieces.head, pieces.tail
+    width, height = model.frame_size
+    area, rim = width * height / head.size**2, 2 * (width + height) / head.size
+    rate = counts.births[0] / area + head.at_edge * counts.births[1] / rim
+    # An object may also have been there, unseen, since before the first frame or past the last.
+    crowd = pieces.rows.sum() / frames / area
+    birth = -np.log(rate / frames + crowd * (head.tick + 1.0) ** -linking.gap_power)
+    dying = (counts.deaths / counts.ends)[tail.at_edge.astype(int)]
+    death = -np.log(np.minimum(dying + (frames - tail.tick) ** -linking.gap_power, 1))
+    support = pieces.score / model.usual_score - linking.false_score * pieces.detected
+    false = linking.score_weight * support - np.log(counts.false / frames / area)
+    return birth, death, np.where(pieces.seeded | linking.keep_all, np.inf, false)
+
+
+def tally(ends: End, which: np.ndarray) -> np.ndarray:
+    """How many of some ends are away from the edge, and at it. One is added to each."""
+    return np.bincount(ends.at_edge[which], minlength=2) + 1.0
+
+
+def _gap_cost(linking: Linking, gap: np.ndarray) -> np.ndarray:
+    return linking.gap_power * np.log(gap) + np.log(scipy.special.zeta(linking.gap_power))
+
+
+def _area_cost(linking: Linking, change: np.ndarray) -> np.ndarray:
+    tails = linking.link_tails
+    return (tails + 1) / 2 * np.log1p((change / linking.area_sigma) ** 2 / tails)

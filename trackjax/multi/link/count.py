@@ -1,0 +1,50 @@
+"""Making tracks agree with a known number of objects."""
+
+import numpy as np
+import scipy
+from jaxtyping import Bool, Int
+
+from trackjax.multi.link import costs
+from trackjax.multi.link.costs import Model
+from trackjax.multi.link.joins import chains
+from trackjax.multi.link.pieces import Pieces
+
+_SUCCESSORS = 32
+"""The later tracks, beyond two for each object, to which an identity may pass."""
+_COST_WEIGHT = 0.1
+"""The rows that a nat of a hand-over's cost is worth. Covering the video comes first."""
+
+
+def keep_best(
+    model: Model, tracks: Pieces, objects: int
+) -> tuple[Int[np.ndarray, " tracks"], Bool[np.ndarray, " tracks"]]:
+    """The `objects` chains of tracks with the most support: each track's chain, and if it is kept.
+
+    A track may take over from one that ends before it does. The rows that both have count once.
+    """
+    count, first, last = len(tracks.region), tracks.head.tick, tracks.tail.tick
+    every, by_start = np.arange(count), np.argsort(first, kind="stable")
+    nearby = np.arange(-2 * objects - 2, 2 * objects + _SUCCESSORS)
+    place = np.searchsorted(first[by_start], last, "right")[:, None] + nearby
+    earlier, offset = np.nonzero((place >= 0) & (place < count))
+    later = by_start[place[earlier, offset]]
+    overlap = np.maximum(last[earlier] - first[later] + 1, 0)
+    shorter = np.minimum(*(last[each] - first[each] + 1 for each in (earlier, later)))
+    possible = (2 * overlap < shorter) & (first[later] > first[earlier])
+    earlier, later, overlap = earlier[possible], later[possible], overlap[possible]
+
+    support = tracks.score / model.usual_score + tracks.rows - tracks.detected
+    support += tracks.seeded * tracks.rows.sum()
+    density = (support / (last - first + 1))[later]
+    handover = _COST_WEIGHT * np.maximum(costs.links(model, tracks, earlier, later), 1)
+    # A flow of `objects` units, in which a track that is matched to itself is left out.
+    sides = np.indices((objects, count)).reshape(2, -1)
+    extra, track, spare = count + sides[0], sides[1], count + np.arange(objects)
+    rows = np.concatenate([earlier, every, extra, track, spare])
+    columns = np.concatenate([later, every, track, extra, spare])
+    cost = np.concatenate([handover + overlap * density, support])
+    cost = np.round(100 * np.pad(cost, (0, len(rows) - len(cost)))) + 1
+    graph = scipy.sparse.csr_array((cost, (rows.astype(np.int32), columns.astype(np.int32))))
+    following = scipy.sparse.csgraph.min_weight_full_bipartite_matching(graph)[1][:count]
+    linked = (following < count) & (following != every)
+    return chains(every[linked], following[linked], count), following != every

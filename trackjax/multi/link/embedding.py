@@ -1,0 +1,76 @@
+"""Appearance learned from the video: tracklets that exist together are different objects."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+from jaxtyping import Float
+
+from trackjax.multi.link.pieces import End
+
+_LEAST_EXAMPLES = 30
+_SHRINKAGE = 0.05
+"""Of the scatter within objects, towards the scatter between them, feature by feature."""
+_DIMENSIONS = 12
+
+
+class Looks(NamedTuple):
+    point: Float[np.ndarray, "ends dimensions"]
+    rows: Float[np.ndarray, " ends"]
+    """How many rows the point is the mean of, in effect."""
+
+
+class Embedding(NamedTuple):
+    """A linear map of descriptors, and the log odds of one object as a function of distance."""
+
+    projection: Float[np.ndarray, "features dimensions"]
+    coefficients: Float[np.ndarray, " terms"]
+
+    def embed(self, end: End) -> Looks:
+        point, rows = _mean_looks(end)
+        return Looks(point @ self.projection, rows)
+
+    def log_odds(self, first: Looks, second: Looks) -> np.ndarray:
+        """That two ends are one object. Where appearance tells nothing, this is near 0."""
+        seen = np.minimum(np.minimum(first.rows, second.rows), 1)
+        return seen * (_terms(first, second) @ self.coefficients)
+
+
+def fit(before: End, same: End, other: End) -> Embedding:
+    """Fisher's discriminant of the differences, then a logistic regression on their lengths."""
+    first, *seconds = (_mean_looks(end) for end in (before, same, other))
+    features = first.point.shape[1]
+    if len(first.rows) < _LEAST_EXAMPLES:
+        return Embedding(np.zeros((features, 1)), np.zeros(4))
+    within, between = (_scatter(first.point - second.point) for second in seconds)
+    floor = np.diag(_SHRINKAGE * np.diag(between) + 1e-8)
+    ratios, axes = scipy.linalg.eigh(between + floor, within + floor)
+    # Each axis weighs as in the log likelihood ratio of two Gaussians.
+    projection = (axes * np.sqrt(np.maximum(1 - 1 / ratios, 0)))[:, -_DIMENSIONS:]
+    start, *stops = (Looks(each.point @ projection, each.rows) for each in (first, *seconds))
+    signed = np.concatenate([_terms(start, stops[0]), -_terms(start, stops[1])])
+
+    def cost(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        margins = signed @ coefficients
+        slope = 2 * coefficients - scipy.special.expit(-margins) @ signed
+        return np.logaddexp(0, -margins).sum() + coefficients @ coefficients, slope
+
+    return Embedding(projection, scipy.optimize.minimize(cost, np.zeros(4), jac=True).x)
+
+
+def _mean_looks(end: End) -> Looks:
+    rows = end.sums.looks[:, 0]
+    return Looks(end.sums.looks[:, 1:] / np.maximum(rows, 1e-9)[:, None], rows)
+
+
+def _scatter(differences: np.ndarray) -> np.ndarray:
+    """Their second moments, with the longest tenth cut down to size."""
+    lengths = (differences**2 / ((differences**2).mean(0) + 1e-12)).sum(1) + 1e-12
+    weights = np.minimum(np.quantile(lengths, 0.9) / lengths, 1)
+    return (weights * differences.T) @ differences / len(differences)
+
+
+def _terms(first: Looks, second: Looks) -> np.ndarray:
+    distance = np.log1p(((first.point - second.point) ** 2).sum(1))
+    noise = np.sqrt((1 / np.maximum(first.rows, 1) + 1 / np.maximum(second.rows, 1)) / 2)
+    return np.c_[np.ones_like(noise), noise, distance, noise * distance]

@@ -1,0 +1,117 @@
+"""Deciding which tracklets are one object, which are daughters and which are false."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+from jaxtyping import Bool, Int
+
+from trackjax.multi.link import costs
+from trackjax.multi.link.costs import Counts, Model
+from trackjax.multi.link.matching import Edges, margins, match
+from trackjax.multi.link.pieces import Pieces, concatenate, merge, take
+
+NONE = -1
+
+
+class Solution(NamedTuple):
+    earlier: Int[np.ndarray, " links"]
+    later: Int[np.ndarray, " links"]
+    margin: np.ndarray
+    mother: Int[np.ndarray, " pieces"]
+    false: Bool[np.ndarray, " pieces"]
+
+
+class Tracks(NamedTuple):
+    pieces: Pieces
+    track: Int[np.ndarray, " tracklets"]
+    """The piece that each tracklet is in."""
+    mother: Int[np.ndarray, " pieces"]
+    false: Bool[np.ndarray, " pieces"]
+
+
+def join(model: Model, tracklets: Pieces, frames: int, divide: bool) -> Tracks:
+    """Solves the assignment over and over, fixing the surest links each time.
+
+    So a doubtful link is decided last, between long pieces whose motion and appearance are well
+    known, and by rates of birth and death that were counted in the last solution.
+    """
+    linking, pieces, track = model.linking, tracklets, np.arange(len(tracklets.region))
+    ends = costs.tally(pieces.tail, pieces.tail.tick < frames - 1) + 1
+    counts = Counts(np.sqrt(ends), np.sqrt(ends), ends, np.sqrt(ends.sum()))
+    for sure in [*np.linspace(linking.sure_margin, 0, linking.link_rounds), -np.inf, -np.inf]:
+        solution = solve(model, pieces, counts, frames, divide)
+        counts = _recount(pieces, solution, ends, frames)
+        earlier, later = (
+            each[_fixed(solution, sure, linking.sure_margin)] for each in solution[:2]
+        )
+        group = chains(earlier, later, len(pieces.region))
+        pieces, track = merge(pieces, group, model.memory), group[track]
+    solution = solve(model, pieces, counts, frames, divide)
+    group = chains(solution.earlier, solution.later, len(pieces.region))
+    mother, false = np.full(group.max() + 1, NONE), np.zeros(group.max() + 1, bool)
+    daughter = solution.mother != NONE
+    mother[group[daughter]], false[group] = group[solution.mother[daughter]], solution.false
+    return Tracks(merge(pieces, group, model.memory), group[track], mother, false)
+
+
+def chains(earlier: np.ndarray, later: np.ndarray, count: int) -> Int[np.ndarray, " count"]:
+    """Numbers the groups that some links make."""
+    links = scipy.sparse.coo_array((np.ones(len(earlier)), (earlier, later)), (count, count))
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1].astype(int)
+
+
+def solve(model: Model, pieces: Pieces, counts: Counts, frames: int, divide: bool) -> Solution:
+    """One assignment of ends to starts. A piece that is matched to itself is false.
+
+    With divisions it is solved again, and each linked end may then take a second start.
+    """
+    count, every = len(pieces.region), np.arange(len(pieces.region))
+    birth, death, false = costs.fates(model, pieces, counts, frames)
+    earlier, later = costs.candidates(model, pieces)
+    link = costs.links(model, pieces, earlier, later)
+    by_end = np.argsort(pieces.tail.tick, kind="stable")
+    # Each end has two rows, of which the odd one is for a second daughter.
+    row = 2 * np.argsort(by_end)
+    edges = concatenate(
+        [
+            Edges(row[earlier], later, death[earlier] + birth[later] - link),
+            Edges(row, every, birth + death - false),
+        ]
+    )
+    chosen, first = match(edges), np.full(count, NONE)
+    if divide:
+        made, paid = chosen[: len(link)], np.zeros(count)
+        first[earlier[made]], paid[earlier[made]] = later[made], link[made]
+        spare = (first[earlier] != NONE) & ~made
+        mother, second = earlier[spare], later[spare]
+        extra = costs.divisions(model, pieces, mother, first[mother], second) - paid[mother]
+        edges = concatenate([edges, Edges(row[mother] + 1, second, birth[second] - extra)])
+        chosen = match(edges)
+    margin, (row, later, _) = margins(edges, chosen), take(edges, chosen)
+    earlier, second = by_end[row // 2], row % 2 == 1
+    kept_first = np.isin(earlier, earlier[~second & (later == first[earlier])])
+    dividing = np.isin(earlier, earlier[second]) & kept_first
+    mothers = np.full(count, NONE)
+    mothers[later[dividing]] = earlier[dividing]
+    linked = (earlier != later) & ~second & ~dividing
+    dropped = np.isin(every, later[earlier == later])
+    return Solution(earlier[linked], later[linked], margin[linked], mothers, dropped)
+
+
+def _fixed(solution: Solution, least: float, sure: float) -> np.ndarray:
+    """The links to fix. Of two doubtful ones in a row, the second waits to learn from the first."""
+    earlier, later, margin = solution[:3]
+    into, out_of = np.zeros((2, len(solution.false)))
+    into[later] = out_of[earlier] = np.where(margin < sure, margin, 0)
+    surest = (margin >= sure) | ((margin > into[earlier]) & (margin >= out_of[later]))
+    return (margin >= least) & (surest | (least < 0))
+
+
+def _recount(pieces: Pieces, solution: Solution, ends: np.ndarray, frames: int) -> Counts:
+    born = ~solution.false & (solution.mother == NONE) & (pieces.head.tick > 0)
+    dead = ~solution.false & (pieces.tail.tick < frames - 1)
+    born[solution.later] = dead[solution.earlier] = False
+    dead[solution.mother[solution.mother != NONE]] = False
+    births, deaths = costs.tally(pieces.head, born), costs.tally(pieces.tail, dead)
+    return Counts(births, deaths, ends, solution.false.sum() + 1.0)

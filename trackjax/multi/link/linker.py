@@ -1,0 +1,171 @@
+"""From raw rows to the rows that users get."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trackjax.columns import BOX, SHIFT
+from trackjax.multi.link import costs, count, joins, pieces, raw, rows
+from trackjax.multi.link.costs import Model
+from trackjax.multi.link.joins import NONE, Tracks
+from trackjax.multi.link.pieces import Pieces, take
+from trackjax.multi.link.raw import Raw
+from trackjax.multi.link.settings import Linking
+
+COLUMNS = ["frame", "time_s", "id", *BOX, "confidence", "filled"]
+COLUMNS += ["parent", "region", "reassigned", "tracklet", *SHIFT]
+_FAR = 4.0
+"""Objects do not really move further than this many sigmas."""
+_LISTED = 5
+"""The most objects or regions that a note names."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Linked:
+    rows: Iterator[pd.DataFrame]
+    """Blocks with the `COLUMNS`, by frame and identity. A filled row's `tracklet` is 0."""
+    tracklets: pd.DataFrame
+    """By tracklet id, in order of time: the `id`, `parent` and `region` of each that was kept,
+    its `first` and `last` ticks, and whether it was `forced` on its identity."""
+    facts: dict[str, Any]
+    """What was learned, for the run's record."""
+    notes: list[str]
+    """What the user must be told."""
+
+
+def causal_rows(block: pd.DataFrame) -> pd.DataFrame:
+    """The rows of confirmed objects, as they stood when each frame was tracked."""
+    confirmed = block[block["id"] > 0].sort_values(["frame", "id"])
+    return confirmed.assign(filled=False, reassigned=False)[COLUMNS]
+
+
+def link(
+    chunks: Raw,
+    linking: Linking,
+    frame_size: tuple[int, int],
+    divide: bool = False,
+    objects: int | None = None,
+    regions: np.ndarray | None = None,
+) -> Linked:
+    """Joins tracklets into tracks. `objects` counts those in each of the `regions`, or in all.
+
+    The chunks are read three times, and only a summary of each tracklet is held.
+    """
+    sample = raw.sample(chunks)
+    if sample.empty:
+        nothing = pd.DataFrame(columns=["id", "parent", "region", "first", "last", "forced"])
+        return Linked(map(causal_rows, raw.blocks(chunks)), nothing, {}, [])
+    model = costs.learn(sample, linking, frame_size)
+    smoothing = rows.choose_smoothing(sample, linking)
+    numbers, tracklets, frames = _summarise(chunks, model)
+    tracks = joins.join(model, tracklets, frames, divide)
+    chain, kept, notes = np.arange(len(tracks.false)), ~tracks.false, []
+    if objects:
+        chain, kept, notes = _keep_best(model, tracks, objects, frames, regions)
+    table = _tabulate(model, tracklets, tracks, chain, kept)
+    table.index = numbers[table.index]
+    blocks = rows.final_rows(raw.blocks(chunks), table, smoothing)
+    facts = {
+        "tracklets": len(numbers),
+        "motion": {name: round(value, 3) for name, value in model.motion._asdict().items()},
+        "velocity_frames": model.memory.motion,
+        "smoothing_frames": {name: round(value, 2) for name, value in smoothing._asdict().items()},
+    }
+    final = (_possible(block, frame_size, regions)[COLUMNS] for block in blocks)
+    return Linked(final, table, facts, notes)
+
+
+def _summarise(chunks: Raw, model: Model) -> tuple[np.ndarray, Pieces, int]:
+    """The tracklets' ids, their pieces, and the number of frames."""
+    numbers, parts = [], []
+    for block in raw.blocks(chunks):
+        seen = block[block["tracklet"] > 0]
+        group = seen["tracklet"].to_numpy()
+        numbers.append(np.unique(group))
+        parts.append(pieces.merge(pieces.from_rows(seen, model.frame_size), group, model.memory))
+    group = np.concatenate(numbers)
+    whole = pieces.merge(pieces.concatenate(parts), group, model.memory)
+    return np.unique(group), whole, int(block["tick"].iloc[-1]) + 1
+
+
+def _keep_best(
+    model: Model, tracks: Tracks, objects: int, frames: int, regions: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    chain, kept = np.arange(len(tracks.false)), np.zeros(len(tracks.false), bool)
+    lacking = {}
+    for region in [1] if regions is None else np.setdiff1d(regions, 0):
+        inside = np.flatnonzero((tracks.pieces.region == region) & ~tracks.false)
+        if len(inside):
+            local, kept[inside] = count.keep_best(model, take(tracks.pieces, inside), objects)
+            chain[inside] = inside[local]
+        if (found := len(np.unique(chain[inside][kept[inside]]))) < objects:
+            lacking[region] = found
+    notes = [
+        f"only {found} of the {objects} objects were found"
+        + f" in region {region}" * (regions is not None)
+        for region, found in list(lacking.items())[:_LISTED]
+    ]
+    if len(lacking) > _LISTED:
+        notes.append(f"objects are missing in {len(lacking) - _LISTED} more regions")
+    if len(dropped := np.flatnonzero(~kept & ~tracks.false)):
+        longest = dropped[tracks.pieces.rows[dropped].argmax()]
+        seen = int(tracks.pieces.rows[longest])
+        place = pieces.state(tracks.pieces.head).place[longest]
+        notes.append(
+            f"{len(dropped)} more than the {objects} best-supported objects "
+            f"{'was' if len(dropped) == 1 else 'were'} seen and dropped; the longest was in {seen} "
+            f"of the {frames} frames, starting at ({place.real:.0f}, {place.imag:.0f})"
+        )
+    return chain, kept, notes
+
+
+def _tabulate(
+    model: Model, tracklets: Pieces, tracks: Tracks, chain: np.ndarray, kept: np.ndarray
+) -> pd.DataFrame:
+    """A row for each kept tracklet, with the first tick to write and the ticks to fill before."""
+    head, tail, linking = tracklets.head, tracklets.tail, model.linking
+    track = tracks.track
+    order = np.lexsort((head.tick, tracks.pieces.head.tick[track], chain[track]))
+    order = order[kept[track[order]]]
+    table = pd.DataFrame({"first": head.tick[order], "last": tail.tick[order]}, order)
+    owner = pd.Series(chain[track[order]], order)
+    # Where a track takes over before the last one ends, the last one's rows stand.
+    reached = table["last"].groupby(owner).cummax().groupby(owner).shift(fill_value=-1)
+    table = table.assign(since=np.maximum(table["first"], reached + 1))[table["last"] > reached]
+    later = table.index.to_numpy()
+    earlier = np.roll(later, 1)
+    follows = (chain[track[earlier]] == chain[track[later]]) & (np.arange(len(later)) > 0)
+
+    gap, error, variance = costs.moves(model, tracklets, earlier, later)
+    far = error > _FAR**2 * variance
+    left = tail.at_edge[earlier] & head.at_edge[later] & (gap > tracklets.rows[earlier])
+    # A path that is known at both ends is half as uncertain in its middle as at a free end.
+    fill = (variance < (2 * linking.fill_sigma) ** 2) & (gap <= linking.longest_gap + 1) & ~left
+    handed = track[earlier] != track[later]
+    table = table.assign(
+        region=tracklets.region[later],
+        forced=follows & (handed | (far & (gap > 1))),
+        fill=(gap - 1) * (follows & fill & ~far & ~handed),
+    ).sort_values("since", kind="stable")
+
+    identity = np.zeros(len(chain) + 1, int)
+    owners = chain[track[table.index]]
+    identity[owners] = pd.factorize(owners)[0] + 1
+    mother = tracks.mother[track[table.index]]
+    parent = np.where(mother == NONE, 0, identity[chain[mother]])
+    return table.assign(id=identity[owners], parent=parent)
+
+
+def _possible(
+    block: pd.DataFrame, frame_size: tuple[int, int], regions: np.ndarray | None
+) -> pd.DataFrame:
+    """The rows, less filled ones that are outside the picture or their region."""
+    centres = block[["cx", "cy"]].to_numpy(float)
+    inside = ((centres >= 0) & (centres <= frame_size)).all(1)
+    if regions is not None:
+        places = np.clip(centres + block[SHIFT].to_numpy(), 0, np.subtract(frame_size, 1))
+        inside &= regions[*places.astype(int).T[::-1]] == block["region"].to_numpy()
+    return block[inside | ~block["filled"].to_numpy(bool)]

@@ -1,0 +1,154 @@
+"""Stretches of track, summed up so that joining some gives the summary of the whole.
+
+A row, a tracklet and a chain of tracklets are all pieces.
+"""
+
+from typing import NamedTuple, TypeVar
+
+import jax
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int
+
+from trackjax.columns import SHIFT
+from trackjax.multi.link import boxes
+from trackjax.multi.link.raw import CENTROID, DESCRIPTOR
+
+Tree = TypeVar("Tree")
+_SHARED_WEIGHT = 0.3
+"""Of a row's place, when it is only a part of a detection. Its appearance has no weight."""
+_EDGE = 0.5
+"""A box is at the picture's edge if it comes within this many sizes of it."""
+
+
+class Memory(NamedTuple):
+    """The frames in which a row's weight at an end falls by a factor of e."""
+
+    motion: float
+    appearance: float
+
+
+class Sums(NamedTuple):
+    """Weighted sums over a piece's rows, where t is the time from one end."""
+
+    times: Float[np.ndarray, "pieces 3"]
+    """Of 1, t and t squared."""
+    values: Float[np.ndarray, "pieces 2 3"]
+    """Of 1 and t, times x, y and log area."""
+    looks: Float[np.ndarray, "pieces features+1"]
+    """Of 1 and the descriptor."""
+
+
+class End(NamedTuple):
+    """A piece's first or last row, and the sums as seen from there."""
+
+    tick: Int[np.ndarray, " pieces"]
+    size: Float[np.ndarray, " pieces"]
+    identity: Int[np.ndarray, " pieces"]
+    """The causal tracker's."""
+    shared: Bool[np.ndarray, " pieces"]
+    at_edge: Bool[np.ndarray, " pieces"]
+    sums: Sums
+
+
+class Pieces(NamedTuple):
+    head: End
+    tail: End
+    region: Int[np.ndarray, " pieces"]
+    totals: Float[np.ndarray, "pieces 4"]
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.totals[:, 0]
+
+    @property
+    def detected(self) -> np.ndarray:
+        """The rows that had a detection to themselves."""
+        return self.totals[:, 1]
+
+    @property
+    def score(self) -> np.ndarray:
+        """The sum of those rows' scores."""
+        return self.totals[:, 2]
+
+    @property
+    def seeded(self) -> np.ndarray:
+        return self.totals[:, 3] > 0
+
+
+class State(NamedTuple):
+    """An object at an end, from a straight line through the rows near it."""
+
+    place: np.ndarray
+    """x + iy, in the scene."""
+    velocity: np.ndarray
+    """Forwards in time at a tail, and backwards at a head."""
+    known: np.ndarray
+    """From 0 to 1: how well the velocity is."""
+    log_area: np.ndarray
+    size: np.ndarray
+
+
+def take(tree: Tree, index: np.ndarray) -> Tree:
+    return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def concatenate(trees: list[Tree]) -> Tree:
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves), *trees)
+
+
+def from_rows(rows: pd.DataFrame, frame_size: tuple[int, int]) -> Pieces:
+    """One piece for each raw row of an object."""
+    shared, one = rows["shared"].to_numpy(bool), np.ones(len(rows))
+    places = rows[CENTROID].to_numpy(float) + rows[SHIFT].to_numpy(float)
+    weights = np.where(shared, _SHARED_WEIGHT, 1)[:, None] * [1, 0, 0]
+    values = np.c_[places, np.log(rows["area"].to_numpy(float))]
+    looks = np.c_[one, rows[DESCRIPTOR].to_numpy(float)] * ~shared[:, None]
+    upright = boxes.to_upright(rows)
+    centre, sides = upright[:, :2], np.exp(upright[:, 2:4])
+    size = np.sqrt((sides**2).mean(1))
+    room = (np.minimum(centre, frame_size - centre) - sides / 2).min(1)
+    sums = Sums(weights, weights[:, :2, None] * values[:, None], looks)
+    end = End(
+        rows["tick"].to_numpy(), size, rows["id"].to_numpy(), shared, room < _EDGE * size, sums
+    )
+    totals = np.c_[one, ~shared, rows["confidence"] * ~shared, rows["seeded"]].astype(float)
+    return Pieces(end, end, rows["region"].to_numpy(), totals)
+
+
+def merge(pieces: Pieces, group: Int[np.ndarray, " pieces"], memory: Memory) -> Pieces:
+    """Joins the pieces that have the same `group`, and gives them in its order."""
+    order = np.lexsort((pieces.head.tick, group))
+    pieces, (_, firsts, group) = take(pieces, order), np.unique(group[order], True, True)
+    lasts = np.append(firsts[1:], len(order)) - 1
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, firsts)
+
+    def end(ends: End, outer: np.ndarray) -> End:
+        sums = _aged(ends.sums, abs(ends.tick - ends.tick[outer][group]), memory)
+        return take(ends, outer)._replace(sums=Sums(*map(total, sums)))
+
+    head, tail = end(pieces.head, firsts), end(pieces.tail, lasts)
+    return Pieces(head, tail, pieces.region[firsts], total(pieces.totals))
+
+
+def _aged(sums: Sums, frames: np.ndarray, memory: Memory) -> Sums:
+    """The sums as seen from `frames` beyond their end."""
+    (count, times, squares), (values, products) = sums.times.T, sums.values.swapaxes(0, 1)
+    fading = np.exp(-frames / memory.motion)[:, None]
+    later = times + frames * count
+    return Sums(
+        fading * np.c_[count, later, squares + frames * (times + later)],
+        fading[..., None] * np.stack([values, products + frames[:, None] * values], 1),
+        np.exp(-frames / memory.appearance)[:, None] * sums.looks,
+    )
+
+
+def state(end: End) -> State:
+    (count, times, squares), (values, products) = end.sums.times.T, end.sums.values.swapaxes(0, 1)
+    mean_time, mean = times / count, values / count[:, None]
+    spread = np.maximum(squares - times * mean_time, 0)
+    slope = (products - times[:, None] * mean)[:, :2] @ [1, 1j] / (spread + 1e-3)
+    place = mean[:, :2] @ [1, 1j] - slope * mean_time
+    return State(place, -slope, spread / (spread + 1), mean[:, 2], end.size)

@@ -1,0 +1,57 @@
+"""The linker's settings. Lengths are in objects' sizes, times in frames and costs in nats."""
+
+import dataclasses
+from typing import Annotated
+
+from trackjax.settings import Amount, Positive, Share
+
+
+@dataclasses.dataclass(frozen=True)
+class Linking:
+    """How far things move and how alike they look are learned from the video, and are not here."""
+
+    slack: Positive = 0.15
+    """The sigma of a tracklet's end, on top of what is learned from the middles of tracklets."""
+    shared_slack: Amount = 0.3
+    """The same for an end that shared a detection."""
+    link_tails: Annotated[float, (1, 1000)] = 4.0
+    """The most degrees of freedom of the Student t of a move across a gap."""
+    area_sigma: Positive = 0.3
+    """The sigma of the change of log area across a link."""
+    gap_power: Annotated[float, (1.01, 10)] = 1.5
+    """A gap's probability falls with this power of its length."""
+    appearance_trust: Amount = 1.0
+    """The weight of the learned appearance in a link's cost. At 0, none is learned."""
+    appearance_limit: Amount = 5.0
+    """The most that appearance adds to a link's cost, or takes off it."""
+    appearance_memory: Positive = 50.0
+    """Frames over which a tracklet's end remembers its appearance."""
+    tracker_trust: Amount = 1.0
+    """How much less a link costs if the causal tracker made it too."""
+    sure_margin: Amount = 6.0
+    """A link is fixed at once if every alternative costs this much more."""
+    link_rounds: Annotated[int, (1, 100)] = 6
+    """Rounds over which that margin falls to 0, while joined tracklets pool what they know."""
+
+    false_score: Share = 0.6
+    """A row counts for its track if its score is over this share of the video's usual score..."""
+    score_weight: Amount = 3.0
+    """...by this weight times the excess, and otherwise against it."""
+    keep_all: bool = False
+    """Whether every detection keeps its row and its box, as a user's own masks do."""
+
+    division_cost: Amount = 1.0
+    """The cost of a division, beyond that of its geometry."""
+    daughter_spread: Positive = 0.8
+    """The sigma of the distance between daughters."""
+
+    fill_sigma: Amount = 1.0
+    """A gap is filled if the sigma of the object's place, half way through, is below this..."""
+    longest_gap: Annotated[int, (0, 100_000)] = 500
+    """...and it is no longer than this, which bounds the rows that are held in memory."""
+    smooth_centre: Amount = 0.05
+    """Centres are smoothed over the time in which paths usually bend by this much."""
+    smooth_size: Amount = 0.05
+    """Boxes' sides are smoothed over the time in which they usually change by this share."""
+    longest_smoothing: Amount = 8.0
+    """The most that either time may be."""

@@ -1,0 +1,202 @@
+"""The half of a step that follows the evidence: predict, compete, correct, renew."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from trackjax.multi import appearance, bodies, competition, life_cycle, subtracker
+from trackjax.multi.bodies import Body
+from trackjax.multi.competition import NONE, Candidates, Owners
+from trackjax.multi.evidence.record import Evidence
+from trackjax.multi.life_cycle import Population
+from trackjax.multi.settings import Hparams, Spec
+from trackjax.multi.subtracker import Habits, Subtracker, choose, take
+
+
+class Output(NamedTuple):
+    """One frame's result. A causal run reports the `valid` slots that have an identity."""
+
+    box: Float[Array, "slots 5"]
+    """cx, cy, width, height and degrees, in the evidence's pixels."""
+    identity: Int[Array, " slots"]
+    tracklet: Int[Array, " slots"]
+    parent: Int[Array, " slots"]
+    confidence: Float[Array, " slots"]
+    """The detection's score, times the share of it that the subtracker owns."""
+    valid: Bool[Array, " slots"]
+    region: Int[Array, " slots"]
+    centroid: Float[Array, "slots 2"]
+    area: Float[Array, " slots"]
+    shared: Bool[Array, " slots"]
+    """Whether it has only a part of a detection."""
+    seeded: Bool[Array, " slots"]
+    descriptor: Float[Array, "slots features"]
+    """Of this frame's detection."""
+    mask: Float[Array, "slots lattice lattice"]
+    """The learned masks. Rows run along the body, and span `appearance.REACH` sigmas each way."""
+    labels: Int[Array, "height width"]
+    """1 more than the slot that owns each pixel, or 0."""
+    shift: Float[Array, "2"]
+    """Added to a point of the frame, this gives its place in the scene."""
+    usable: Bool[Array, ""]
+    full: Bool[Array, ""]
+    """True if a newcomer found no slot. Run the frame again after `life_cycle.enlarge`."""
+
+
+def init(
+    spec: Spec,
+    hparams: Hparams,
+    boxes: Float[Array, "count 4"] | None = None,
+    regions: Int[Array, "height width"] | None = None,
+) -> Population:
+    """Free slots, after a seeded subtracker on each of the `boxes` (x, y, width, height)."""
+    regions = jnp.ones((1, 1), int) if regions is None else jnp.asarray(regions, int)
+    boxes = jnp.zeros((0, 4)) if boxes is None else jnp.asarray(boxes, jnp.float32)
+    count, sigma = len(boxes), jnp.float32(hparams.least_sigma)
+    habits = Habits(jnp.float32(0), sigma, jnp.ones(appearance.FEATURES), jnp.float32(0))
+
+    def start(box: Array, number: Array) -> Subtracker:
+        body, seeded, zero = bodies.from_box(box), number <= count, jnp.float32(0)
+        region = bodies.look_up(regions, *body.centre)
+        born = subtracker.newborn(
+            hparams, habits, body, appearance.blank(spec.lattice), zero, region
+        )
+        return born._replace(
+            tracklet=number * seeded,
+            identity=number * seeded,
+            age=zero,
+            seeded=seeded,
+            anchor=jnp.where(seeded, body.centre, jnp.nan),
+        )
+
+    boxes = jnp.concatenate([boxes, jnp.ones((max(spec.slots - count, 0), 4))])
+    slots = jax.vmap(start)(boxes, jnp.arange(len(boxes)) + 1)
+    used = jnp.int32(count)
+    return Population(slots, habits, used, used, jnp.int32(0), jnp.zeros(2), regions)
+
+
+def update(
+    spec: Spec, hparams: Hparams, population: Population, evidence: Evidence
+) -> tuple[Population, Output]:
+    """Advances every subtracker by one frame."""
+    frame_size = jnp.array(evidence.labels.shape[::-1], jnp.float32)
+    moved = (evidence.motion[:, :2] * frame_size / 2).sum(1) + evidence.motion[:, 2]
+    shift = population.shift + frame_size / 2 - moved
+    found = _candidates(spec, evidence, population.regions, shift)
+    before = jax.vmap(subtracker.predict, (None, 0, None))(
+        hparams, population.subtrackers, evidence.motion
+    )
+
+    odds = competition.claims(hparams, population.habits, before, found)
+    won = competition.assign(odds, spec.rounds)
+    certain = competition.certainty(odds, won) >= hparams.certainty
+    won, shared, body, owners = _share(spec, hparams, evidence, before, found, won)
+    seen, mine = won != NONE, take(found, won)
+    alone = seen & ~shared
+    corrected = jax.vmap(subtracker.correct, (None, 0, 0, 0, 0, 0))(
+        hparams, before, body, mine.appearance, mine.score, alone
+    )
+    # What the user pointed out is there even if nothing detects it, until it is seen to move.
+    held = ~seen & (before.tracklet > 0) & ~jnp.isnan(before.anchor[:, 0]) & evidence.usable
+    waiting = before._replace(unseen=before.unseen + evidence.usable)
+    resting = before._replace(
+        body=before.body.moved(before.anchor - before.body.centre),
+        velocity=0 * before.velocity,
+        uncertainty=population.subtrackers.uncertainty,
+    )
+    tracked = choose(seen, corrected, choose(held, resting, waiting))
+    changes = mine.appearance.descriptor - before.appearance.descriptor
+    clear = alone & certain & (before.age > 0)
+    habits = subtracker.learn_habits(hparams, population.habits, tracked, changes, clear)
+    tracked = life_cycle.retire(hparams, tracked, frame_size)
+
+    wanted = (found.score >= hparams.birth_score) & (found.score > 0)
+    wanted &= ~competition.taken(won, len(wanted))
+    # A slot that was freed just now waits a frame, so that `before` describes the same object.
+    arrival = life_cycle.find_slots(before.tracklet == 0, wanted)
+    born = arrival != NONE
+    won = jnp.where(born, arrival, won)
+    mine = take(found, won)
+    newborn = jax.vmap(subtracker.newborn, (None, None, 0, 0, 0, 0))(hparams, habits, *mine)
+    tracked = choose(born, newborn, tracked)
+    body = choose(born, mine.body, choose(seen, body, tracked.body))
+
+    valid = seen | born | held
+    was_valid = (before.tracklet > 0) & (before.unseen == 0)
+    near = life_cycle.separations(body, body) < hparams.contact
+    disturbed = (near & (valid != was_valid)).any(1)
+    unbroken = was_valid & (shared == (before.shared > 0)) & (certain | shared | held) & ~disturbed
+    confirmed = (tracked.support >= hparams.confirm_score) | (population.frames == 0)
+    named = valid & (tracked.identity == 0) & confirmed
+    if spec.divisions:
+        mother = life_cycle.divide(hparams, before, body, alone, born)
+        tracked = tracked._replace(parent=jnp.where(mother > 0, mother, tracked.parent))
+        named, unbroken = named | (mother > 0), unbroken & (mother == 0)
+    tracklet, tracklets = life_cycle.number(
+        tracked.tracklet, valid & ~unbroken, population.tracklets
+    )
+    identity, identities = life_cycle.number(tracked.identity, named, population.identities)
+    tracked = tracked._replace(tracklet=tracklet, identity=identity)
+
+    output = Output(
+        box=jax.vmap(bodies.to_box)(body),
+        identity=identity,
+        tracklet=tracklet,
+        parent=tracked.parent,
+        confidence=(seen | born) * mine.score * jnp.where(shared, body.area / mine.body.area, 1),
+        valid=valid,
+        region=tracked.region,
+        centroid=body.centre,
+        area=body.area,
+        shared=shared,
+        seeded=tracked.seeded,
+        descriptor=choose(held, tracked.appearance.descriptor, mine.appearance.descriptor),
+        mask=tracked.appearance.mask,
+        labels=competition.paint(evidence, won, owners),
+        shift=shift,
+        usable=evidence.usable,
+        full=wanted.sum() > born.sum(),
+    )
+    frames = population.frames + evidence.usable
+    return Population(
+        tracked, habits, tracklets, identities, frames, shift, population.regions
+    ), output
+
+
+def _candidates(spec: Spec, evidence: Evidence, regions: Array, shift: Array) -> Candidates:
+    score, bounds, centroid, covariance, area = evidence.detections
+    covariance += bodies.PIXEL_VARIANCE * jnp.eye(2)
+    body = Body(centroid, covariance, jnp.maximum(area, 1), bounds)
+    # Whatever the padding holds must not reach a sum as a NaN.
+    body = choose(score > 0, body, jax.vmap(bodies.from_box)(jnp.ones_like(bounds)))
+    looks = jax.vmap(appearance.describe, (None, None, 0, 0))(
+        spec.lattice, evidence, body, jnp.arange(len(score)) + 1
+    )
+    region = bodies.look_up(regions, *(body.centre + shift).T)
+    return Candidates(body, looks, score * (region > 0) * evidence.usable, region)
+
+
+def _share(
+    spec: Spec,
+    hparams: Hparams,
+    evidence: Evidence,
+    predicted: Subtracker,
+    found: Candidates,
+    won: Array,
+) -> tuple[Array, Array, Body, Owners | None]:
+    """Each slot's detection, whether it is shared, its body, and who owns the shared pixels."""
+    if not spec.sharers:
+        return won, jnp.zeros(len(won), bool), take(found.body, won), None
+    joined, shared = competition.join(hparams, predicted, found, evidence.labels, won)
+    # Few slots share at once, so only so many pay for it. Whole groups beyond that do without.
+    wanted = jnp.where(shared, joined, NONE)
+    shared &= (wanted >= wanted[:, None]).sum(1) <= spec.sharers
+    won = jnp.where(shared, joined, won)
+    wanted, slots = jax.lax.top_k(jnp.where(shared, won, NONE), min(spec.sharers, len(won)))
+    parts, owners = competition.share(spec, evidence, take(predicted.body, slots), wanted, slots)
+    whole = take(found.body, won)
+    parts = jax.tree.map(lambda all_, some: (0 * all_).at[slots].set(some), whole, parts)
+    present = shared & (parts.area > 0)
+    return jnp.where(shared & ~present, NONE, won), present, choose(present, parts, whole), owners
