@@ -101,7 +101,7 @@ def join(
     has been seen alone, so that the parts of one object do not stay apart for good.
     """
     under = look_up(labels, *predicted.body.centre.T) - 1
-    guest = (won == NONE) & (predicted.identity > 0) & (predicted.unseen == 0)
+    guest = (won == NONE) & (predicted.identity > 0) & (predicted.unseen <= hparams.share_unseen)
     guest &= (predicted.shared < predicted.age) & (found.region[under] == predicted.region)
     wanted = jnp.where(guest, under, won)
     together = (wanted[:, None] == wanted) & (wanted != NONE)

@@ -22,10 +22,19 @@ class Spec:
     """Masks and appearances are sampled at this many points squared, whatever an object's size."""
     rounds: Annotated[int, (1, 32)] = 4
     """Rounds of competition in a frame, for detections and then for pixels."""
-    sharers: Annotated[int, (0, 256)] = 8
+    redraw: bool = True
+    """Whether parts are put together and shared detections split. A user's own never are."""
+    sharers: Annotated[int, (2, 256)] = 8
     """How many subtrackers at once may compete for the pixels of detections that cover several."""
     divisions: bool = False
     """Whether objects may divide. `--divide` sets it."""
+
+    detections: Annotated[int, (1, MOST_SLOTS)] = 64
+    """The most objects that are detected in one frame."""
+    moving_camera: bool = False
+    """Whether to align the background with each frame."""
+    skips: bool = True
+    """Whether the detector has the gate from early maps to late ones."""
 
 
 class Hparams(NamedTuple):
@@ -37,26 +46,26 @@ class Hparams(NamedTuple):
     """The sigma of a newborn's speed, on top of the speeds seen so far."""
     least_sigma: Positive = 0.05
     """The least sigma of a measured centre. Each subtracker learns its own from its innovations."""
-    wander: Amount = 0.7
+    wander: Amount = 0.5
     """The sigma of a frame's random step, over that of a measured centre."""
-    acceleration: Amount = 0.25
+    acceleration: Amount = 0.12
     """The sigma of a frame's change of velocity, in the same unit."""
     tails: Positive = 4.0
     """Degrees of freedom of the Student t likelihoods. Fewer forgive more darting."""
     shape_sigma: Positive = 0.2
     """The sigma of the log of an object's extent, from one frame to the next."""
-    appearance_weight: Amount = 2.0
+    appearance_weight: Amount = 3.0
     """The power of the appearance likelihood in a claim."""
-    size_time: Positive = 2.0
+    size_time: Positive = 4.0
     """Frames that a subtracker takes to learn a new size and shape."""
     appearance_time: Positive = 8.0
     """Frames that it takes to learn a new appearance, mask and sigma."""
     scene_time: Positive = 200.0
     """Detections over which the population learns its usual speed and sigmas."""
 
-    clutter: Positive = 1e-3
+    clutter: Positive = 3e-4
     """The density of claims below which a subtracker is rather unseen, and a detection new."""
-    newborn_weight: Share = 0.3
+    newborn_weight: Share = 0.1
     """The weight of an unconfirmed subtracker's claims."""
     birth_score: Share = 0.35
     """A detection with a lower score may continue a track, but starts none."""
@@ -64,11 +73,30 @@ class Hparams(NamedTuple):
     """A subtracker gets an identity once its detections' scores add up to this."""
     memory: Amount = 40.0
     """Frames for which an unseen subtracker keeps moving and competing."""
+    part_reach: Amount = 3.0
+    """Two detections touch within this many of their combined sigmas. For discs it is 2.8."""
+    part_score: Share = 0.7
+    """A detection is a part of one that it touches if it has less than this share of its score..."""
+    part_area: Amount = 1.2
+    """...or if both together have less than this times the area that a subtracker expects."""
     share_area: Amount = 0.5
     """A detection is shared if, beyond its largest object, it has this share of the rest's area."""
+    share_unseen: Amount = 0.0
+    """A subtracker that has been unseen for more frames than this shares no detection."""
     certainty: Part = 0.95
     """A tracklet ends where its next detection is less probable than this..."""
-    contact: Amount = 1.0
+    contact: Amount = 1.5
     """...or where another object appears or vanishes within this distance."""
     daughter_area: Share = 0.75
     """In a causal run, a division leaves two objects with at most this share of the area each."""
+
+    least_score: Part = 0.12
+    """Lower peaks of the detector's heat are no detections."""
+    suppression: Amount = 0.4
+    """A peak is dropped if it votes for a place this near to that of a higher one."""
+    vote_reach: Positive = 0.7
+    """A pixel belongs to the detection nearest to its vote, if that is this near."""
+    background_time: Annotated[float, (1, 1e9)] = 200.0
+    """Frames that the background takes to follow a change."""
+    disturbance: Share = 0.3
+    """A frame is skipped if this share of it differs from the background as objects do."""

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from trackjax.multi import appearance, bodies, competition, life_cycle, subtracker
+from trackjax.multi import appearance, bodies, competition, life_cycle, parts, subtracker
 from trackjax.multi.bodies import Body
 from trackjax.multi.competition import NONE, Candidates, Owners
 from trackjax.multi.evidence.record import Evidence
@@ -31,6 +31,8 @@ class Output(NamedTuple):
     area: Float[Array, " slots"]
     shared: Bool[Array, " slots"]
     """Whether it has only a part of a detection."""
+    clearance: Float[Array, " slots"]
+    """The distance to the nearest other subtracker, seen or not, in sizes."""
     seeded: Bool[Array, " slots"]
     descriptor: Float[Array, "slots features"]
     """Of this frame's detection."""
@@ -84,11 +86,11 @@ def update(
     frame_size = jnp.array(evidence.labels.shape[::-1], jnp.float32)
     moved = (evidence.motion[:, :2] * frame_size / 2).sum(1) + evidence.motion[:, 2]
     shift = population.shift + frame_size / 2 - moved
-    found = _candidates(spec, evidence, population.regions, shift)
     before = jax.vmap(subtracker.predict, (None, 0, None))(
         hparams, population.subtrackers, evidence.motion
     )
 
+    evidence, found = _candidates(spec, hparams, evidence, before, population.regions, shift)
     odds = competition.claims(hparams, population.habits, before, found)
     won = competition.assign(odds, spec.rounds)
     certain = competition.certainty(odds, won) >= hparams.certainty
@@ -125,8 +127,8 @@ def update(
 
     valid = seen | born | held
     was_valid = (before.tracklet > 0) & (before.unseen == 0)
-    near = life_cycle.separations(body, body) < hparams.contact
-    disturbed = (near & (valid != was_valid)).any(1)
+    apart = life_cycle.separations(body, body)
+    disturbed = ((apart < hparams.contact) & (valid != was_valid)).any(1)
     unbroken = was_valid & (shared == (before.shared > 0)) & (certain | shared | held) & ~disturbed
     confirmed = (tracked.support >= hparams.confirm_score) | (population.frames == 0)
     named = valid & (tracked.identity == 0) & confirmed
@@ -140,6 +142,7 @@ def update(
     identity, identities = life_cycle.number(tracked.identity, named, population.identities)
     tracked = tracked._replace(tracklet=tracklet, identity=identity)
 
+    others = (tracklet > 0) & ~jnp.eye(len(valid), dtype=bool)
     output = Output(
         box=jax.vmap(bodies.to_box)(body),
         identity=identity,
@@ -151,6 +154,7 @@ def update(
         centroid=body.centre,
         area=body.area,
         shared=shared,
+        clearance=jnp.where(others, apart, jnp.inf).min(1),
         seeded=tracked.seeded,
         descriptor=choose(held, tracked.appearance.descriptor, mine.appearance.descriptor),
         mask=tracked.appearance.mask,
@@ -165,17 +169,26 @@ def update(
     ), output
 
 
-def _candidates(spec: Spec, evidence: Evidence, regions: Array, shift: Array) -> Candidates:
+def _candidates(
+    spec: Spec, hparams: Hparams, evidence: Evidence, predicted: Subtracker, regions: Array, shift: Array
+) -> tuple[Evidence, Candidates]:
+    """The detections that are in a region, with parts made whole, and the evidence to match."""
     score, bounds, centroid, covariance, area = evidence.detections
     covariance += bodies.PIXEL_VARIANCE * jnp.eye(2)
     body = Body(centroid, covariance, jnp.maximum(area, 1), bounds)
     # Whatever the padding holds must not reach a sum as a NaN.
     body = choose(score > 0, body, jax.vmap(bodies.from_box)(jnp.ones_like(bounds)))
-    looks = jax.vmap(appearance.describe, (None, None, 0, 0))(
-        spec.lattice, evidence, body, jnp.arange(len(score)) + 1
-    )
-    region = bodies.look_up(regions, *(body.centre + shift).T)
-    return Candidates(body, looks, score * (region > 0) * evidence.usable, region)
+    region, index = bodies.look_up(regions, *(body.centre + shift).T), jnp.arange(len(score))
+    score *= (region > 0) * evidence.usable
+    if spec.redraw:
+        whole = parts.find_wholes(hparams, predicted, body, score, region)
+        body, score = parts.unite(body, whole), score * (whole == index)
+        evidence = evidence._replace(
+            labels=jnp.append(0, whole + 1)[evidence.labels],
+            detections=evidence.detections._replace(bounds=body.bounds),
+        )
+    looks = jax.vmap(appearance.describe, (None, None, 0, 0))(spec.lattice, evidence, body, index + 1)
+    return evidence, Candidates(body, looks, score, region)
 
 
 def _share(
@@ -187,7 +200,7 @@ def _share(
     won: Array,
 ) -> tuple[Array, Array, Body, Owners | None]:
     """Each slot's detection, whether it is shared, its body, and who owns the shared pixels."""
-    if not spec.sharers:
+    if not spec.redraw:
         return won, jnp.zeros(len(won), bool), take(found.body, won), None
     joined, shared = competition.join(hparams, predicted, found, evidence.labels, won)
     # Few slots share at once, so only so many pay for it. Whole groups beyond that do without.
@@ -195,8 +208,8 @@ def _share(
     shared &= (wanted >= wanted[:, None]).sum(1) <= spec.sharers
     won = jnp.where(shared, joined, won)
     wanted, slots = jax.lax.top_k(jnp.where(shared, won, NONE), min(spec.sharers, len(won)))
-    parts, owners = competition.share(spec, evidence, take(predicted.body, slots), wanted, slots)
+    pieces, owners = competition.share(spec, evidence, take(predicted.body, slots), wanted, slots)
     whole = take(found.body, won)
-    parts = jax.tree.map(lambda all_, some: (0 * all_).at[slots].set(some), whole, parts)
-    present = shared & (parts.area > 0)
-    return jnp.where(shared & ~present, NONE, won), present, choose(present, parts, whole), owners
+    own = jax.tree.map(lambda every, some: (0 * every).at[slots].set(some), whole, pieces)
+    present = shared & (own.area > 0)
+    return jnp.where(shared & ~present, NONE, won), present, choose(present, own, whole), owners

@@ -53,7 +53,7 @@ def camera_motion(last: Thumbnail, now: Thumbnail, shape: tuple[int, ...]) -> Fl
         normal = jnp.matmul(weighted, design.T, precision="highest") + jnp.diag(damping)
         return move + jnp.linalg.solve(normal, (weighted * error).sum(1))
 
-    starts = jnp.zeros((2, 4)).at[1, :2].set(_phase_correlate(last[0], now[0]))
+    starts = jnp.zeros((2, 4)).at[1, :2].set(phase_correlate(last[0], now[0]))
     misfits = jax.vmap(misfit)(starts)
     move = jax.lax.fori_loop(0, _REFINEMENTS, refine, starts[misfits.argmin()])
     move *= misfit(move) < _LEAST_GAIN * misfits[0]
@@ -66,7 +66,7 @@ def _cell(shape: tuple[int, ...]) -> int:
     return max(min(-(-max(shape) // _SIDE), min(shape) // 8), 1)
 
 
-def _phase_correlate(last: Array, now: Array) -> Float[Array, "2"]:
+def phase_correlate(last: Array, now: Array) -> Float[Array, "2"]:
     taper = jnp.sqrt(jnp.hanning(now.shape[0])[:, None] * jnp.hanning(now.shape[1]) + 1e-6)
     first, second = (jnp.fft.rfft2((each - each.mean()) * taper) for each in (now, last))
     cross = first * second.conj()

@@ -6,17 +6,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import scipy
+from jaxtyping import Float
 
 from trackjax.multi.link import embedding, examples, motion
 from trackjax.multi.link.embedding import Embedding
 from trackjax.multi.link.motion import Motion, misfit, surprisal
-from trackjax.multi.link.pieces import End, Memory, Pieces, from_rows, state, take
+from trackjax.multi.link.pieces import Memory, Pieces, from_rows, state, take
 from trackjax.multi.link.settings import Linking
 
 _MEMORIES = (1.0, 3.0, 8.0)
 """Those that are tried for velocities, in frames."""
+_X = 0
 _NEIGHBOURS = 8
 """The starts that are considered for each end, at each scale of gap."""
+
+Traits = Float[np.ndarray, "links 2"]
+"""Whether each link spans a gap, and the probability that appearance changed across it."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,14 +36,21 @@ class Model:
     usual_score: float
 
 
-class Counts(NamedTuple):
-    """How often each thing befell the pieces, away from the picture's edge and at it."""
+class Rates(NamedTuple):
+    """How often each thing befalls this video's tracklets. They are counted from a solution."""
 
     births: np.ndarray
-    deaths: np.ndarray
-    ends: np.ndarray
-    """Of tracklets, whether they were linked or not."""
+    """In the whole video: away from the picture's edge, and at it."""
+    dying: np.ndarray
+    """The share of tracklets' ends that are deaths, in the same two places."""
     false: float
+    """False tracks in the whole video."""
+    dividing: float
+    """The share of tracklets' ends that are divisions."""
+    missing: float
+    """The share of links that span a gap."""
+    changing: float
+    """The share of links across which appearance says nothing, as when a cell rounds up."""
 
 
 def learn(sample: pd.DataFrame, linking: Linking, frame_size: tuple[int, int]) -> Model:
@@ -59,6 +71,8 @@ def learn(sample: pd.DataFrame, linking: Linking, frame_size: tuple[int, int]) -
         return cost, memory, fitted
 
     _, memory, moving = min(map(fit_motion, _MEMORIES))
+    if _X:
+        cuts = examples.cut(rows, sample["tracklet"].to_numpy()[order])
     cuts = take(cuts, (cuts.other[:, 0] >= 0) & (linking.appearance_trust > 0))
     sides = (examples.ends(rows, side, memory, side is cuts.before) for side in cuts)
     moving = moving._replace(tails=min(moving.tails, linking.link_tails))
@@ -99,24 +113,31 @@ def moves(
     return gap, error, variance + linking.slack**2 + shared * linking.shared_slack**2
 
 
-def links(model: Model, pieces: Pieces, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+def links(
+    model: Model, rates: Rates, pieces: Pieces, earlier: np.ndarray, later: np.ndarray
+) -> tuple[np.ndarray, Traits]:
+    """The cost of each link, and what it would add to the counts behind `rates`."""
     linking, tail, head = model.linking, pieces.tail, pieces.head
     gap, error, variance = moves(model, pieces, earlier, later)
     growth = state(head).log_area[later] - state(tail).log_area[earlier]
     looks = (take(model.embedding.embed(e), i) for e, i in [(tail, earlier), (head, later)])
-    alike = linking.appearance_trust * model.embedding.log_odds(*looks)
+    alike = np.minimum(model.embedding.log_odds(*looks), linking.appearance_limit)
+    alike = rates.changing + (1 - rates.changing) * np.exp(alike)
     agreed = (tail.identity[earlier] == head.identity[later]) & (head.identity[later] > 0)
-    return (
+    left = tail.cut_off[earlier] & head.cut_off[later] & (gap > 2)
+    cost = (
         surprisal(error, variance, model.motion.tails)
-        + _gap_cost(linking, gap)
+        + _gap_cost(linking, rates, gap)
         + _area_cost(linking, growth)
-        - np.clip(alike, -linking.appearance_limit, linking.appearance_limit)
+        - linking.appearance_trust * np.log(alike)
         - linking.tracker_trust * agreed
+        + linking.return_cost * left
     )
+    return cost, np.c_[gap > 1, rates.changing / alike]
 
 
 def divisions(
-    model: Model, pieces: Pieces, mother: np.ndarray, first: np.ndarray, second: np.ndarray
+    model: Model, rates: Rates, pieces: Pieces, mother: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> np.ndarray:
     """Daughters are alike in area, share their mother's, and lie on either side of her."""
     linking, heads, tails = model.linking, state(pieces.head), model.motion.tails
@@ -127,39 +148,40 @@ def divisions(
     apart = abs(one.place - other.place) / before.size
     return (
         linking.division_cost
+        - np.log(rates.dividing)
         + surprisal(drift**2, variance + 2 * linking.slack**2, tails)
         + surprisal(apart**2, variance + linking.daughter_spread**2, linking.link_tails)
-        + sum(_gap_cost(linking, gap) for gap in gaps)
+        + sum(_gap_cost(linking, rates, gap) for gap in gaps)
         + _area_cost(linking, one.log_area - other.log_area)
-        + _area_cost(linking, np.logaddexp(one.log_area, other.log_area) - before.log_area)
+        + _area_cost(linking, (np.logaddexp(one.log_area, other.log_area) - before.log_area) / 2)
     )
 
 
 def fates(
-    model: Model, pieces: Pieces, counts: Counts, frames: int
+    model: Model, rates: Rates, pieces: Pieces, frames: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The costs of each piece's being born, dying and being false, at the rates of `counts`."""
+    """The costs of each piece's being born, dying and being false."""
     linking, head, tail = model.linking, pieces.head, pieces.tail
     width, height = model.frame_size
     area, rim = width * height / head.size**2, 2 * (width + height) / head.size
-    rate = counts.births[0] / area + head.at_edge * counts.births[1] / rim
+    rate = rates.births[0] / area + head.at_edge * rates.births[1] / rim
     # An object may also have been there, unseen, since before the first frame or past the last.
     crowd = pieces.rows.sum() / frames / area
     birth = -np.log(rate / frames + crowd * (head.tick + 1.0) ** -linking.gap_power)
-    dying = (counts.deaths / counts.ends)[tail.at_edge.astype(int)]
-    death = -np.log(np.minimum(dying + (frames - tail.tick) ** -linking.gap_power, 1))
+    dying = rates.dying[tail.at_edge.astype(int)]
+    death = -np.log(np.minimum(dying + (1.0 * frames - tail.tick) ** -linking.gap_power, 1))
+    unseen = np.minimum(tail.tick - head.tick + 1 - pieces.rows, pieces.rows)
     support = pieces.score / model.usual_score - linking.false_score * pieces.detected
-    false = linking.score_weight * support - np.log(counts.false / frames / area)
+    support -= linking.miss_weight * unseen
+    false = linking.score_weight * support - np.log(rates.false / frames / area)
+    false = np.minimum(false, birth + death + support - linking.least_support)
     return birth, death, np.where(pieces.seeded | linking.keep_all, np.inf, false)
 
 
-def tally(ends: End, which: np.ndarray) -> np.ndarray:
-    """How many of some ends are away from the edge, and at it. One is added to each."""
-    return np.bincount(ends.at_edge[which], minlength=2) + 1.0
-
-
-def _gap_cost(linking: Linking, gap: np.ndarray) -> np.ndarray:
-    return linking.gap_power * np.log(gap) + np.log(scipy.special.zeta(linking.gap_power))
+def _gap_cost(linking: Linking, rates: Rates, gap: np.ndarray) -> np.ndarray:
+    power = linking.gap_power
+    longer = rates.missing * (1.0 * gap) ** -power / scipy.special.zeta(power, 2)
+    return -np.log(np.where(gap == 1, 1 - rates.missing, longer))
 
 
 def _area_cost(linking: Linking, change: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import scipy
 from jaxtyping import Bool, Int
 
 from trackjax.multi.link import costs
-from trackjax.multi.link.costs import Model
+from trackjax.multi.link.costs import Model, Rates
 from trackjax.multi.link.joins import chains
 from trackjax.multi.link.pieces import Pieces
 
@@ -16,7 +16,7 @@ _COST_WEIGHT = 0.1
 
 
 def keep_best(
-    model: Model, tracks: Pieces, objects: int
+    model: Model, rates: Rates, tracks: Pieces, objects: int
 ) -> tuple[Int[np.ndarray, " tracks"], Bool[np.ndarray, " tracks"]]:
     """The `objects` chains of tracks with the most support: each track's chain, and if it is kept.
 
@@ -36,7 +36,7 @@ def keep_best(
     support = tracks.score / model.usual_score + tracks.rows - tracks.detected
     support += tracks.seeded * tracks.rows.sum()
     density = (support / (last - first + 1))[later]
-    handover = _COST_WEIGHT * np.maximum(costs.links(model, tracks, earlier, later), 1)
+    handover = _COST_WEIGHT * np.maximum(costs.links(model, rates, tracks, earlier, later)[0], 1)
     # A flow of `objects` units, in which a track that is matched to itself is left out.
     sides = np.indices((objects, count)).reshape(2, -1)
     extra, track, spare = count + sides[0], sides[1], count + np.arange(objects)

@@ -9,9 +9,10 @@ from jaxtyping import Float
 from trackjax.multi.link.pieces import End
 
 _LEAST_EXAMPLES = 30
-_SHRINKAGE = 0.05
+_SHRINKAGE = 0.01
 """Of the scatter within objects, towards the scatter between them, feature by feature."""
 _DIMENSIONS = 12
+_REWEIGHTINGS = 10
 
 
 class Looks(NamedTuple):
@@ -64,10 +65,13 @@ def _mean_looks(end: End) -> Looks:
 
 
 def _scatter(differences: np.ndarray) -> np.ndarray:
-    """Their second moments, with the longest tenth cut down to size."""
-    lengths = (differences**2 / ((differences**2).mean(0) + 1e-12)).sum(1) + 1e-12
-    weights = np.minimum(np.quantile(lengths, 0.9) / lengths, 1)
-    return (weights * differences.T) @ differences / len(differences)
+    """That of a Student t, so that the few rows which hold two objects do not decide it."""
+    weights, features = np.ones(len(differences)), differences.shape[1]
+    for _ in range(_REWEIGHTINGS):
+        scatter = (weights * differences.T) @ differences / weights.sum()
+        inverse = np.linalg.inv(scatter + 1e-8 * np.eye(features))
+        weights = (features + 1) / (((differences @ inverse) * differences).sum(1) + 1)
+    return scatter
 
 
 def _terms(first: Looks, second: Looks) -> np.ndarray:

@@ -7,17 +7,20 @@ import scipy
 from jaxtyping import Bool, Int
 
 from trackjax.multi.link import costs
-from trackjax.multi.link.costs import Counts, Model
+from trackjax.multi.link.costs import Model, Rates, Traits
 from trackjax.multi.link.matching import Edges, margins, match
-from trackjax.multi.link.pieces import Pieces, concatenate, merge, take
+from trackjax.multi.link.pieces import End, Pieces, concatenate, merge, take
 
 NONE = -1
+_PRIOR_TRAITS = np.full((4, 2), [0.4, 0.25])
+"""Imagined links, which are counted with the real ones."""
 
 
 class Solution(NamedTuple):
     earlier: Int[np.ndarray, " links"]
     later: Int[np.ndarray, " links"]
     margin: np.ndarray
+    traits: Traits
     mother: Int[np.ndarray, " pieces"]
     false: Bool[np.ndarray, " pieces"]
 
@@ -28,6 +31,7 @@ class Tracks(NamedTuple):
     """The piece that each tracklet is in."""
     mother: Int[np.ndarray, " pieces"]
     false: Bool[np.ndarray, " pieces"]
+    rates: Rates
 
 
 def join(model: Model, tracklets: Pieces, frames: int, divide: bool) -> Tracks:
@@ -37,22 +41,21 @@ def join(model: Model, tracklets: Pieces, frames: int, divide: bool) -> Tracks:
     known, and by rates of birth and death that were counted in the last solution.
     """
     linking, pieces, track = model.linking, tracklets, np.arange(len(tracklets.region))
-    ends = costs.tally(pieces.tail, pieces.tail.tick < frames - 1) + 1
-    counts = Counts(np.sqrt(ends), np.sqrt(ends), ends, np.sqrt(ends.sum()))
-    for sure in [*np.linspace(linking.sure_margin, 0, linking.link_rounds), -np.inf, -np.inf]:
-        solution = solve(model, pieces, counts, frames, divide)
-        counts = _recount(pieces, solution, ends, frames)
-        earlier, later = (
-            each[_fixed(solution, sure, linking.sure_margin)] for each in solution[:2]
-        )
-        group = chains(earlier, later, len(pieces.region))
+    ends, traits = _tally(pieces.tail, pieces.tail.tick < frames - 1) + 1, _PRIOR_TRAITS
+    rates = Rates(np.sqrt(ends), ends**-0.5, np.sqrt(ends.sum()), ends.sum() ** -0.5, *traits.mean(0))
+    for least in [*np.linspace(linking.sure_margin, 0, linking.link_rounds), -np.inf, -np.inf]:
+        solution = solve(model, rates, pieces, frames, divide)
+        rates = _count(pieces, solution, traits, ends, frames)
+        fixed = _fixed(solution, least, linking.sure_margin)
+        traits = np.concatenate([traits, solution.traits[fixed]])
+        group = chains(solution.earlier[fixed], solution.later[fixed], len(pieces.region))
         pieces, track = merge(pieces, group, model.memory), group[track]
-    solution = solve(model, pieces, counts, frames, divide)
+    solution = solve(model, rates, pieces, frames, divide)
     group = chains(solution.earlier, solution.later, len(pieces.region))
     mother, false = np.full(group.max() + 1, NONE), np.zeros(group.max() + 1, bool)
     daughter = solution.mother != NONE
     mother[group[daughter]], false[group] = group[solution.mother[daughter]], solution.false
-    return Tracks(merge(pieces, group, model.memory), group[track], mother, false)
+    return Tracks(merge(pieces, group, model.memory), group[track], mother, false, rates)
 
 
 def chains(earlier: np.ndarray, later: np.ndarray, count: int) -> Int[np.ndarray, " count"]:
@@ -61,15 +64,15 @@ def chains(earlier: np.ndarray, later: np.ndarray, count: int) -> Int[np.ndarray
     return scipy.sparse.csgraph.connected_components(links, directed=False)[1].astype(int)
 
 
-def solve(model: Model, pieces: Pieces, counts: Counts, frames: int, divide: bool) -> Solution:
+def solve(model: Model, rates: Rates, pieces: Pieces, frames: int, divide: bool) -> Solution:
     """One assignment of ends to starts. A piece that is matched to itself is false.
 
     With divisions it is solved again, and each linked end may then take a second start.
     """
     count, every = len(pieces.region), np.arange(len(pieces.region))
-    birth, death, false = costs.fates(model, pieces, counts, frames)
+    birth, death, false = costs.fates(model, rates, pieces, frames)
     earlier, later = costs.candidates(model, pieces)
-    link = costs.links(model, pieces, earlier, later)
+    link, traits = costs.links(model, rates, pieces, earlier, later)
     by_end = np.argsort(pieces.tail.tick, kind="stable")
     # Each end has two rows, of which the odd one is for a second daughter.
     row = 2 * np.argsort(by_end)
@@ -85,7 +88,7 @@ def solve(model: Model, pieces: Pieces, counts: Counts, frames: int, divide: boo
         first[earlier[made]], paid[earlier[made]] = later[made], link[made]
         spare = (first[earlier] != NONE) & ~made
         mother, second = earlier[spare], later[spare]
-        extra = costs.divisions(model, pieces, mother, first[mother], second) - paid[mother]
+        extra = costs.divisions(model, rates, pieces, mother, first[mother], second) - paid[mother]
         edges = concatenate([edges, Edges(row[mother] + 1, second, birth[second] - extra)])
         chosen = match(edges)
     margin, (row, later, _) = margins(edges, chosen), take(edges, chosen)
@@ -96,7 +99,8 @@ def solve(model: Model, pieces: Pieces, counts: Counts, frames: int, divide: boo
     mothers[later[dividing]] = earlier[dividing]
     linked = (earlier != later) & ~second & ~dividing
     dropped = np.isin(every, later[earlier == later])
-    return Solution(earlier[linked], later[linked], margin[linked], mothers, dropped)
+    traits = traits[np.flatnonzero(chosen)[linked]]
+    return Solution(earlier[linked], later[linked], margin[linked], traits, mothers, dropped)
 
 
 def _fixed(solution: Solution, least: float, sure: float) -> np.ndarray:
@@ -108,10 +112,17 @@ def _fixed(solution: Solution, least: float, sure: float) -> np.ndarray:
     return (margin >= least) & (surest | (least < 0))
 
 
-def _recount(pieces: Pieces, solution: Solution, ends: np.ndarray, frames: int) -> Counts:
+def _count(pieces: Pieces, solution: Solution, fixed: Traits, ends: np.ndarray, frames: int) -> Rates:
     born = ~solution.false & (solution.mother == NONE) & (pieces.head.tick > 0)
     dead = ~solution.false & (pieces.tail.tick < frames - 1)
     born[solution.later] = dead[solution.earlier] = False
     dead[solution.mother[solution.mother != NONE]] = False
-    births, deaths = costs.tally(pieces.head, born), costs.tally(pieces.tail, dead)
-    return Counts(births, deaths, ends, solution.false.sum() + 1.0)
+    births, deaths = _tally(pieces.head, born), _tally(pieces.tail, dead)
+    dividing = ((solution.mother != NONE).sum() / 2 + 1) / ends.sum()
+    shares = np.concatenate([fixed, solution.traits]).mean(0)
+    return Rates(births, deaths / ends, solution.false.sum() + 1.0, dividing, *shares)
+
+
+def _tally(ends: End, which: np.ndarray) -> np.ndarray:
+    """How many of some ends are away from the edge, and at it. One is added to each."""
+    return np.bincount(ends.at_edge[which], minlength=2) + 1.0

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trackjax.columns import BOX, SHIFT
-from trackjax.multi.link import costs, count, joins, pieces, raw, rows
+from trackjax.multi.link import costs, count, exchanges, joins, pieces, raw, rows
 from trackjax.multi.link.costs import Model
 from trackjax.multi.link.joins import NONE, Tracks
 from trackjax.multi.link.pieces import Pieces, take
@@ -62,6 +62,7 @@ def link(
     smoothing = rows.choose_smoothing(sample, linking)
     numbers, tracklets, frames = _summarise(chunks, model)
     tracks = joins.join(model, tracklets, frames, divide)
+    tracks = exchanges.improve(model, tracklets, tracks, frames)
     chain, kept, notes = np.arange(len(tracks.false)), ~tracks.false, []
     if objects:
         chain, kept, notes = _keep_best(model, tracks, objects, frames, regions)
@@ -71,6 +72,8 @@ def link(
     facts = {
         "tracklets": len(numbers),
         "motion": {name: round(value, 3) for name, value in model.motion._asdict().items()},
+        "links_with_gaps": round(float(tracks.rates.missing), 3),
+        "links_with_new_looks": round(float(tracks.rates.changing), 3),
         "velocity_frames": model.memory.motion,
         "smoothing_frames": {name: round(value, 2) for name, value in smoothing._asdict().items()},
     }
@@ -99,7 +102,7 @@ def _keep_best(
     for region in [1] if regions is None else np.setdiff1d(regions, 0):
         inside = np.flatnonzero((tracks.pieces.region == region) & ~tracks.false)
         if len(inside):
-            local, kept[inside] = count.keep_best(model, take(tracks.pieces, inside), objects)
+            local, kept[inside] = count.keep_best(model, tracks.rates, take(tracks.pieces, inside), objects)
             chain[inside] = inside[local]
         if (found := len(np.unique(chain[inside][kept[inside]]))) < objects:
             lacking[region] = found

@@ -17,8 +17,12 @@ from trackjax.multi.link.raw import CENTROID, DESCRIPTOR
 Tree = TypeVar("Tree")
 _SHARED_WEIGHT = 0.3
 """Of a row's place, when it is only a part of a detection. Its appearance has no weight."""
-_EDGE = 0.5
-"""A box is at the picture's edge if it comes within this many sizes of it."""
+_DOUBLINGS = 6
+"""An end's context reaches over 2 to this power of pieces."""
+_CROWDED_WEIGHT = 0.1
+"""Of a row's appearance, when another object may be in it."""
+_EDGE, _CUT_OFF = 0.5, 0.15
+"""Within these many sizes of the picture's edge, a box is near it, and may be partly beyond it."""
 
 
 class Memory(NamedTuple):
@@ -47,8 +51,17 @@ class End(NamedTuple):
     identity: Int[np.ndarray, " pieces"]
     """The causal tracker's."""
     shared: Bool[np.ndarray, " pieces"]
-    at_edge: Bool[np.ndarray, " pieces"]
+    room: Float[np.ndarray, " pieces"]
+    """From its box to the picture's edge, in sizes."""
     sums: Sums
+
+    @property
+    def at_edge(self) -> Bool[np.ndarray, " pieces"]:
+        return self.room < _EDGE
+
+    @property
+    def cut_off(self) -> Bool[np.ndarray, " pieces"]:
+        return self.room < _CUT_OFF
 
 
 class Pieces(NamedTuple):
@@ -103,14 +116,15 @@ def from_rows(rows: pd.DataFrame, frame_size: tuple[int, int]) -> Pieces:
     places = rows[CENTROID].to_numpy(float) + rows[SHIFT].to_numpy(float)
     weights = np.where(shared, _SHARED_WEIGHT, 1)[:, None] * [1, 0, 0]
     values = np.c_[places, np.log(rows["area"].to_numpy(float))]
-    looks = np.c_[one, rows[DESCRIPTOR].to_numpy(float)] * ~shared[:, None]
+    clear = ~shared * np.clip(rows["clearance"].to_numpy(float) ** 3, _CROWDED_WEIGHT, 1)
+    looks = np.c_[one, rows[DESCRIPTOR].to_numpy(float)] * clear[:, None]
     upright = boxes.to_upright(rows)
     centre, sides = upright[:, :2], np.exp(upright[:, 2:4])
     size = np.sqrt((sides**2).mean(1))
     room = (np.minimum(centre, frame_size - centre) - sides / 2).min(1)
     sums = Sums(weights, weights[:, :2, None] * values[:, None], looks)
     end = End(
-        rows["tick"].to_numpy(), size, rows["id"].to_numpy(), shared, room < _EDGE * size, sums
+        rows["tick"].to_numpy(), size, rows["id"].to_numpy(), shared, room / size, sums
     )
     totals = np.c_[one, ~shared, rows["confidence"] * ~shared, rows["seeded"]].astype(float)
     return Pieces(end, end, rows["region"].to_numpy(), totals)
@@ -120,7 +134,7 @@ def merge(pieces: Pieces, group: Int[np.ndarray, " pieces"], memory: Memory) -> 
     """Joins the pieces that have the same `group`, and gives them in its order."""
     order = np.lexsort((pieces.head.tick, group))
     pieces, (_, firsts, group) = take(pieces, order), np.unique(group[order], True, True)
-    lasts = np.append(firsts[1:], len(order)) - 1
+    lasts = np.append(firsts, len(order))[1:] - 1
 
     def total(values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, firsts)
@@ -131,6 +145,26 @@ def merge(pieces: Pieces, group: Int[np.ndarray, " pieces"], memory: Memory) -> 
 
     head, tail = end(pieces.head, firsts), end(pieces.tail, lasts)
     return Pieces(head, tail, pieces.region[firsts], total(pieces.totals))
+
+
+def in_context(pieces: Pieces, track: Int[np.ndarray, " pieces"], memory: Memory) -> Pieces:
+    """Each tail also sums up its track's past, and each head its future.
+
+    The pieces must be sorted by track and then by time.
+    """
+
+    def accumulate(ends: End, track: np.ndarray) -> End:
+        sums = Sums(*map(np.copy, ends.sums))
+        for step in 2 ** np.arange(_DOUBLINGS):
+            here = step + np.flatnonzero(track[step:] == track[:-step])
+            frames = abs(ends.tick[here] - ends.tick[here - step])
+            for total, more in zip(sums, _aged(take(sums, here - step), frames, memory), strict=True):
+                total[here] += more
+        return ends._replace(sums=sums)
+
+    back = np.arange(len(track))[::-1]
+    head = take(accumulate(take(pieces.head, back), track[back]), back)
+    return pieces._replace(head=head, tail=accumulate(pieces.tail, track))
 
 
 def _aged(sums: Sums, frames: np.ndarray, memory: Memory) -> Sums:

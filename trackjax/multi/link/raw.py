@@ -22,7 +22,7 @@ def tabulate(outputs: Output, zoom: np.ndarray) -> pd.DataFrame:
     frame, slot = np.nonzero(np.pad(outputs.valid, [(0, 0), (1, 0)], constant_values=True))
     seen = (frame, slot - 1)
     numbers = {"id": outputs.identity, "tracklet": outputs.tracklet, "parent": outputs.parent}
-    plain = ["confidence", "region", "shared", "seeded"]
+    plain = ["confidence", "region", "shared", "clearance", "seeded"]
     columns = {
         "frame": frame,
         **{name: values[seen] * (slot > 0) for name, values in numbers.items()},

@@ -10,37 +10,45 @@ from trackjax.settings import Amount, Positive, Share
 class Linking:
     """How far things move and how alike they look are learned from the video, and are not here."""
 
-    slack: Positive = 0.15
+    slack: Positive = 0.25
     """The sigma of a tracklet's end, on top of what is learned from the middles of tracklets."""
     shared_slack: Amount = 0.3
     """The same for an end that shared a detection."""
-    link_tails: Annotated[float, (1, 1000)] = 4.0
+    link_tails: Annotated[float, (1, 1000)] = 3.0
     """The most degrees of freedom of the Student t of a move across a gap."""
-    area_sigma: Positive = 0.3
+    area_sigma: Positive = 0.5
     """The sigma of the change of log area across a link."""
     gap_power: Annotated[float, (1.01, 10)] = 1.5
     """A gap's probability falls with this power of its length."""
+    return_cost: Amount = 10.0
+    """The extra cost of a link between an object that left the picture and one that came in."""
     appearance_trust: Amount = 1.0
     """The weight of the learned appearance in a link's cost. At 0, none is learned."""
     appearance_limit: Amount = 5.0
-    """The most that appearance adds to a link's cost, or takes off it."""
+    """The most that a likeness takes off a link's cost."""
     appearance_memory: Positive = 50.0
     """Frames over which a tracklet's end remembers its appearance."""
-    tracker_trust: Amount = 1.0
+    tracker_trust: Amount = 0.0
     """How much less a link costs if the causal tracker made it too."""
-    sure_margin: Amount = 6.0
+    sure_margin: Amount = 10.0
     """A link is fixed at once if every alternative costs this much more."""
-    link_rounds: Annotated[int, (1, 100)] = 6
+    link_rounds: Annotated[int, (1, 100)] = 8
     """Rounds over which that margin falls to 0, while joined tracklets pool what they know."""
+    exchange_rounds: Annotated[int, (0, 100)] = 8
+    """The most rounds in which whole tracks then exchange their ends."""
 
     false_score: Share = 0.6
     """A row counts for its track if its score is over this share of the video's usual score..."""
-    score_weight: Amount = 3.0
+    score_weight: Amount = 1.5
     """...by this weight times the excess, and otherwise against it."""
+    miss_weight: Amount = 0.3
+    """A frame in which it is unseen counts this much against it, up to as many as it has rows."""
+    least_support: Amount = 1.5
+    """What the rows of a track must add up to."""
     keep_all: bool = False
     """Whether every detection keeps its row and its box, as a user's own masks do."""
 
-    division_cost: Amount = 1.0
+    division_cost: Amount = 0.0
     """The cost of a division, beyond that of its geometry."""
     daughter_spread: Positive = 0.8
     """The sigma of the distance between daughters."""
@@ -51,7 +59,7 @@ class Linking:
     """...and it is no longer than this, which bounds the rows that are held in memory."""
     smooth_centre: Amount = 0.05
     """Centres are smoothed over the time in which paths usually bend by this much."""
-    smooth_size: Amount = 0.05
+    smooth_size: Amount = 0.12
     """Boxes' sides are smoothed over the time in which they usually change by this share."""
     longest_smoothing: Amount = 8.0
     """The most that either time may be."""

@@ -1,0 +1,1 @@
+"""The default `track`: a detector learned from the video, subtrackers, and linking."""

@@ -1,0 +1,1 @@
+"""Learning a video's background, examples and detector, on the host."""

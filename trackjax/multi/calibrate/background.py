@@ -1,0 +1,166 @@
+"""The empty scene, its noise and its objects' contrast, from sampled frames."""
+
+import dataclasses
+import functools
+
+import cv2
+import numpy as np
+from jaxtyping import Bool, Float, UInt8
+
+Image = UInt8[np.ndarray, "height width 3"]
+Stack = UInt8[np.ndarray, "samples height width 3"]
+
+_LEAST_NOISE, _FLICKER = 0.5, 6.0
+"""In grey levels: rounding leaves the first, and compression makes a still scene vary by the second."""
+_SQUARE = np.ones((3, 3), np.uint8)
+
+
+@dataclasses.dataclass(frozen=True)
+class Background:
+    """A scene without its objects, and the samples under its lighting."""
+
+    image: Image
+    samples: Stack
+    threshold: float
+    """The share of the contrast by which foreground differs."""
+    ignored: Bool[np.ndarray, "height width"]
+    """Where nothing is foreground."""
+    plain: bool = True
+    """Whether the ground is nearly featureless, as in a dish or under a microscope."""
+
+    @functools.cached_property
+    def differences(self) -> UInt8[np.ndarray, "samples height width"]:
+        return np.stack([difference(sample, self.image) for sample in self.samples])
+
+    @functools.cached_property
+    def noise(self) -> float:
+        """How much a typical pixel of `differences` varies."""
+        counts = np.bincount(self.differences[:, ::3, ::3].ravel(), minlength=256).cumsum()
+        return max(1.5 * float(np.interp(counts[-1] / 2, counts, np.arange(256) + 0.5)), _LEAST_NOISE)
+
+    @functools.cached_property
+    def contrast(self) -> float:
+        """How much a typical object differs: the median of the clear differences, weighted by them."""
+        levels = np.arange(256)
+        energy = np.bincount(self.differences[:, ::2, ::2].ravel(), minlength=256) * levels
+        energy = (energy * (levels > max(3 * self.noise, _FLICKER))).cumsum()
+        return max(float(np.searchsorted(energy, energy[-1] / 2)), 6 * self.noise, 2 * _FLICKER)
+
+    @property
+    def limit(self) -> float:
+        """The difference above which a pixel is foreground."""
+        return max(3 * self.noise, self.threshold * self.contrast, _FLICKER / 2)
+
+    @functools.cached_property
+    def foreground(self) -> Bool[np.ndarray, "samples height width"]:
+        limit = np.full(self.ignored.shape, self.limit)
+        if not self.plain:  # leaves and water differ in most samples
+            restless = cv2.dilate(median(self.differences), _SQUARE) * 3.0
+            limit = np.maximum(limit, np.minimum(restless, self.contrast))
+        return self.differences > np.where(self.ignored, 255, limit).clip(0, 255).astype(np.uint8)
+
+    def with_image(self, image: Image) -> "Background":
+        return self if np.array_equal(image, self.image) else dataclasses.replace(self, image=image)
+
+
+def difference(first: Image, second: Image) -> UInt8[np.ndarray, "height width"]:
+    """The mean over the channels of two images' absolute difference, slightly blurred."""
+    apart = cv2.absdiff(*(cv2.GaussianBlur(each, (3, 3), 0) for each in (first, second)))
+    return cv2.transform(apart, np.full((1, 3), 1 / 3))
+
+
+def median(values: np.ndarray, valid: np.ndarray | None = None) -> np.ndarray:
+    """The median over the first axis of the valid bytes, found a binary digit at a time."""
+    rank = np.uint8(len(values) // 2)
+    if valid is not None:
+        valid = valid.reshape(valid.shape + (1,) * (values.ndim - valid.ndim))
+        values, rank = np.where(valid, values, 255), valid.sum(0, dtype=np.uint8) // 2
+    found = np.zeros(values.shape[1:], np.uint8)
+    for digit in reversed(range(8)):
+        trial = found | (1 << digit)
+        found |= ((values < trial).sum(0, dtype=np.uint8) <= rank).view(np.uint8) << digit
+    return found
+
+
+def smooth_ground(image: np.ndarray) -> np.ndarray:
+    """The spatial median over a quarter of the frame: all there is to a plain ground."""
+    height, width = image.shape[:2]
+    zoom = 96 / np.sqrt(height * width)
+    small = cv2.resize(image, (round(width * zoom) + 1, round(height * zoom) + 1), None, 0, 0, cv2.INTER_AREA)
+    return cv2.resize(cv2.medianBlur(small, 23), (width, height))
+
+
+def relight(sample: Image, reference: Image) -> Image:
+    """The sample under the reference's lighting, by a gain that is a local median."""
+    grey, wanted = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY)[::2, ::2] + 8.0 for each in (sample, reference))
+    gain = smooth_ground(np.clip(128 + 64 * np.log(wanted / grey), 0, 255).round().astype(np.uint8))
+    if np.abs(gain - 128.0).max() <= 3:  # so little may be the objects' own doing
+        return sample
+    gain = cv2.resize(np.exp((gain.astype(np.float32) - 128) / 64), sample.shape[1::-1])[..., None]
+    return np.clip((sample + np.float32(8)) * gain - 7.5, 0, 255).astype(np.uint8)
+
+
+def estimate_background(samples: Stack, valid: np.ndarray | None, threshold: float, ignored: np.ndarray) -> Background:
+    """The median over time. Where a sample is not `valid`, it is made to show the background."""
+    few = slice(None, None, -(-len(samples) // 7))
+    # The earliest light is the reference, since tracking starts under it.
+    reference = median(np.stack([relight(each, samples[len(samples) // 8]) for each in samples[few]]))
+    samples = np.stack([relight(sample, reference) for sample in samples])
+    image = median(samples, valid)
+    if valid is not None:
+        samples = np.where(valid[..., None], samples, image)
+    return Background(image, samples, threshold, ignored)
+
+
+def clutter(background: Background) -> float:
+    """The share of the background that stands out from its surroundings as an object would."""
+    standing = difference(background.image, smooth_ground(background.image))
+    return float((standing > background.limit).mean())
+
+
+def lift_lingerers(background: Background) -> Background:
+    """On plain ground, takes out what stands out but is sometimes gone, such as a resting animal."""
+    ground = smooth_ground(background.image)
+    standing = difference(background.image, ground)
+    away = np.stack([difference(sample, ground) for sample in background.samples])
+    bare = away < np.maximum(standing * 0.4, background.limit / 2).astype(np.uint8)
+    standing[background.ignored] = 0
+    stands = standing > background.limit / 2
+    vacated = stands & (bare.sum(0, dtype=np.uint8) >= max(len(bare) // 16, 1) + (len(bare) > 8))
+    count, labels = cv2.connectedComponents((standing > background.limit).view(np.uint8))
+    mass, gone = (np.bincount(labels.ravel(), (standing * m).ravel(), count) for m in (1, vacated))
+    whole = np.append(False, (gone > 0.35 * mass)[1:])[labels]
+    # Only patches count, since a ripple of noise also seems to come and go.
+    patches = cv2.morphologyEx((vacated & (labels > 0)).view(np.uint8), cv2.MORPH_OPEN, _SQUARE)
+    lifted = cv2.dilate(patches | whole, _SQUARE, iterations=3).astype(bool) & stands
+    image = np.where((lifted & (whole | vacated))[..., None], ground, background.image)
+    shown = lifted & vacated
+    image[shown] = median(background.samples[:, shown], bare[:, shown])
+    return background.with_image(image)
+
+
+def repair_ghosts(background: Background) -> Background:
+    """Where a blob's outline is sharper in the background than in a sample, believes the sample."""
+    behind, revealed = sharpness(background.image), np.zeros_like(background.foreground)
+    for index, mask in enumerate(background.foreground.view(np.uint8)):
+        mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, _SQUARE)
+        count, labels = cv2.connectedComponents(mask)
+        outline = mask > cv2.erode(mask, _SQUARE)
+        sharper = behind[outline] - 1.6 * sharpness(background.samples[index])[outline]
+        ghosts = (np.bincount(labels[outline], sharper, count) > 0) & (np.bincount(labels.ravel()) > 60)
+        revealed[index] = cv2.dilate(ghosts[labels].view(np.uint8), _SQUARE)
+    haunted = revealed.sum(0) >= min(3, len(revealed) // 8 + 1)
+    image = background.image.copy()
+    image[haunted] = median(background.samples[:, haunted], revealed[:, haunted])
+    return background.with_image(image)
+
+
+def paint_out(background: Background, mask: Bool[np.ndarray, "height width"]) -> Background:
+    """The background with the masked objects replaced by their surroundings."""
+    mask = cv2.dilate(mask.view(np.uint8), _SQUARE, iterations=2)
+    return background.with_image(cv2.inpaint(background.image, mask, 3, cv2.INPAINT_TELEA))
+
+
+def sharpness(image: Image) -> Float[np.ndarray, "height width"]:
+    edges = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, _SQUARE)
+    return cv2.transform(edges.astype(np.float32), np.full((1, 3), 1 / 3))

@@ -1,0 +1,106 @@
+"""Whether the camera moves, and the samples as the first one's camera would have seen them."""
+
+import itertools
+
+import cv2
+import jax
+import numpy as np
+
+from trackjax.errors import Unworkable
+from trackjax.io.frames import resize
+from trackjax.multi.evidence import camera
+
+_SIDE, _BLOCKS = 320, 20
+_LEAST_OVERLAP = 0.6
+_MOST_MISFIT = 0.6
+"""Of aligned samples' edges: 0 if they agree, and 1 if they are unrelated."""
+
+_locate = jax.jit(camera.locate)
+
+
+class TravellingCamera(Unworkable):
+    """No background describes the video."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "the background does not hold still: the camera travels, zooms or pans fast, or most of "
+            "the picture changes. Give a detector's output with --detections, or use `follow`"
+        )
+
+
+def camera_moves(samples: np.ndarray) -> bool:
+    """Whether a shift explains any samples better than stillness does, across the whole frame."""
+    greys = [cv2.GaussianBlur(_grey(sample), (0, 0), 1) for sample in samples]
+    taper = cv2.createHanningWindow(greys[0].shape[::-1], cv2.CV_32F)
+    pairs = [*itertools.pairwise(greys), *((greys[0], grey) for grey in greys[2::4])]
+    # Two, because a crowd may drift together once.
+    return sum(_shifted(first, second, taper) for first, second in pairs) >= 2
+
+
+def has_landmarks(image: np.ndarray) -> bool:
+    """Whether most of a scene has detail by which a camera's movement would show."""
+    grey = _grey(image)
+    detail = np.abs(cv2.GaussianBlur(grey, (0, 0), 1) - cv2.GaussianBlur(grey, (0, 0), 3))
+    return bool(np.median(cv2.resize(detail, (_BLOCKS,) * 2, interpolation=cv2.INTER_AREA)) > 1)
+
+
+def holds_still(samples: np.ndarray, valid: np.ndarray) -> bool:
+    """Whether the edges of the first sample are in the same places in most of the others."""
+    first, misfits = _detail(samples[0]), []
+    for sample, usable in zip(samples[1::3], valid[1::3], strict=True):
+        detail = _detail(sample)
+        usable = cv2.resize(usable.view(np.uint8), detail.shape[::-1]) > 0
+        misfits.append(((detail - first) ** 2)[usable].sum() / (detail**2 + first**2 + 1)[usable].sum())
+    return not misfits or bool(np.median(misfits) < _MOST_MISFIT)
+
+
+def align_samples(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The samples on the first one's pixels, and where they are valid, until one has panned off."""
+    reference, (height, width) = _detail(samples[0]), samples.shape[1:3]
+    zoom = np.array([width / reference.shape[1], height / len(reference), 1])
+    pose, images, valid = np.zeros(3, np.float32), [samples[0]], [np.ones((height, width), bool)]
+    for sample in samples[1:]:
+        pose = _locate(_detail(sample), reference, np.ones(reference.shape, bool), pose)
+        matrix = np.array(camera.as_matrix(np.float32(pose * zoom), (height, width)), float)[:2]
+        image, visible = (
+            cv2.warpAffine(each, matrix, (width, height), None, method | cv2.WARP_INVERSE_MAP, border)
+            for each, method, border in [
+                (sample, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE),
+                (valid[0].view(np.uint8), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT),
+            ]
+        )
+        if visible.mean() < _LEAST_OVERLAP:
+            break
+        images.append(image)
+        valid.append(visible > 0)
+    return np.stack(images), np.stack(valid)
+
+
+def _grey(image: np.ndarray) -> np.ndarray:
+    image = resize(image, min(_SIDE / max(image.shape), 1))
+    return cv2.transform(image.astype(np.float32), np.full((1, 3), 1 / 3))
+
+
+def _detail(image: np.ndarray) -> np.ndarray:
+    """Edges with their strength capped, or a bold object in the first sample would be followed."""
+    grey = _grey(image)
+    detail = cv2.GaussianBlur(grey, (0, 0), 1) - cv2.GaussianBlur(grey, (0, 0), 4)
+    cap = np.quantile(np.abs(detail), 0.7) + 0.1
+    return (20 * np.tanh(detail / cap)).astype(np.float32)
+
+
+def _shifted(first: np.ndarray, second: np.ndarray, taper: np.ndarray) -> bool:
+    # Square roots of the edges, so that a few bright objects cannot outvote a faint background.
+    first, second = (cv2.Laplacian(grey, cv2.CV_32F) for grey in (first, second))
+    first, second = (np.sign(edges) * np.sqrt(np.abs(edges)) for edges in (first, second))
+    (x, y), _ = cv2.phaseCorrelate(first.copy(), second.copy(), taper)
+    if not np.hypot(x, y) > 0.5:
+        return False
+    move = np.array([[1, 0, round(x)], [0, 1, round(y)]], np.float32)
+    moved = cv2.warpAffine(first, move, first.shape[::-1], borderMode=cv2.BORDER_REFLECT)
+    still, shifted = (
+        cv2.resize((each - second) ** 2, (_BLOCKS, _BLOCKS), interpolation=cv2.INTER_AREA)
+        for each in (first, moved)
+    )
+    better, worse = (shifted < 0.75 * still).mean(), (still < 0.75 * shifted).mean()
+    return bool(better > 0.5 and better > 3 * worse)

@@ -1,0 +1,49 @@
+"""What the user knows of a video, checked against its frames."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from jaxtyping import Float, Int
+
+from trackjax.errors import InputError
+from trackjax.interface import Options
+from trackjax.io.checks import require_positive
+from trackjax.io.frames import FrameSource
+from trackjax.io.masks import read_mask
+from trackjax.multi.detector.files import Learned, load_detector
+from trackjax.multi.settings import MOST_SLOTS
+
+
+class Hints(NamedTuple):
+    """Lengths are in source pixels."""
+
+    object_size: float | None
+    boxes: Float[np.ndarray, "count 4"]
+    """x, y, width and height of objects in the first frame."""
+    regions: Int[np.ndarray, "height width"]
+    """0 where nothing is tracked. It is a single 1 if everything is."""
+    detector: Learned | None
+
+    def regions_at(self, shape: tuple[int, ...]) -> Int[np.ndarray, "rows columns"]:
+        return cv2.resize(self.regions, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def read_hints(source: FrameSource, options: Options) -> Hints:
+    own = options.own
+    size, objects = own.get("object_size"), own.get("objects")
+    require_positive(object_size=size, objects=objects)
+    if objects and options.causal:
+        raise InputError("a count of objects needs to look ahead, which a causal run cannot")
+    if objects and (objects > MOST_SLOTS or objects % 1):
+        raise InputError(f"objects must be a whole number up to {MOST_SLOTS}")
+    if size and not 2 <= size <= max(source.width, source.height):
+        raise InputError(
+            f"object_size must be from 2 pixels to the frame's {source.width}x{source.height}, "
+            f"not {size:g}"
+        )
+    if "detector" in own and (size or options.weights is not None):
+        raise InputError("--object_size and --filters are for learning a detector, not for --detector")
+    regions = read_mask(own["mask"], source.width, source.height) if "mask" in own else [[1]]
+    detector = load_detector(own["detector"]) if "detector" in own else None
+    return Hints(size, own.get("boxes", np.zeros((0, 4))), np.int32(regions), detector)

@@ -1,0 +1,131 @@
+"""Training the detector on one video: first on its pasted examples, then on its own frames too."""
+
+import dataclasses
+import functools
+
+import cv2
+import jax
+import numpy as np
+from tqdm import tqdm
+
+from trackjax.interface import LEAN
+from trackjax.io.frames import resize
+from trackjax.multi.calibrate import resting
+from trackjax.multi.calibrate.background import Background, difference
+from trackjax.multi.calibrate.camera import has_landmarks
+from trackjax.multi.calibrate.material import TILES, Example, cut_tiles, make_sprite, stack_sprites
+from trackjax.multi.detector.files import Learned
+from trackjax.multi.detector.network import OBJECT_SIZE, Detector, Weights
+from trackjax.multi.detector.pasting import DOUBTFUL, LABELLED, Augmentations, Material, Tiles
+from trackjax.multi.detector.training import learning_rate, start_training, train_step
+from trackjax.multi.evidence.observe import detect
+from trackjax.multi.settings import Hparams, Spec
+
+_LONGEST = 48
+"""Working pixels along a typical example, beyond which the network could not see it whole."""
+_STATIC = 0.08
+"""A detection that differs from the background by less than this share of the contrast is false."""
+
+
+def working_scale(examples: list[Example]) -> float:
+    """The scale that gives the examples the detector's size, or less if they are very long."""
+    length = np.median([example.length for example in examples])
+    return float(min(OBJECT_SIZE / np.median(np.sqrt([e.area for e in examples])), _LONGEST / length))
+
+
+def stand_upright(examples: list[Example]) -> bool:
+    """Whether the examples' long axes agree, as those of people and of cars on a road do."""
+    xx, xy, _, yy = np.array([each.moments()[1].ravel() for each in examples]).T
+    axes = (xx - yy + 2j * xy) / (xx + yy)
+    return bool(abs(axes.sum()) > 0.6 * abs(axes).sum())
+
+
+def learn(
+    spec: Spec,
+    start: Weights,
+    background: Background,
+    examples: list[Example],
+    held: float,
+    scale: float,
+    seed: int,
+) -> Learned:
+    """A detector for frames at `scale` times the source's size. The samples are at `held` times."""
+    random, key = np.random.default_rng(seed % 2**32), jax.random.key(seed % 2**32)
+    looks = resting.describe_examples(background, examples, held)
+    background = resting.without_look_alikes(background, looks, held)
+    material, real = gather_material(random, background, examples, scale / held)
+    weights = Weights(start.params, material.contrast, np.float32(scale))
+    training = jax.tree.map(jax.numpy.array, start_training(start.params))
+    anchor = (jax.device_put(start.params), spec.mmd_weight) if spec.mmd_weight else None
+    network, material = Detector(spec.skips), jax.device_put(material)
+    for step in tqdm(range(spec.steps), "learning", unit="step", disable=None, leave=False):
+        if step == round((1 - spec.self_training) * spec.steps):
+            labelled = label_tiles(spec, weights._replace(params=training.params), real)
+            mixed = (np.concatenate([a[len(b) :], b]) for a, b in zip(material.tiles, labelled, strict=True))
+            material = material._replace(tiles=jax.device_put(Tiles(*mixed)))
+        rate = learning_rate(spec.learning_rate, step, spec.steps)
+        training, loss = train_step(network, training, Augmentations(), material, key, step, rate, anchor)
+        loss.block_until_ready()
+    provenance = {
+        "made_by": "track",
+        "seed": seed,
+        "skips": spec.skips,
+        "examples": len(examples),
+        "object_size": round(float(np.median([example.length for example in examples])) / held, 1),
+        "upright": bool(material.upright),
+        "landmarks": has_landmarks(background.image),
+    }
+    return Learned(weights._replace(params=jax.device_get(training.params)), looks, provenance)
+
+
+def gather_material(
+    random: np.random.Generator, background: Background, examples: list[Example], zoom: float
+) -> tuple[Material, Tiles]:
+    """What the first scenes are pasted from, and tiles of real objects that have no labels yet."""
+    levels = [np.quantile(background.differences[e.sample][e.window][e.mask], 0.75) for e in examples]
+    contrast = max(float(np.median(levels)), 4 * background.noise)
+    fainter = min(1.5 * contrast / background.contrast, 1)
+    foreground = dataclasses.replace(background, threshold=fainter * background.threshold).foreground
+    samples = np.stack([resize(sample, zoom) for sample in background.samples])
+    empty = resize(background.image, zoom)
+    sprites = stack_sprites([make_sprite(e, zoom, samples[e.sample], empty) for e in examples])
+
+    # What is left of a sample without anything object-sized is real noise, leaves and specks.
+    large = np.zeros(samples.shape[:3], bool)
+    for index, mask in enumerate(foreground):
+        mask = (resize(mask * np.uint8(255), zoom) > 100).view(np.uint8)
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+        mask = np.append(False, stats[1:, 4] > OBJECT_SIZE**2 / 12)[labels].view(np.uint8)
+        large[index] = cv2.dilate(mask, np.ones((7, 7)))
+    changes = np.stack([cv2.absdiff(sample, empty)[::4, ::4, 1] for sample in samples]) ** 2.0
+    # Whatever stands out in the background is what might be taken for an object.
+    edges = difference(empty, cv2.blur(empty, (15, 15)))[::4, ::4] ** 2.0
+    cleared = np.where(large[..., None], empty, samples)
+    tiles = cut_tiles(random, cleared, empty, changes * ~large[:, ::4, ::4] + edges + edges.mean() / 2 + 1)
+    real = cut_tiles(random, samples, empty, np.sqrt(changes) * large[:, ::4, ::4] + 0.01, TILES // 2)
+    upright = not background.plain and stand_upright(examples)
+    facts = np.float32(contrast), np.bool_(background.plain), np.bool_(upright)
+    return Material(sprites, tiles, *facts), real
+
+
+def label_tiles(spec: Spec, weights: Weights, tiles: Tiles) -> Tiles:
+    """The tiles with the detector's confident objects, and with its doubtful ones left out."""
+    blank = Spec(detections=4 * LABELLED, skips=spec.skips)
+    labelled = []
+    for image, background, _ in zip(*tiles, strict=True):
+        foreground, labels, found = jax.device_get(_detect(blank, weights, image, background))
+        # The background is taken to be empty, so what does not differ from it is a mistake.
+        apart = np.bincount(labels.ravel(), difference(image, background).ravel(), len(found.score) + 1)
+        static = apart[1:] < _STATIC * weights.contrast * found.area
+        foreground = foreground * ~np.append(False, static)[labels]
+        sure = np.append(False, (found.score > spec.sure_score) & ~static)
+        numbers = (sure.cumsum() * sure)[labels]
+        doubtful = ((foreground > 0.5) & (numbers == 0)) | (numbers > LABELLED)
+        doubtful = cv2.dilate(doubtful.view(np.uint8), np.ones((3, 3))) > 0
+        labelled.append(np.where(doubtful, DOUBTFUL, numbers).astype(np.uint8))
+    return tiles._replace(labels=np.stack(labelled))
+
+
+@functools.partial(jax.jit, static_argnums=0, compiler_options=LEAN)
+def _detect(spec: Spec, weights: Weights, image: jax.Array, background: jax.Array) -> tuple:
+    return detect(spec, Hparams(), weights, image, background)

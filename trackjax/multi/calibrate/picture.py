@@ -1,0 +1,24 @@
+"""A picture of the examples that a detector learned from."""
+
+import cv2
+import numpy as np
+
+from trackjax.multi.calibrate.background import Background
+from trackjax.multi.calibrate.material import Example
+
+_SIDE, _COLUMNS, _MOST = 96, 10, 80
+
+
+def examples_png(background: Background, examples: list[Example]) -> bytes:
+    """Each example in its surroundings, outlined, best first."""
+    shown = examples[:_MOST]
+    sheet = np.zeros((_SIDE * -(-len(shown) // _COLUMNS), _SIDE * _COLUMNS, 3), np.uint8)
+    for index, example in enumerate(shown):
+        window, mask = example.surroundings(max(example.mask.shape) // 4 + 2, background.image.shape)
+        size = [max(1, side * (_SIDE - 2) // max(mask.shape)) for side in mask.shape[::-1]]
+        image = cv2.resize(background.samples[example.sample][window], size)
+        mask = cv2.resize(mask.astype(np.float32), size) > 0.5
+        image[mask > cv2.erode(mask.view(np.uint8), None)] = 255, 220, 0
+        top, left = (_SIDE * place for place in divmod(index, _COLUMNS))
+        sheet[top : top + size[1], left : left + size[0]] = image
+    return cv2.imencode(".png", sheet[..., ::-1])[1].tobytes()

@@ -1,0 +1,1 @@
+"""A small detector, and how it is trained on scenes that are pasted together."""

@@ -1,0 +1,70 @@
+"""A detector's file, and the weights that training starts from."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import jax
+import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from trackjax.errors import InputError
+from trackjax.io.banks import choose_bank
+from trackjax.io.tensors import ASSETS, encode_tensors, load_tensors
+from trackjax.multi.detector.network import Params, Weights, init_params
+from trackjax.multi.settings import Spec
+
+KIND = "detector"
+PRETRAINED = ASSETS / "detector-rendered.safetensors"
+_PARAMS = "params/"
+
+
+class Learned(NamedTuple):
+    """All that is kept of a video's examples."""
+
+    weights: Weights
+    looks: np.ndarray
+    """Each example's shape and colour, by which resting ones are found in a background."""
+    provenance: dict[str, Any]
+
+
+def encode_detector(learned: Learned) -> bytes:
+    params, contrast, scale = learned.weights
+    tensors = {_PARAMS + name: leaf for name, leaf in flatten_dict(params, sep="/").items()}
+    tensors |= {"contrast": contrast, "scale": scale, "looks": learned.looks}
+    return encode_tensors(KIND, tensors, learned.provenance)
+
+
+def load_detector(path: str | os.PathLike[str]) -> Learned:
+    """What `encode_detector` gave, from its file or from the run that holds it."""
+    path = Path(path).expanduser()
+    path = path / "detector.safetensors" if path.is_dir() else path
+    tensors, provenance = load_tensors(path, KIND)
+    wanted = flatten_dict(jax.eval_shape(init_params, jax.random.key(0)), sep="/")
+    shapes = {_PARAMS + name: leaf.shape for name, leaf in wanted.items()}
+    shapes |= {"contrast": (), "scale": (), "looks": (*np.shape(tensors.get("looks"))[:1], 6)}
+    if {name: tensor.shape for name, tensor in tensors.items()} != shapes:
+        raise InputError(f"{path} is damaged: its layers are not the detector's")
+    params = unflatten_dict({name: tensors[_PARAMS + name] for name in wanted}, sep="/")
+    return Learned(Weights(params, tensors["contrast"], tensors["scale"]), tensors["looks"], provenance)
+
+
+def starting_weights(spec: Spec, filters: Any) -> Weights:
+    """The weights that were pre-trained on rendered scenes, or random ones, under a first layer."""
+    weights = load_detector(PRETRAINED).weights
+    params = weights.params if spec.pretrained else jax.jit(init_params)(jax.random.key(0))
+    if filters is not None:
+        params = _with_first_layer(params, np.asarray(choose_bank(filters).filters))
+    return weights._replace(params=params)
+
+
+def _with_first_layer(params: Params, filters: np.ndarray) -> Params:
+    """Every other unit looks at the difference through a filter. The rest keep its level and size."""
+    kernel = np.array(params["down0"]["kernel"])
+    side = kernel.shape[:2]
+    for unit, weights in zip(range(0, kernel.shape[-1], 2), filters, strict=False):
+        small = np.atleast_3d(cv2.resize(weights, side, interpolation=cv2.INTER_AREA)) * np.ones(3)
+        strength = np.linalg.norm(kernel[..., unit]) / (np.linalg.norm(small) + 1e-9)
+        kernel[..., unit] = np.pad(strength * small, [(0, 0), (0, 0), (3, 1)])
+    return params | {"down0": params["down0"] | {"kernel": kernel}}

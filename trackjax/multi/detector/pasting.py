@@ -1,0 +1,204 @@
+"""Training scenes with exact truth: examples pasted on tiles of the video, touching and overlapping."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, UInt8
+
+CANVAS, TILE, SPRITE = 80, 112, 96
+"""Sides in pixels: of a scene, of a tile that it is cut from, and of an example's picture."""
+PASTED, LABELLED = 7, 16
+"""The most objects that are pasted on a scene, and that a tile may show already."""
+DOUBTFUL = 255
+"""The label of a tile's pixels that may or may not be an object's."""
+RAMP = 6.0
+"""An example's alpha falls from 1 to 0 over this many pixels, and is a half on its outline."""
+
+
+class Sprites(NamedTuple):
+    """Examples, each scaled to fill a square picture round its centroid."""
+
+    pixels: UInt8[Array, "sprites side side 4"]
+    zoom: Float[Array, " sprites"]
+    """A picture's pixels in one working pixel."""
+    covariance: Float[Array, "sprites 2 2"]
+    ground: Float[Array, "sprites 3"]
+    """The colour of the background that it was cut from."""
+
+
+class Tiles(NamedTuple):
+    """Squares of real frames."""
+
+    image: UInt8[Array, "tiles side side 3"]
+    background: UInt8[Array, "tiles side side 3"]
+    labels: UInt8[Array, "tiles side side"]
+    """0 for background, up to `LABELLED` for objects, or `DOUBTFUL`."""
+
+
+class Material(NamedTuple):
+    """All that scenes are made from. Its shapes are the same for every video."""
+
+    sprites: Sprites
+    tiles: Tiles
+    contrast: Float[Array, ""]
+    """The grey levels by which a typical object differs from the background."""
+    plain: Bool[Array, ""]
+    """On plain ground objects tint what is behind them. Elsewhere they hide it, and cast shadows."""
+    upright: Bool[Array, ""]
+    """Whether the examples share one orientation, which is then kept."""
+
+
+class Augmentations(NamedTuple):
+    """How scenes differ from the examples. Shares are of objects, unless they say otherwise."""
+
+    beside: float = 0.6
+    """The share that are placed against another."""
+    size_spread: float = 0.2
+    """The deviation of the log of their scale. It is half as much again off plain ground."""
+    faded: float = 0.3
+    """The share whose contrast is lowered, to as little as a fifth."""
+    resting: float = 0.08
+    """The share that are in the background too. As many again are only there, as ghosts."""
+    shadowed: float = 0.5
+    """The share that cast a shadow, off plain ground."""
+    disturbed: float = 0.15
+    """The share of scenes with a slipped background, with uneven light, and with a post in front."""
+
+
+class Scene(NamedTuple):
+    image: Float[Array, "side side 3"]
+    background: Float[Array, "side side 3"]
+    foreground: Float[Array, "side side"]
+    labels: Int[Array, "side side"]
+    known: Bool[Array, "side side"]
+
+
+class _Dice:
+    """Hands out uniform numbers from one draw, since each draw is slow to compile."""
+
+    def __init__(self, key: Array, *shape: int) -> None:
+        self._numbers = iter(jax.random.uniform(key, (40, *shape)))
+
+    def uniform(self, low: float = 0, high: float = 1) -> Array:
+        return low + (high - low) * next(self._numbers)
+
+    def chance(self, share: float | Array) -> Array:
+        return self.uniform() < share
+
+    def below(self, count: int) -> Array:
+        return self.uniform(0, count).astype(int)
+
+    def normal(self) -> Array:
+        return (self.uniform(-1, 1) + self.uniform(-1, 1)) * 1.5**0.5
+
+
+def paste_scene(how: Augmentations, material: Material, key: Array) -> Scene:
+    """One random scene."""
+    scene_key, object_key, noise_key = jax.random.split(key, 3)
+    dice, each = _Dice(scene_key), _Dice(object_key, PASTED)
+    image, background, labels = _cut_tile(how, material.tiles, dice)
+    y, x = jnp.indices((CANVAS, CANVAS)) + 0.5
+    sprite = each.below(len(material.sprites.zoom))
+    placing, centres, reach = _place(how, material, sprite, each)
+    colours, depth = jax.vmap(_sample, (None, 0, 0, 0))(material.sprites, sprite, placing, centres)
+
+    present = (jnp.arange(PASTED) < dice.uniform(-0.5, PASTED + 1))[:, None, None]
+    alpha, halo = (jnp.clip(depth + edge, 0, 1) * present for edge in (0.5, 2))
+    fade = jnp.where(each.chance(how.faded), each.uniform(0.2, 1), jnp.exp(0.15 * each.normal()))
+    dye = jnp.stack([each.normal() for _ in range(3)], -1) * 0.15 + each.normal()[:, None] * 0.25
+    dye *= material.contrast * ~material.plain * each.chance(0.5)[:, None]
+    ghost, resting = each.chance(how.resting), each.chance(how.resting)
+    lingering = (ghost | resting) * jnp.minimum(each.uniform(0.3, 1.7), 1)
+    post = jnp.abs(x - dice.uniform(0, CANVAS)) < dice.uniform(0.5, 2)
+    post &= dice.chance(how.disturbed) & ~material.plain
+
+    image *= _shadows(how, material, centres, reach, present[:, 0, 0] & ~ghost, each)
+    ground, known = image, labels != DOUBTFUL
+    foreground, labels = ((labels > 0) & known).astype(float), labels * known
+    for index in range(PASTED):
+        source = jnp.where(material.plain, material.sprites.ground[sprite[index], :, None, None], ground)
+        tint = (colours[index] + dye[index, :, None, None] - source) * fade[index]
+        cover, glow = alpha[index], (halo - alpha)[index] * material.plain
+        background += lingering[index] * (cover * (ground + tint - background) + glow * tint)
+        image += (~ghost[index] & ~post) * (cover * (ground + tint - image) + glow * tint)
+        shown = alpha[index] * ~ghost[index]
+        foreground = jnp.maximum(foreground, shown)
+        labels = jnp.where(shown > 0.3, LABELLED + 1 + index, labels)
+
+    turn = dice.uniform(0, 2 * jnp.pi)
+    side = (x - CANVAS / 2) * jnp.cos(turn) + (y - CANVAS / 2) * jnp.sin(turn) + 20 * dice.normal()
+    side = jnp.clip(side * jnp.exp(dice.uniform(-4.5, 0)), -0.5, 0.5) + 0.5
+    light = 1 + dice.chance(how.disturbed) * dice.uniform(-0.5, 0.4) * side
+    noise = jax.random.uniform(noise_key, (CANVAS, CANVAS), minval=-1) * dice.uniform(0, 0.08)
+    image = jnp.clip(image * light + noise * material.contrast, 0, 255)
+    background = jnp.clip(background * jnp.where(dice.chance(0.5), light, 1), 0, 255)
+    image, background = (jnp.moveaxis(each, 0, -1) for each in (image, background))
+    return Scene(image, background, foreground, labels, known | (labels > 0))
+
+
+def _cut_tile(how: Augmentations, tiles: Tiles, dice: _Dice) -> tuple[Array, Array, Array]:
+    tile = dice.below(len(tiles.image))
+    corner = jnp.stack([3 + dice.below(TILE - CANVAS - 6) for _ in range(2)])
+    slip = jnp.stack([dice.below(7) - 3 for _ in range(2)]) * dice.chance(how.disturbed)
+
+    def cut(array: Array, corner: Array) -> Array:
+        start = (tile, *corner, 0)[: array.ndim]
+        return jax.lax.dynamic_slice(array, start, (1, CANVAS, CANVAS, 3)[: array.ndim])[0]
+
+    image, background = cut(tiles.image, corner), cut(tiles.background, corner + slip)
+    # Channels first, which a CPU vectorises.
+    image, background = (jnp.moveaxis(each, -1, 0).astype(float) for each in (image, background))
+    return image, background, cut(tiles.labels, corner).astype(int)
+
+
+def _place(
+    how: Augmentations, material: Material, sprite: Array, each: _Dice
+) -> tuple[Float[Array, "pasted 2 2"], Float[Array, "pasted 2"], Float[Array, "pasted 2"]]:
+    """Each object's linear map from its example, its centre, and its reach along x and y."""
+    turn = jnp.where(material.upright, 0.05 * each.normal(), each.uniform(0, 2 * jnp.pi))
+    size = jnp.exp(how.size_spread * jnp.where(material.plain, 1, 1.5) * each.normal())
+    stretch, mirror = jnp.exp(0.08 * each.normal()), jnp.where(each.chance(0.5), -1, 1)
+    rotation = jnp.array([[jnp.cos(turn), -jnp.sin(turn)], [jnp.sin(turn), jnp.cos(turn)]])
+    placing = (rotation * size * jnp.stack([stretch * mirror, 1 / stretch])).transpose(2, 0, 1)
+    covariance = placing @ material.sprites.covariance[sprite] @ placing.mT
+
+    bearing = each.uniform(0, 2 * jnp.pi)
+    towards = jnp.stack([jnp.cos(bearing), jnp.sin(bearing)], -1)
+    both = jnp.stack([covariance, jnp.roll(covariance, 1, 0)])
+    touching = 2 * jnp.sqrt(jnp.einsum("pi,spij,pj->sp", towards, both, towards)).sum(0)
+    steps = towards * (touching * each.uniform(0.6, 1.2))[:, None]
+    anywhere = jnp.stack([each.uniform(0, CANVAS) for _ in range(2)], -1)
+    beside, centres = each.chance(how.beside), [anywhere[0]]
+    for index in range(1, PASTED):
+        centres.append(jnp.where(beside[index], centres[-1] + steps[index], anywhere[index]))
+    return placing, jnp.stack(centres), 2 * jnp.sqrt(jnp.diagonal(covariance, 0, 1, 2))
+
+
+def _sample(sprites: Sprites, sprite: Array, placing: Array, centre: Array) -> tuple[Array, Array]:
+    """An object's colour at each pixel of the scene, and how far inside its outline that is."""
+    (a, b), (c, d) = placing
+    zoom = sprites.zoom[sprite] / (a * d - b * c)
+    y, x = jnp.indices((CANVAS, CANVAS)) + 0.5 - centre[::-1, None, None]
+    column, row = (
+        jnp.clip(place * zoom + SPRITE / 2, 0, SPRITE - 1).astype(int)
+        for place in (d * x - b * y, a * y - c * x)
+    )
+    # The pictures are finer than the scene, so one gather of whole pixels does for interpolation.
+    words = jax.lax.bitcast_convert_type(sprites.pixels, jnp.uint32).ravel()
+    words = words.at[(sprite * SPRITE + row) * SPRITE + column].get(mode="promise_in_bounds")
+    colour = (words >> jnp.array([0, 8, 16], jnp.uint32)[:, None, None]) & 255
+    return colour.astype(float), ((words >> 24) / 255 - 0.5) * RAMP
+
+
+def _shadows(
+    how: Augmentations, material: Material, centres: Array, reach: Array, cast: Array, each: _Dice
+) -> Float[Array, "side side"]:
+    """The share of the light that is left by an oval shadow at the foot of some objects."""
+    strength = each.uniform(0.1, 0.65) * each.chance(how.shadowed) * cast * ~material.plain
+    size = reach.mean(1, keepdims=True)
+    radii = size * jnp.stack([each.uniform(0.7, 2), each.uniform(0.15, 0.6)], -1)
+    middles = centres + jnp.stack([each.uniform(-1, 1) * radii[:, 0], 0.9 * reach[:, 1]], -1)
+    x, y = ((jnp.arange(CANVAS) + 0.5 - middles[..., None]) / radii[..., None]).swapaxes(0, 1) ** 2
+    inside = jnp.clip(3 * (1 - x[:, None] - y[:, :, None]), 0, 1)
+    return 1 - (strength[:, None, None] * inside).max(0)

@@ -1,0 +1,1 @@
+"""The work on a whole frame, which knows nothing of the subtrackers."""

@@ -1,0 +1,38 @@
+"""Undoing changes of light, over the whole frame or a part of it."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from trackjax.geometry.pooling import pool
+
+_CELLS, _WINDOW = 48, 13
+"""Cells along a square frame's side, and along that of the window of the median."""
+_BLACK = 8.0
+"""Grey levels added before dividing, so that a dark ground's noise is not taken for light."""
+_SLIGHT = 0.04
+"""A log gain so small that it may be the objects' own doing."""
+
+Planes = Float[Array, "3 height width"]
+
+
+def relight(image: Planes, background: Planes, foreground: Float[Array, "height width"]) -> Planes:
+    """The image under the background's lighting, by a gain that is a median off the foreground."""
+    height, width = foreground.shape
+    cell = max(round((height * width) ** 0.5 / _CELLS), 1)
+    seen, expected = (pool(sum(each) / 3 + _BLACK, cell) for each in (image, background))
+    gain = jnp.log(expected / seen)
+    usual = _running_median(_running_median(gain[::4, ::4]).T).mean()
+    gain = jnp.where(pool(foreground, cell) > 0.2, usual, gain)
+    gain = _running_median(_running_median(gain).T).T
+    gain = jnp.exp(gain * jnp.clip(jnp.abs(gain) / _SLIGHT - 1, 0, 1))
+    gain = jax.image.resize(gain, (cell * len(gain), cell * gain.shape[1]), "linear")
+    return jnp.clip((image + _BLACK) * gain[:height, :width] - _BLACK, 0, 255)
+
+
+def _running_median(values: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:
+    """Down each column. It is the largest value that at most half exceed: no sort is needed."""
+    padded = jnp.pad(values, [(_WINDOW // 2, _WINDOW // 2), (0, 0)], "symmetric")
+    windows = jnp.stack([padded[start : start + len(values)] for start in range(_WINDOW)])
+    below = (windows[:, None] > windows).sum(1)
+    return jnp.where(below <= _WINDOW // 2, windows, -jnp.inf).max(0)

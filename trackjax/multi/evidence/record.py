@@ -1,0 +1,32 @@
+"""What a frame says about objects, whether a network or the user found them."""
+
+from typing import NamedTuple
+
+from jaxtyping import Array, Bool, Float, Int, UInt8
+
+
+class Detections(NamedTuple):
+    """Candidate objects, best first, in the pixels of the evidence's maps."""
+
+    score: Float[Array, " detections"]
+    """From 0 to 1. It is 0 in the padding after the last."""
+    bounds: Float[Array, "detections 4"]
+    """Left, top, right and bottom."""
+    centroid: Float[Array, "detections 2"]
+    covariance: Float[Array, "detections 2 2"]
+    area: Float[Array, " detections"]
+
+
+class Evidence(NamedTuple):
+    """One frame at the working resolution."""
+
+    image: UInt8[Array, "height width 3"]
+    foreground: Float[Array, "height width"]
+    """The probability that a pixel belongs to some object."""
+    labels: Int[Array, "height width"]
+    """1 more than the index of the detection that a pixel votes for, or 0."""
+    detections: Detections
+    motion: Float[Array, "2 3"]
+    """The affine map of the camera's own move, from the last frame's pixels to this one's."""
+    usable: Bool[Array, ""]
+    """False for a frame that is black or disturbed. It has no detections, and ages no track."""
