@@ -18,7 +18,7 @@ def hub(tmp_path, monkeypatch):
     """A hub that has one model, and the list of what was asked of it."""
     asked = []
 
-    def download(model, file):
+    def download(model, file, revision):
         asked.append(model)
         if model != "owner/model.in1k":
             raise ConnectionError

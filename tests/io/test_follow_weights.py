@@ -56,10 +56,10 @@ def test_another_gate_than_the_files_starts_at_zero():
 
 
 def test_a_failed_download_names_the_file_and_the_flag(monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     with pytest.raises(InputError, match=r"model\.safetensors .*resnet18.* --weights"):
         backbone.load_backbone()
