@@ -14,16 +14,16 @@ from trackjax.columns import BOX
 from trackjax.filters.bank import FilterBank, to_grey
 from trackjax.filters.whitening import preprocess
 from trackjax.io.annotations import read_objects
+from trackjax.io.checks import open_sequence
 from trackjax.io.frames import resize
 from trackjax.io.sequences import Sequence
 from trackjax.io.tables import write_table
 from trackjax.metrics.clear import match
 from trackjax.metrics.pairing import pair
 from trackjax.metrics.paper import TABLE_THRESHOLD, THRESHOLDS
-from trackjax.runs.checks import open_sequence
+from trackjax.metrics.plots import STYLE
 from trackjax.viz.bank_picture import draw_bank
 from trackjax.viz.overlay import corners_of
-from trackjax.viz.score_plots import STYLE
 
 _GRID, _ALL = "Motionless grid", "All objects"
 _SHOWN_BANK, _SHOWN_FRAME = "CRBM 16 px", 61

@@ -28,10 +28,10 @@ from trackjax.filters.unlearned import gabor_bank, random_bank
 from trackjax.io.banks import load_bank
 from trackjax.io.first_layers import read_candidates
 from trackjax.io.sequences import Sequence, find_sequences
-from trackjax.runs import hosts
-from trackjax.runs.select_filters import select_filters
-from trackjax.runs.sweep.filters import BANK, POOLED
-from trackjax.runs.sweep.folder import run_path
+from trackjax.runner import hosts
+from trackjax.sweeps.filters import BANK, POOLED
+from trackjax.sweeps.folder import run_path
+from trackjax.training.select_filters import select_filters
 
 OUT = define_path("out", None, "The folder for everything.", required=True)
 SAME_SCENE = flags.DEFINE_multi_string("same_scene", [], "A,B are of one scene; may repeat.")

@@ -20,12 +20,12 @@ from absl import app, flags
 from experiments.follow_clips import ALTERATIONS, Clip, load_clip
 from trackjax.cli.shared_flags import define_path
 from trackjax.frame import Frame, make_frame
-from trackjax.gated import tracker
 from trackjax.io.sequences import find_sequences
 from trackjax.io.tables import write_table
 from trackjax.metrics.one import score_one
-from trackjax.runs.follow_setup import Preset, load_preset, to_canvas
-from trackjax.runs.scan import LEAN
+from trackjax.runner.follow_setup import Preset, load_preset, to_canvas
+from trackjax.runner.scan import LEAN
+from trackjax.single import targets as tracker
 
 VARIANTS: dict[str, dict[str, object]] = {
     "default": {},

@@ -21,8 +21,8 @@ from experiments.speed.following import run_command, run_live
 from trackjax.cli.shared_flags import define_path
 from trackjax.io.sequences import find_sequences
 from trackjax.io.tables import write_table
-from trackjax.runs.score import score_several
-from trackjax.runs.score_report import write_scores
+from trackjax.metrics.report import write_scores
+from trackjax.metrics.scoring import score_several
 
 OUT = define_path("out", None, "A folder for boxes, tables and plots.", required=True)
 PEER_PYTHON = define_path("peer_python", "", "A Python with OpenCV's contrib trackers.")

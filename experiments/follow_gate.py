@@ -16,18 +16,18 @@ from absl import app, flags
 from jaxtyping import Array
 
 from trackjax.cli.shared_flags import define_path
-from trackjax.gated.boxes import from_corner
-from trackjax.gated.default import heads
-from trackjax.gated.default.features import GATE, Pyramid, join, pixel_step, run_backbone
-from trackjax.gated.default.learning import fit_afresh
-from trackjax.gated.default.settings import Hparams, Spec
 from trackjax.gated.vggm import Params
+from trackjax.geometry.boxes import from_corner
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.backbone import GATE_KIND, load_backbone
 from trackjax.io.frames import open_frames
 from trackjax.io.sequences import Sequence
 from trackjax.io.tensors import save_tensors
 from trackjax.io.training_videos import cut_patch, select_sequences
+from trackjax.single import heads
+from trackjax.single.features import GATE, Pyramid, join, pixel_step, run_backbone
+from trackjax.single.learning import fit_afresh
+from trackjax.single.settings import Hparams, Spec
 
 OUT = define_path("out", None, "The file to write.", required=True)
 STEPS = flags.DEFINE_integer("steps", 100, "Steps of Adam.")

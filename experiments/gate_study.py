@@ -19,14 +19,14 @@ import trackjax
 from experiments import studies
 from trackjax.cli.shared_flags import define_path, parse_frames, parse_settings
 from trackjax.errors import InputError
-from trackjax.gated.paper.settings import Hparams, Spec
+from trackjax.gated.settings import Hparams, Spec
 from trackjax.gated.vggm import GATE_SOURCES
 from trackjax.io.sequences import Sequence, find_sequences
 from trackjax.metrics.one import average_one
-from trackjax.runs import hosts
-from trackjax.runs.distil import distil_to_file
-from trackjax.runs.pretrain import pretrain
-from trackjax.viz.score_plots import precision_plot, success_plot
+from trackjax.metrics.plots import precision_plot, success_plot
+from trackjax.runner import hosts
+from trackjax.training.distil import distil_to_file
+from trackjax.training.pretrain import pretrain
 
 OUT = define_path("out", None, "The folder for everything.", required=True)
 TRAIN = define_path("train", None, "Annotated videos, less OTB's, to pre-train on.")

@@ -18,7 +18,7 @@ from trackjax import make_frame, tracker
 from trackjax.cactus import paper
 from trackjax.cli.shared_flags import define_path
 from trackjax.io.atomic import refuse_existing
-from trackjax.runs.checks import only_sequence, open_sequence
+from trackjax.io.checks import only_sequence, open_sequence
 from trackjax.viz.bank_picture import draw_bank
 from trackjax.viz.overlay import corners_of
 

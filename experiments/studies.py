@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from trackjax.errors import InputError
 from trackjax.io.atomic import replacing
 from trackjax.io.tables import write_table
-from trackjax.runs import hosts
-from trackjax.runs.sweep.folder import run_path
-from trackjax.runs.sweep.subject import SCORES
+from trackjax.runner import hosts
+from trackjax.sweeps.folder import run_path
+from trackjax.sweeps.subject import SCORES
 
 
 def run(main: Callable[[list[str]], None]) -> None:

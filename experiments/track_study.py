@@ -21,11 +21,11 @@ import trackjax
 from trackjax.cli.shared_flags import define_path
 from trackjax.filters.unlearned import random_bank
 from trackjax.io.annotations import read_objects
+from trackjax.io.checks import open_sequence
 from trackjax.io.frames import resize
 from trackjax.io.results import LENGTHS, upright
 from trackjax.io.sequences import find_sequences
 from trackjax.metrics.many import score_many
-from trackjax.runs.checks import open_sequence
 
 _OUT = define_path("out", None, "The folder for scores.csv.", required=True)
 _PEER = define_path("peer", None, "The results of experiments/mog2_peer.py.")

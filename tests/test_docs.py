@@ -27,7 +27,7 @@ from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
 from trackjax.io.scenes import swarm_scene, write_scene
 from trackjax.io.vggm import load_vggm
-from trackjax.runs.score import score
+from trackjax.metrics.scoring import score
 from trackjax.viz.overlay import corners_of
 
 ROOT = Path(__file__).parents[1]

@@ -24,7 +24,7 @@ PROGRAM = """import resource, sys
 for name, most in LIMITS.items():
     resource.setrlimit(name, (most, most))
 from trackjax.cli.main import main
-from trackjax.runs import record
+from trackjax.runner import record
 record.CHECKPOINT_SECONDS = 0
 sys.exit(main())"""
 SMALL = ["--preset=paper", "--set=columns=2", "--set=rows=2"]

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 import trackjax
 from trackjax import make_frame, tracker
 from trackjax.cactus import paper
-from trackjax.gated import boxes
+from trackjax.geometry import boxes
 from trackjax.metrics.pairing import box_iou
-from trackjax.runs.stream import as_arrays
+from trackjax.runner.stream import as_arrays
 
 PLACE, SIDE = st.integers(-400, 400).map(lambda n: n / 8), st.integers(1, 400).map(lambda n: n / 8)
 BOXES = st.tuples(PLACE, PLACE, SIDE, SIDE).map(np.float32)

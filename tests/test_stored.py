@@ -14,7 +14,7 @@ from trackjax.errors import InputError
 from trackjax.gated.vggm import GatedVggM
 from trackjax.io.banks import load_bank
 from trackjax.io.vggm import load_vggm
-from trackjax.runs.score import score
+from trackjax.metrics.scoring import score
 
 STORED = Path(__file__).parent / "stored" / "v1"
 

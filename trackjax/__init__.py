@@ -10,12 +10,12 @@ from trackjax.errors import InputError
 
 if TYPE_CHECKING:
     from trackjax.frame import make_frame
-    from trackjax.runs.cache import enable_cache
-    from trackjax.runs.follow import follow
-    from trackjax.runs.follower import Follower
-    from trackjax.runs.sweep.run import sweep
-    from trackjax.runs.track import presets as tracker
-    from trackjax.runs.track.library import Tracks, track, track_live
+    from trackjax.runner.cache import enable_cache
+    from trackjax.runner.follow import follow
+    from trackjax.runner.follower import Follower
+    from trackjax.runner.track import presets as tracker
+    from trackjax.runner.track.library import Tracks, track, track_live
+    from trackjax.sweeps.run import sweep
 
 __all__ = [
     "Follower",
@@ -31,16 +31,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "enable_cache": "trackjax.runs.cache",
-    "follow": "trackjax.runs.follow",
-    "Follower": "trackjax.runs.follower",
+    "enable_cache": "trackjax.runner.cache",
+    "follow": "trackjax.runner.follow",
+    "Follower": "trackjax.runner.follower",
     "make_frame": "trackjax.frame",
-    "sweep": "trackjax.runs.sweep.run",
-    "Tracks": "trackjax.runs.track.library",
-    "track": "trackjax.runs.track.library",
-    "track_live": "trackjax.runs.track.library",
+    "sweep": "trackjax.sweeps.run",
+    "Tracks": "trackjax.runner.track.library",
+    "track": "trackjax.runner.track.library",
+    "track_live": "trackjax.runner.track.library",
 }
-_MODULES = {"tracker": "trackjax.runs.track.presets"}
+_MODULES = {"tracker": "trackjax.runner.track.presets"}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,8 +11,8 @@ import cv2
 import jax
 import numpy as np
 
+from trackjax.io.checks import open_sequence
 from trackjax.io.sequences import Sequence, find_sequences
-from trackjax.runs.checks import open_sequence
 
 Rows = list[dict[str, Any]]
 

@@ -20,18 +20,18 @@ from experiments.speed.measuring import Inputs, Rows, seconds
 from tests.reference import cactus as cactus_reference
 from tests.reference import crbm as crbm_reference
 from trackjax.filters import crbm
-from trackjax.gated.paper.settings import Spec
+from trackjax.gated.settings import Spec
 from trackjax.io.annotations import read_target_boxes
+from trackjax.io.checks import open_sequence
 from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
 from trackjax.io.sequences import find_sequences
 from trackjax.io.vggm import SHIPPED, load_vggm
-from trackjax.runs.checks import open_sequence
-from trackjax.runs.learn_filters import gather_patches
-from trackjax.runs.stream import as_arrays, stream
-from trackjax.runs.track.folder import track_to_folder
-from trackjax.runs.track.jobs import set_up
-from trackjax.runs.track.options import Options
+from trackjax.runner.stream import as_arrays, stream
+from trackjax.runner.track.folder import track_to_folder
+from trackjax.runner.track.jobs import set_up
+from trackjax.runner.track.options import Options
+from trackjax.training.learn_filters import gather_patches
 
 _EXPERIMENTS = Path(__file__).parents[1]
 _ROUNDS = 3

@@ -20,11 +20,11 @@ from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
 from trackjax.io.scenes import swarm_scene
 from trackjax.metrics.many import score_many
-from trackjax.runs import follow
-from trackjax.runs.stream import Job, stream
-from trackjax.runs.track import jobs
-from trackjax.runs.track.folder import track_to_folder
-from trackjax.runs.track.options import Options
+from trackjax.runner import follow
+from trackjax.runner.stream import Job, stream
+from trackjax.runner.track import jobs
+from trackjax.runner.track.folder import track_to_folder
+from trackjax.runner.track.options import Options
 
 _FACTORS = (1, 3, 10)
 _SIDE, _ANIMALS, _FRAMES = 320, 12, 128

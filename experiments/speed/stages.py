@@ -13,15 +13,15 @@ from jax.extend.core import Jaxpr, jaxprs_in_params
 import trackjax
 from experiments.speed.measuring import Inputs, Rows, seconds, usual_seconds
 from trackjax.cactus import paper
-from trackjax.cactus.default import step as default
-from trackjax.cactus.default.observe import observe
 from trackjax.filters import bank, crbm, whitening
-from trackjax.gated.default import features, heads, learning
-from trackjax.gated.default.memory import VIEW_COUNT
-from trackjax.runs.checks import open_sequence
-from trackjax.runs.follow_setup import load_preset
-from trackjax.runs.track.jobs import look_over, make_job
-from trackjax.runs.track.options import Options
+from trackjax.io.checks import open_sequence
+from trackjax.multi import step as default
+from trackjax.multi.observe import observe
+from trackjax.runner.follow_setup import load_preset
+from trackjax.runner.track.jobs import look_over, make_job
+from trackjax.runner.track.options import Options
+from trackjax.single import features, heads, learning
+from trackjax.single.memory import VIEW_COUNT
 
 Stage = tuple[str, Callable[..., Any], tuple[Any, ...]]
 _MOVES = {"broadcast_in_dim", "reshape", "transpose", "slice", "pad", "concatenate", "squeeze"}

@@ -13,12 +13,12 @@ import trackjax
 from experiments.peak_memory import peak_mb
 from experiments.speed.measuring import Inputs, Rows, seconds
 from trackjax.io.annotations import read_target_boxes
-from trackjax.runs.checks import open_sequence
-from trackjax.runs.follow import Options as FollowOptions
-from trackjax.runs.follow import follow_to_folder
-from trackjax.runs.learn_filters import learn_filters
-from trackjax.runs.track.folder import track_to_folder
-from trackjax.runs.track.options import Options as TrackOptions
+from trackjax.io.checks import open_sequence
+from trackjax.runner.follow import Options as FollowOptions
+from trackjax.runner.follow import follow_to_folder
+from trackjax.runner.track.folder import track_to_folder
+from trackjax.runner.track.options import Options as TrackOptions
+from trackjax.training.learn_filters import learn_filters
 
 _SETTINGS = 16
 # At its usual size, one sweep of this preset would take a quarter of an hour.

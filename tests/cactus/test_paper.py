@@ -16,9 +16,9 @@ from trackjax.io.frames import open_frames
 from trackjax.io.scenes import swarm_scene
 from trackjax.metrics.many import score_many
 from trackjax.metrics.paper import motionless_grid
-from trackjax.runs.stream import stream
-from trackjax.runs.track.jobs import set_up
-from trackjax.runs.track.options import Options
+from trackjax.runner.stream import stream
+from trackjax.runner.track.jobs import set_up
+from trackjax.runner.track.options import Options
 
 SMALL = {"columns": 3, "rows": 2}
 step = jax.jit(tracker.step, static_argnums=0)

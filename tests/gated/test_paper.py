@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from trackjax.frame import make_frame
-from trackjax.gated import tracker
-from trackjax.gated.paper import adaptation
+from trackjax.gated import adaptation
 from trackjax.gated.vggm import FROZEN_LAYERS
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.frames import open_frames
 from trackjax.io.sequences import find_sequences
 from trackjax.metrics.one import score_one
-from trackjax.runs.follow_setup import load_preset
+from trackjax.runner.follow_setup import load_preset
+from trackjax.single import targets as tracker
 
 SMALL = {
     "candidates": 64,

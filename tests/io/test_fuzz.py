@@ -24,8 +24,8 @@ from trackjax.io.result_files import find_result
 from trackjax.io.results import append_csv, append_mot, tidy, upright
 from trackjax.io.sequences import find_sequences
 from trackjax.io.tables import read_table, write_table
-from trackjax.runs.score import score
-from trackjax.runs.sweep.grid import expand
+from trackjax.metrics.scoring import score
+from trackjax.sweeps.grid import expand
 
 STORED = Path(__file__).parents[1] / "stored" / "v1"
 BOX = ["cx", "cy", "width", "height", "angle_deg"]

@@ -23,9 +23,9 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(arguments: list[str], values: flags.FlagValues) -> None:
     if arguments:
         raise InputError(f"demo takes no input, so not {arguments[0]!r}; see `trackjax track`")
-    from trackjax.runs.demo import demo
-    from trackjax.runs.score_report import format_scores
-    from trackjax.runs.track.options import Options
+    from trackjax.metrics.report import format_scores
+    from trackjax.runner.demo import demo
+    from trackjax.runner.track.options import Options
 
     options = Options(
         preset=values.preset,

@@ -21,7 +21,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     if len(arguments) != 1:
         raise InputError("distil takes one video or folder of videos")
     out = Path(shared_flags.required(values, "out"))
-    from trackjax.runs.distil import distil_to_file
+    from trackjax.training.distil import distil_to_file
 
     explained = distil_to_file(
         Path(arguments[0]),

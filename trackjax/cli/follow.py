@@ -27,7 +27,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
         raise InputError(f"follow takes one video, sequence or data set, not {len(arguments)}")
     out = Path(shared_flags.required(values, "out"))
     boxes = [shared_flags.parse_box(text) for text in values.box]
-    from trackjax.runs.follow import Options, follow_to_folder
+    from trackjax.runner.follow import Options, follow_to_folder
 
     options = Options(
         preset=values.preset,
@@ -61,7 +61,7 @@ def _ask(path: Path, frames: slice) -> list[list[float]]:
     sequence, *others = find_sequences(path)
     if others or sequence.has_one_target:
         return []
-    from trackjax.runs.pick import pick_box
+    from trackjax.runner.pick import pick_box
 
     if (box := pick_box(path, frames)) is None:
         return []

@@ -20,8 +20,8 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
     out = Path(shared_flags.required(values, "out"))
-    from trackjax.runs.bank_jobs import picture_path
-    from trackjax.runs.learn_filters import learn_filters
+    from trackjax.training.bank_jobs import picture_path
+    from trackjax.training.learn_filters import learn_filters
 
     figures = learn_filters(
         arguments,

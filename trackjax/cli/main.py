@@ -68,7 +68,7 @@ def _dispatch(argv: list[str]) -> None:
     arguments = values(argv)[1:]
     gc.set_threshold(700, 10, 1000)  # full collections during the imports would cost 0.2 s
     if argv[0] not in ("pick", "score"):  # which have no use for JAX
-        importlib.import_module("trackjax.runs.cache").enable_cache()
+        importlib.import_module("trackjax.runner.cache").enable_cache()
     command.run(arguments, values)
 
 

@@ -24,7 +24,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     if len(arguments) != 1:
         raise InputError(f"pick takes one video or sequence, not {len(arguments)}")
     path, frames = Path(arguments[0]), shared_flags.parse_frames(values.frames)
-    from trackjax.runs.pick import pick_box, save_first_frame
+    from trackjax.runner.pick import pick_box, save_first_frame
 
     if not values.out and (box := pick_box(path, frames)):
         print(shared_flags.spell_box(box))

@@ -23,8 +23,8 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     if len(arguments) != 1:
         raise InputError("pretrain takes one folder of annotated sequences")
     out = Path(shared_flags.required(values, "out"))
-    from trackjax.runs import hosts
-    from trackjax.runs.pretrain import pretrain
+    from trackjax.runner import hosts
+    from trackjax.training.pretrain import pretrain
 
     made = pretrain(
         Path(arguments[0]),

@@ -32,8 +32,8 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
         raise InputError("score takes one or more results and then the truth; see --help")
     frames = shared_flags.parse_frames(values.frames)
 
-    from trackjax.runs.score import score_several
-    from trackjax.runs.score_report import format_scores, write_scores
+    from trackjax.metrics.report import format_scores, write_scores
+    from trackjax.metrics.scoring import score_several
 
     *results, truth = map(Path, arguments)
     trackers = score_several(results, truth, values.iou, frames)

@@ -26,7 +26,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     if not arguments:
         raise InputError("give at least one bank to select from, such as crbm16")
     data, out = (Path(shared_flags.required(values, name)) for name in ("data", "out"))
-    from trackjax.runs.select_filters import select_filters
+    from trackjax.training.select_filters import select_filters
 
     kept = select_filters(
         arguments,

@@ -47,8 +47,8 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     if len(vary) < len(values.vary):
         raise InputError("--vary names one setting twice; give all its values at once")
     options = _options(command, values, vary)
-    from trackjax.runs import hosts
-    from trackjax.runs.sweep.run import sweep
+    from trackjax.runner import hosts
+    from trackjax.sweeps.run import sweep
 
     own = {name: getattr(values, name) for name in ("random", "tune", "metric", "batch", "keep")}
     swept = sweep(command, inputs, vary, out, overwrite=values.overwrite, **own, **options)

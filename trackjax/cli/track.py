@@ -30,8 +30,8 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     if len(arguments) != 1:
         raise InputError(f"track takes one video, sequence or data set, not {len(arguments)}")
     out = Path(shared_flags.required(values, "out"))
-    from trackjax.runs.track.folder import track_to_folder
-    from trackjax.runs.track.options import Options
+    from trackjax.runner.track.folder import track_to_folder
+    from trackjax.runner.track.options import Options
 
     plain = ["preset", "filters", "seed", "scale", "fps", "pixels_per_mm", *HINTS]
     options = Options(

@@ -20,8 +20,8 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(arguments: list[str], values: flags.FlagValues) -> None:
     if arguments:
         raise InputError("trax takes no input: the VOT toolkit sends the frames")
-    from trackjax.runs.follower import Follower
-    from trackjax.runs.trax import serve
+    from trackjax.runner.follower import Follower
+    from trackjax.runner.trax import serve
 
     serve(
         Follower(

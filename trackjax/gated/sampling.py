@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Shaped
 
-from trackjax.gated.boxes import Box, Boxes, crop, overlap
 from trackjax.gated.vggm import CROP_CONTEXT, CROP_SIZE, Crops
+from trackjax.geometry.boxes import Box, Boxes, crop, overlap
 
 POSITIVE_OVERLAP = 0.7
 NEGATIVE_OVERLAP = 0.5

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from trackjax.gated.convolution import Conv, Maps
+from trackjax.networks.convolution import Conv, Maps
 from trackjax.settings import require_one_of
 
 CROP_SIZE = 96

@@ -8,11 +8,11 @@ import safetensors.numpy
 from flax.traverse_util import unflatten_dict
 
 from trackjax.errors import InputError
-from trackjax.gated.resnet import is_tiled
-from trackjax.gated.tiles import transform
 from trackjax.gated.vggm import Params
 from trackjax.io import hub
 from trackjax.io.tensors import ASSETS, load_tensors
+from trackjax.networks.resnet import is_tiled
+from trackjax.networks.tiles import transform
 
 BACKBONE = "timm/resnet18.a1_in1k"
 GATE_KIND = "ResNet gate"

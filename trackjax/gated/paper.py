@@ -1,0 +1,139 @@
+"""The paper preset's `init` and `step`."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, UInt32
+
+from trackjax.branching import when
+from trackjax.frame import Frame
+from trackjax.gated import sampling
+from trackjax.gated.adaptation import adapting_layers, run_head, take, update
+from trackjax.gated.estimate import Estimate
+from trackjax.gated.settings import Hparams, Spec
+from trackjax.gated.vggm import Params, Trunk
+from trackjax.geometry.boxes import Box, Boxes, confine, from_corner, overlap, to_corner
+
+_CROPS_AT_ONCE = 4  # conv1's maps then stay in a CPU's cache
+_LATER_NEGATIVE_OVERLAP = 0.3  # stricter than at first, since the box is now only an estimate
+
+
+class Memory(NamedTuple):
+    """A ring of examples, kept as the outputs of the frozen layers."""
+
+    samples: Trunk
+    cursor: Int[Array, ""]
+
+
+class State(NamedTuple):
+    """What the tracker knows of its target."""
+
+    box: Box
+    first_size: Float[Array, "2"]
+    frame_size: Float[Array, "2"]
+    adapted: Params
+    positives: Memory
+    negatives: Memory
+    found: Bool[Array, ""]
+    failed_lately: Bool[Array, ""]
+    """Whether any frame has failed since the last update."""
+    key: UInt32[Array, "2"]
+
+
+def init(
+    spec: Spec, hparams: Hparams, weights: Params, key: Array, frame: Frame, box: Float[Array, "4"]
+) -> State:
+    """Learns the target in `box`, which is x, y, width and height."""
+    box = from_corner(box)
+    layers_key, positive_key, negative_key, update_key, later_key = jax.random.split(key, 5)
+    examples = (
+        sampling.draw_positives(positive_key, box, spec.stored_positives),
+        sampling.draw_negatives(negative_key, box, spec.stored_negatives),
+    )
+    samples = _run_trunk(spec, weights, frame, jnp.concatenate(examples))
+    positives = take(samples, jnp.arange(spec.stored_positives))
+    negatives = take(samples, jnp.arange(spec.stored_negatives) + spec.stored_positives)
+    adapted, _ = jax.lax.scan(
+        lambda now, key: (update(spec, hparams, weights, now, key, positives, negatives), None),
+        adapting_layers(spec, weights, layers_key),
+        jax.random.split(update_key, spec.first_updates),
+    )
+    return State(
+        box=box,
+        first_size=box[2:],
+        frame_size=jnp.array(frame.image.shape[1::-1], float),
+        adapted=adapted,
+        positives=Memory(positives, jnp.int32(0)),
+        negatives=Memory(negatives, jnp.int32(0)),
+        found=jnp.bool_(True),
+        failed_lately=jnp.bool_(False),
+        key=jax.random.key_data(later_key),
+    )
+
+
+def step(
+    spec: Spec, hparams: Hparams, weights: Params, state: State, frame: Frame
+) -> tuple[State, Estimate]:
+    """Moves to the mean of the best candidates, remembers some of them, and at times learns."""
+    key = jax.random.fold_in(jax.random.wrap_key_data(state.key), frame.index)
+    search_key, update_key = jax.random.split(key)
+    shift = jnp.where(state.found, hparams.shift, hparams.lost_shift)
+    boxes = sampling.draw_candidates(
+        search_key, state.box, spec.candidates, shift, hparams.scale_step
+    )
+    boxes = jax.vmap(confine, (0, None, None))(boxes, state.first_size, state.frame_size)
+    samples = _run_trunk(spec, weights, frame, boxes)
+    scores = run_head(spec, weights, state.adapted, samples).score
+    best_scores, best = jax.lax.top_k(scores, spec.best_candidates)
+    score = jnp.nan_to_num(best_scores.mean(), nan=-jnp.inf)
+    found = score > hparams.found_score
+    # A failed frame keeps the size, which would otherwise wander while the target is hidden.
+    mean = boxes[best].mean(0)
+    box = mean.at[2:].set(jnp.where(found, mean[2:], state.box[2:]))
+
+    overlaps = overlap(boxes, box)
+    is_positive = found & (overlaps >= sampling.POSITIVE_OVERLAP)
+    is_negative = found & (overlaps <= _LATER_NEGATIVE_OVERLAP)
+    state = state._replace(
+        box=box,
+        positives=_remember(state.positives, samples, is_positive, spec.frame_positives),
+        negatives=_remember(state.negatives, samples, is_negative, spec.frame_negatives),
+        found=found,
+        failed_lately=state.failed_lately | ~found,
+    )
+    state = _learn_if_due(spec, hparams, weights, state, update_key, frame.index)
+    return state, Estimate(to_corner(box), jax.nn.sigmoid(score), found)
+
+
+def _run_trunk(spec: Spec, weights: Params, frame: Frame, boxes: Boxes) -> Trunk:
+    apply = functools.partial(spec.network.run, weights)
+    padded = jnp.pad(boxes, ((0, -len(boxes) % _CROPS_AT_ONCE), (0, 0)), "edge")
+    stems = jax.lax.map(
+        lambda few: apply(sampling.cut_crops(frame.image, few), method="stem"),
+        padded.reshape(-1, _CROPS_AT_ONCE, 4),
+    )
+    stem = jax.tree.map(lambda maps: maps.reshape(-1, *maps.shape[2:])[: len(boxes)], stems)
+    return jax.tree.map(lambda maps: maps.astype(jnp.float16), apply(stem, method="trunk"))
+
+
+def _remember(memory: Memory, samples: Trunk, wanted: Bool[Array, " _"], most: int) -> Memory:
+    chosen = sampling.first_true(wanted, most)
+    size = len(memory.samples["conv3"])
+    slots = jnp.where(wanted[chosen], (memory.cursor + jnp.arange(most)) % size, size)
+    ring = jax.tree.map(
+        lambda old, new: old.at[slots].set(new[chosen], mode="drop"), memory.samples, samples
+    )
+    return Memory(ring, (memory.cursor + wanted[chosen].sum()) % size)
+
+
+def _learn_if_due(
+    spec: Spec, hparams: Hparams, weights: Params, state: State, key: Array, index: Array
+) -> State:
+    examples = state.positives.samples, state.negatives.samples
+    phase = index % spec.update_interval
+    due = (phase == 0) | ((phase == spec.update_interval // 2) & state.failed_lately)
+    learn = functools.partial(update, spec, hparams, weights, state.adapted, key, *examples)
+    adapted = when(due, learn, state.adapted)
+    return state._replace(adapted=adapted, failed_lately=state.failed_lately & ~due)

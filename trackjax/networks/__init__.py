@@ -1,0 +1,1 @@
+"""Flax networks that trackers share, and their kernels."""

@@ -1,0 +1,64 @@
+"""3x3 convolutions by Winograd's F(3x3, 3x3) (Lavin and Gray, 2016): 25 products in place of 81.
+
+The kernels are transformed once, so this is for layers that stay frozen.
+"""
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from trackjax.networks.convolution import Maps
+
+_TILE, _SPAN = 3, 5
+# Convolving is multiplying polynomials. These evaluate one at 0, 1, -1, 2 and infinity.
+_EVALUATE = np.array([[1, 0, 0], [1, 1, 1], [1, -1, 1], [1, 2, 4], [0, 0, 1]])
+_FOR_MAPS = np.array(
+    [[2, -1, -2, 1, 0], [0, 2, 1, -1, 0], [0, -2, 3, -1, 0], [0, -1, 0, 1, 0], [0, 2, -1, -2, 1]]
+)
+_FOR_KERNELS = _EVALUATE / np.array([2, 2, 6, 6, 1])[:, None]
+
+
+class TiledConv(nn.Module):
+    """A 3x3 convolution that keeps a map's size. Its kernel is what `transform` gives."""
+
+    features: int
+
+    @nn.compact
+    def __call__(self, maps: Maps) -> Maps:
+        shape = (_SPAN**2, maps.shape[-1], self.features)
+        kernel = self.param("kernel", nn.initializers.zeros, shape)
+        return convolve(maps, kernel) + self.param("bias", nn.initializers.zeros, (self.features,))
+
+
+def transform(kernel: Float[np.ndarray, "3 3 channels features"]) -> Float[np.ndarray, "25 _ _"]:
+    """A kernel's values at the 5x5 points."""
+    both = np.einsum("bj,ai->baij", _FOR_KERNELS, _FOR_KERNELS).reshape(_SPAN**2, 9)
+    return (both @ kernel.reshape(9, -1)).astype(np.float32).reshape(-1, *kernel.shape[2:])
+
+
+def convolve(maps: Maps, kernel: Float[Array, "25 channels features"]) -> Maps:
+    """Cross-correlates zero-padded maps with a transformed kernel."""
+    batch, height, width, channels = maps.shape
+    rows, columns = -(-height // _TILE), -(-width // _TILE)
+    margins = [(1, 1 + -side % _TILE) for side in (height, width)]
+    values = jnp.pad(maps, [(0, 0), *margins, (0, 0)])
+    for axis, count in ((-3, rows), (-2, columns)):
+        ends = [(start, start + _TILE * (count - 1) + 1) for start in range(_SPAN)]
+        lines = [lax.slice_in_dim(values, *each, _TILE, axis) for each in ends]
+        values = jnp.stack(_mix(_FOR_MAPS, lines))
+    # The transforms cancel large terms, which an accelerator's default precision would not survive.
+    values = jnp.matmul(values.reshape(_SPAN**2, -1, channels), kernel, precision="highest")
+    values = values.reshape(_SPAN, _SPAN, batch, rows, columns, -1)
+    for axis in (4, 2):
+        values = jnp.stack(_mix(_EVALUATE.T, list(values)), axis)
+    return values.reshape(batch, _TILE * rows, _TILE * columns, -1)[:, :height, :width]
+
+
+def _mix(matrix: np.ndarray, terms: list[Array]) -> list[Array]:
+    """A matrix times a list of arrays, as sums, which on a CPU beat so small a product."""
+    scaled = [
+        [w * term for w, term in zip(row, terms, strict=True) if w] for row in matrix.tolist()
+    ]
+    return [sum(rest, first) for first, *rest in scaled]

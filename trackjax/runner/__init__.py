@@ -1,0 +1,1 @@
+"""Streaming a tracker over frames, into memory or into a run's folder."""

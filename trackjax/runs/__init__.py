@@ -1,1 +1,0 @@
-"""Whole jobs, which join the maths to files."""

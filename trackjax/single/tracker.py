@@ -1,0 +1,119 @@
+"""The default preset's `init` and `step`."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from trackjax.branching import when
+from trackjax.frame import Frame
+from trackjax.gated.estimate import Estimate
+from trackjax.gated.vggm import Params
+from trackjax.geometry.boxes import confine, from_corner, to_corner
+from trackjax.single import search
+from trackjax.single.colour import count_colours
+from trackjax.single.features import pixel_step
+from trackjax.single.heads import Head, box_head, location_head
+from trackjax.single.learning import Fit, fit_afresh, improve, score_lessons
+from trackjax.single.memory import (
+    add_slots,
+    fill_slot,
+    first_views,
+    remember,
+    shares,
+    start_memory,
+)
+from trackjax.single.settings import Hparams, Spec
+from trackjax.single.sighting import cut, describe, glance, look
+from trackjax.single.state import Example, Sighting, State
+
+
+def init(
+    spec: Spec, hparams: Hparams, weights: Params, key: Array, frame: Frame, box: Float[Array, "4"]
+) -> State:
+    """Learns the target in `box`, which is x, y, width and height. Nothing here is random."""
+    box = from_corner(box)
+    scale = pixel_step(hparams, box)
+    patch = cut(frame, box[:2], scale, spec.patch_size)
+    patches, boxes = first_views(hparams, patch, box[2:] / scale)
+    colours = count_colours(patches[0], boxes[0])
+    pyramid = describe(spec, hparams, weights, patches, colours)
+
+    def fit(head: Head) -> Fit:
+        fitted = fit_afresh(head, pyramid, boxes, spec.first_rounds)
+        return fitted._replace(scores=add_slots(spec, fitted.scores))
+
+    zero, no = jnp.float32(0), jnp.bool_(False)
+    return State(
+        box=box,
+        first_size=box[2:],
+        frame_size=jnp.array(frame.image.shape[1::-1], float),
+        colours=colours,
+        memory=start_memory(spec, pyramid, boxes),
+        location=fit(location_head(spec, hparams)),
+        shape=fit(box_head(spec, hparams)),
+        frames_lost=jnp.int32(0),
+        last_look=Sighting(box, zero, zero, no, no),
+        move=jnp.zeros(2),
+    )
+
+
+def step(
+    spec: Spec, hparams: Hparams, weights: Params, state: State, frame: Frame
+) -> tuple[State, Estimate]:
+    """Finds the target, by a glance if that will do or else by a full look, and learns."""
+    due = frame.index % hparams.memory_interval == 0
+    seen = state.last_look._replace(trusted=jnp.bool_(False))
+    if spec.glance:
+        calm = ~due & state.last_look.trusted
+        calm &= search.suits_a_glance(spec, hparams, state.box, state.move)
+        seen = when(calm, lambda: glance(spec, hparams, weights, state, frame), seen)
+    looks = ~seen.trusted
+    nothing = jax.tree.map(lambda maps: jnp.zeros_like(maps[:1]), state.memory.pyramid)
+    seen, example = when(
+        looks,
+        lambda: look(spec, hparams, weights, state, frame),
+        (seen, Example(nothing, state.box, state.colours)),
+    )
+    state = _learn(spec, hparams, state, frame.index)
+
+    moves = seen.found | (not spec.recover)
+    changing = looks & (seen.score < hparams.changing_score)
+    learns = (due | changing) & (seen.trusted | (not spec.recover))
+    box = confine(seen.box, state.first_size, state.frame_size)
+    state = _take_in(spec, hparams, state, example, learns)._replace(
+        box=box,
+        frames_lost=jnp.where(moves, 0, state.frames_lost + 1),
+        last_look=jax.tree.map(lambda *both: jnp.where(looks, *both), seen, state.last_look),
+        move=(box[:2] - state.box[:2]) * (state.frames_lost == 0),
+    )
+    return state, Estimate(to_corner(box), jnp.clip(seen.score, 0, 1), seen.found)
+
+
+def _take_in(spec: Spec, hparams: Hparams, state: State, example: Example, wanted: Array) -> State:
+    def with_scores(head: Head, fit: Fit) -> Fit:
+        given = fit.filters, example.pyramid, example.box[None]
+        unused = {name: scores[:1] for name, scores in fit.scores.items()}
+        new = when(wanted, lambda: score_lessons(head, *given), unused)
+        return fit._replace(scores=fill_slot(state.memory, fit.scores, new, wanted))
+
+    return state._replace(
+        colours=state.colours + wanted * hparams.colour_rate * (example.colours - state.colours),
+        memory=remember(hparams, state.memory, example.pyramid, example.box, wanted),
+        location=with_scores(location_head(spec, hparams), state.location),
+        shape=with_scores(box_head(spec, hparams), state.shape),
+    )
+
+
+def _learn(spec: Spec, hparams: Hparams, state: State, index: Array) -> State:
+    memory, mmd_weight = state.memory, hparams.mmd_weight if spec.mmd else None
+
+    def improved(head: Head, fit: Fit, due: Array) -> Fit:
+        given = memory.pyramid, memory.boxes, shares(memory, head.anchor), mmd_weight
+        return when(due, lambda: improve(head, fit, *given), fit)
+
+    # The heads learn in different frames, so that none is slow.
+    locating, shaping = (index - 1) % hparams.location_interval, (index - 6) % hparams.box_interval
+    return state._replace(
+        location=improved(location_head(spec, hparams), state.location, locating == 0),
+        shape=improved(box_head(spec, hparams), state.shape, shaping == 0),
+    )

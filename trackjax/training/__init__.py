@@ -1,0 +1,1 @@
+"""Making filter banks and weights from footage."""

@@ -1,0 +1,210 @@
+"""Pre-training the gated VGG-M on a data set: streamed, data-parallel and resumable."""
+
+import contextlib
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+import pandas as pd
+from tqdm import tqdm
+
+from trackjax import settings
+from trackjax.errors import InputError
+from trackjax.gated import pretraining
+from trackjax.gated.pretraining import PATCH_CONTEXT, PATCH_SIZE, Recipe
+from trackjax.gated.vggm import Params
+from trackjax.io.annotations import read_target_boxes
+from trackjax.io.atomic import refuse_existing, replacing
+from trackjax.io.frames import open_frames
+from trackjax.io.sequences import Sequence
+from trackjax.io.tensors import digest, load_tensors
+from trackjax.io.training_videos import select_sequences, store_patches
+from trackjax.io.vggm import KIND, load_vggm, read_matconvnet, save_vggm
+from trackjax.runner import hosts
+from trackjax.viz.training_curve import training_plot
+
+_VALIDATION_FRAMES = 32
+
+
+def pretrain(
+    data: Path,
+    out: Path,
+    *,
+    weights: Path | None = None,
+    changes: Mapping[str, Any] | None = None,
+    exclude: Iterable[str] = (),
+    seed: int = 0,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Writes the weights, and the loss curve beside them as CSV and PNG. Returns their provenance.
+
+    `weights` is the start: one of our files, MatConvNet's .mat, or the shipped ones if None.
+    """
+    (recipe,) = settings.override(changes or {}, Recipe())
+    table, picture = (out.with_name(f"{out.stem}.loss.{kind}") for kind in ("csv", "png"))
+    hosts.join()
+    selection = select_sequences(data, exclude)
+    train, held_out = _split(selection.kept, recipe.validation_videos, seed % 2**32)
+    if weights and weights.suffix.lower() == ".mat":
+        params = read_matconvnet(weights, recipe.network, jax.random.key(seed % 2**32))
+    else:
+        params = load_vggm(weights, recipe.network)
+    identity = {
+        "made_by": "pretrain",
+        "settings": settings.as_dict(recipe),
+        "seed": seed,
+        "start": digest(jax.tree.leaves(params)),
+        "trained_on": {sequence.name: _fingerprint(sequence) for sequence in train},
+        "validated_on": {sequence.name: _fingerprint(sequence) for sequence in held_out},
+        "excluded": selection.excluded,
+    }
+    work = out.absolute().with_name(f"{out.name}.training")
+    if made := hosts.on_first(lambda: _finished(out, work, identity, overwrite, table, picture)):
+        return made
+    lock = filelock.FileLock(work / "lock", blocking=False)
+
+    def read_videos() -> list[np.ndarray]:
+        sizes = recipe.frames_per_video, PATCH_SIZE, PATCH_CONTEXT
+        shown = tqdm(train + held_out, "reading", disable=None, leave=False)
+        return [
+            store_patches(work / "run" / f"{i}.patches", v, *sizes) for i, v in enumerate(shown)
+        ]
+
+    def begin() -> None:
+        work.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(f"another run is training {out}") from None
+        _claim(work / "run", identity, overwrite)
+        read_videos()
+
+    def finish() -> None:
+        with replacing(table) as table_draft, replacing(picture) as picture_draft:
+            curve.to_csv(table_draft, index=False, float_format="%.4f")
+            training_plot(curve).savefig(picture_draft)
+        save_vggm(out, recipe.network, params, provenance)
+        shutil.rmtree(work)
+
+    try:
+        hosts.on_first(begin)
+        videos = read_videos()
+        params, curve = _train(
+            recipe, params, videos[: len(train)], videos[len(train) :], seed % 2**32, work / "run"
+        )
+        provenance = identity | {
+            "loss": round(curve["loss"].tail(recipe.checkpoint_steps).mean(), 4),
+            "validation": round(curve["validation"].iloc[-1], 4) if held_out else None,
+        }
+        hosts.on_first(finish)
+    finally:
+        lock.release()
+    return provenance
+
+
+def _finished(
+    out: Path, work: Path, identity: dict[str, Any], overwrite: bool, *curves: Path
+) -> dict[str, Any] | None:
+    """The provenance of `out` if this very run made it. Anything else in the way is refused."""
+    if out.is_file() and not overwrite:
+        with contextlib.suppress(InputError):
+            made = load_tensors(out, KIND)[1]
+            if all(made.get(name) == value for name, value in identity.items()):
+                shutil.rmtree(work, ignore_errors=True)
+                return made
+    refuse_existing(out, overwrite=overwrite)
+    refuse_existing(*curves, overwrite=overwrite or work.exists())  # they are written first
+    return None
+
+
+def _split(
+    sequences: list[Sequence], count: int, seed: int
+) -> tuple[list[Sequence], list[Sequence]]:
+    if count >= len(sequences):
+        raise InputError(
+            f"leaving out {count} of {len(sequences)} videos leaves none to learn from; "
+            "lower it with --set=validation_videos=N"
+        )
+    shuffled = [sequences[i] for i in np.random.default_rng(seed).permutation(len(sequences))]
+    return shuffled[count:], shuffled[:count]
+
+
+def _fingerprint(sequence: Sequence) -> str:
+    assert sequence.frames is not None
+    return digest([read_target_boxes(sequence), open_frames(sequence.frames).fingerprint()])[:16]
+
+
+def _claim(folder: Path, identity: dict[str, Any], overwrite: bool) -> None:
+    """Keeps an unfinished run's files only if this is the same run."""
+    path, text = folder / "identity.json", json.dumps(identity)
+    if path.exists() and path.read_text(encoding="utf-8") != text:
+        if not overwrite and any(folder.glob("checkpoints/*")):
+            raise InputError(
+                f"{folder.parent} holds an unfinished run with other data, weights or settings; "
+                "choose another --out, or pass --overwrite"
+            )
+        shutil.rmtree(folder)
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def _train(
+    recipe: Recipe,
+    params: Params,
+    videos: list[np.ndarray],
+    held_out: list[np.ndarray],
+    seed: int,
+    work: Path,
+) -> tuple[Params, pd.DataFrame]:
+    mesh = hosts.all_devices()
+    frames = -(-recipe.batch_frames // mesh.size) * mesh.size
+    training = pretraining.start_training(recipe, params, len(videos))
+    training = jax.tree.map(lambda leaf: hosts.place(leaf, mesh, split=False), training)
+    losses, scores = np.full((2, recipe.steps), np.nan)
+    options = ocp.CheckpointManagerOptions(max_to_keep=1, enable_async_checkpointing=False)
+    with ocp.CheckpointManager(work / "checkpoints", options=options) as checkpoints:
+        if done := checkpoints.latest_step() or 0:
+            like = ocp.args.StandardRestore([training, losses, scores])
+            training, losses, scores = checkpoints.restore(done, args=like)
+        steps = range(done, recipe.steps)
+        for step in tqdm(steps, "training", recipe.steps, initial=done, disable=None, leave=False):
+            # A step's draws depend on its number alone, so a resumed run repeats an unbroken one.
+            batch = [
+                hosts.place(part, mesh, split=True)
+                for part in _draw(videos, frames, [seed, 0, step])
+            ]
+            key = jax.random.fold_in(jax.random.key(seed), step)
+            training, losses[step] = pretraining.train_step(recipe, training, key, *batch)
+            if not np.isfinite(losses[step]):
+                raise InputError(f"training diverged at step {step + 1}; lower rate or conv_rate")
+            if (step + 1) % recipe.checkpoint_steps == 0 or step + 1 == recipe.steps:
+                if held_out:
+                    patches, _ = _draw(held_out, _VALIDATION_FRAMES, [seed, 1])
+                    key = jax.random.key(seed)
+                    scores[step] = pretraining.validate(recipe, training.params, key, patches)
+                _save(checkpoints, step + 1, [training, losses, scores])
+    curve = {"step": np.arange(recipe.steps) + 1, "loss": losses, "validation": scores}
+    return hosts.fetch({name: training.params[name] for name in params}), pd.DataFrame(curve)
+
+
+def _save(checkpoints: ocp.CheckpointManager, step: int, arrays: Any) -> None:
+    def try_the_space() -> None:
+        # On a full disk, Orbax prints hundreds of lines from its threads.
+        with tempfile.TemporaryFile(dir=checkpoints.directory) as file:
+            file.writelines(bytes(leaf.nbytes) for leaf in jax.tree.leaves(arrays))
+
+    hosts.on_first(try_the_space)
+    checkpoints.save(step, args=ocp.args.StandardSave(arrays))
+
+
+def _draw(videos: list[np.ndarray], count: int, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    random = np.random.default_rng(seed)
+    owners = random.integers(len(videos), size=count, dtype=np.int32)
+    return np.stack([videos[i][random.integers(len(videos[i]))] for i in owners]), owners
