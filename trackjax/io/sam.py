@@ -1,0 +1,71 @@
+"""SAM 2.1 tiny's weights, from the Hugging Face hub."""
+
+import re
+from pathlib import Path
+
+import jax
+import numpy as np
+import safetensors
+from flax.traverse_util import unflatten_dict
+
+from trackjax.errors import InputError
+from trackjax.io import hub
+from trackjax.networks.sam import Params
+
+SAM = "facebook/sam2.1-hiera-tiny"
+_REMEDY = "pass --set=outlines=blobs to do without it"
+# Where the file's tensors go. The first match counts; the rest are for video or mask prompts.
+_PLACES = {
+    r"vision_encoder\.(backbone\.patch_embed|backbone|neck)\.": "encoder.",
+    r"no_memory_embedding": "encoder.no_memory",
+    r"mask_decoder\.conv_s": "encoder.conv_s",
+    r"mask_decoder\.(?!pred_obj_score_head)(transformer\.)?": "decoder.",
+    r"prompt_encoder\.(?!mask_embed)(shared_embedding\.)?": "decoder.",
+}
+
+
+def load_sam() -> Params:
+    """Parameters for `networks.sam`, which are fetched once and cached."""
+    path = fetch_sam()
+    params = {}
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            for source in file.offset_keys():
+                if name := _rename(source):
+                    name, tensor = _convert(name, file.get_tensor(source))
+                    params[name] = jax.device_put(np.ascontiguousarray(tensor))
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path.resolve()} is damaged; delete it, or {_REMEDY}") from error
+    return unflatten_dict(params, sep=".")
+
+
+def fetch_sam() -> Path:
+    """The hub's file, which is downloaded once."""
+    return hub.fetch(SAM, _REMEDY)
+
+
+def _rename(source: str) -> str | None:
+    for pattern, place in _PLACES.items():
+        if found := re.match(pattern, source):
+            return re.sub(r"\.(\d)", r"_\1", place + source[found.end() :])
+    return None
+
+
+def _convert(name: str, tensor: np.ndarray) -> tuple[str, np.ndarray]:
+    """From PyTorch's names and layouts to Flax's."""
+    layer, _, kind = name.rpartition(".")
+    if "upscale_conv" in layer:  # now a dense layer, whose outputs are a 2x2 window
+        if kind == "bias":
+            return name, np.tile(tensor, 4)
+        return f"{layer}.kernel", tensor.transpose(0, 2, 3, 1).reshape(len(tensor), -1)
+    if kind.startswith("pos_embed"):
+        return name, tensor[0].transpose(1, 2, 0)
+    if kind == "no_memory":
+        return name, tensor[0]
+    if kind != "weight":
+        return name, tensor
+    if layer.endswith(("_embed", "_token", "_tokens")):
+        return layer, tensor
+    if tensor.ndim == 1:
+        return f"{layer}.scale", tensor
+    return f"{layer}.kernel", np.moveaxis(tensor, (1, 0), (-2, -1)).squeeze()

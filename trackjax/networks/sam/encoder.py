@@ -1,0 +1,109 @@
+"""The image encoder: Hiera (Ryali et al., 2023) under a feature pyramid."""
+
+from functools import partial
+from typing import NamedTuple
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt8
+
+from trackjax.networks.sam import layers
+from trackjax.networks.sam.layers import WIDTH, Dense, Mlp, Params, zeros
+
+_MEAN, _STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_HEAD_WIDTH = 96
+# The window of each block in each stage; None is the whole image.
+_WINDOWS = ((8,), (8, 4), (4, 14, None, 14, None, 14, None), (14, 7))
+_Norm = partial(nn.LayerNorm, epsilon=1e-6)
+
+
+class Embedding(NamedTuple):
+    """An image's features at strides 4, 8 and 16."""
+
+    fine: Float[Array, "side/4 side/4 32"]
+    middle: Float[Array, "side/8 side/8 64"]
+    coarse: Float[Array, "side/16 side/16 256"]
+
+
+@jax.jit
+def embed(params: Params, image: UInt8[Array, "side side 3"]) -> Embedding:
+    """All the work that prompts share, for an RGB image whose side is a multiple of 32."""
+    chex.assert_shape(image, (len(image), len(image), 3))
+    chex.assert_type(image, jnp.uint8)
+    chex.assert_is_divisible(len(image), 32)
+    return Encoder().apply({"params": params["encoder"]}, (image / 255 - _MEAN) / _STD)
+
+
+class Encoder(nn.Module):
+    @nn.compact
+    def __call__(self, image: Float[Array, "side side 3"]) -> Embedding:
+        x = nn.Conv(_HEAD_WIDTH, (7, 7), 4, padding=3, kernel_init=zeros, name="projection")(image)
+        resize = _bicubic(7, len(x))
+        across_image = self.param("pos_embed", zeros, (7, 7, _HEAD_WIDTH))
+        across_window = self.param("pos_embed_window", zeros, (8, 8, _HEAD_WIDTH))
+        x += jnp.einsum("yi,xj,ijc->yxc", resize, resize, across_image)
+        x += jnp.tile(across_window, (len(x) // 8, len(x) // 8, 1))
+
+        levels, index = [], 0
+        for stage, windows in enumerate(_WINDOWS):
+            for window in windows:
+                x = Block(_HEAD_WIDTH * 2**stage, window or len(x), name=f"blocks_{index}")(x)
+                index += 1
+            levels.append(Dense(WIDTH, name=f"convs_{3 - stage}")(x))
+
+        fine, middle, coarse, top = levels
+        coarse += top.repeat(2, 0).repeat(2, 1) + self.param("no_memory", zeros, (1, WIDTH))
+        return Embedding(Dense(32, name="conv_s0")(fine), Dense(64, name="conv_s1")(middle), coarse)
+
+
+class Block(nn.Module):
+    """A transformer block. One that widens its input also halves its side."""
+
+    width: int
+    window: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "side side c"]) -> Float[Array, "out out width"]:
+        normed = _Norm(name="layer_norm1")(x)
+        if x.shape[-1] != self.width:
+            x = _pool(Dense(self.width, name="proj")(normed))
+        x += WindowAttention(self.width, self.window, name="attn")(normed)
+        mlp = Mlp(4 * self.width, self.width, activation=layers.gelu, name="mlp")
+        return x + mlp(_Norm(name="layer_norm2")(x))
+
+
+class WindowAttention(nn.Module):
+    width: int
+    window: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "side side c"]) -> Float[Array, "out out width"]:
+        # The model pads with zeros and then projects. This order is the same, and far less work.
+        project = Dense(3 * self.width, name="qkv")
+        padding = (0, -len(x) % self.window, 0)
+        blank = project(jnp.zeros(x.shape[-1]))
+        qkv = jax.lax.pad(project(x) - blank, 0.0, (padding, padding, (0, 0, 0))) + blank
+        query, key, value = jnp.split(layers.to_windows(qkv, self.window), 3, -1)
+        side = len(x)
+        if x.shape[-1] != self.width:
+            query, side = _pool(query), side // 2
+        q, k, v = (part.reshape(len(part), -1, self.width) for part in (query, key, value))
+        mixed = layers.attend(q, k, v, self.width // _HEAD_WIDTH).reshape(query.shape)
+        return Dense(self.width, name="proj")(layers.from_windows(mixed)[:side, :side])
+
+
+def _pool(x: Float[Array, "... side side c"]) -> Float[Array, "... side/2 side/2 c"]:
+    rows = jnp.maximum(x[..., ::2, :, :], x[..., 1::2, :, :])
+    return jnp.maximum(rows[..., ::2, :], rows[..., 1::2, :])
+
+
+def _bicubic(old: int, new: int) -> Float[np.ndarray, "new old"]:
+    """PyTorch's resampling. Keys' kernel has a = -3/4 there, but -1/2 in `jax.image.resize`."""
+    taps = np.arange(-2, old + 2)
+    d = np.abs((np.arange(new)[:, None] + 0.5) * old / new - 0.5 - taps)
+    near, far = (1.25 * d - 2.25) * d**2 + 1, -0.75 * (d - 1) * (d - 2) ** 2
+    weights = np.select([d < 1, d < 2], [near, far])
+    return (weights @ np.eye(old)[taps.clip(0, old - 1)]).astype(np.float32)
