@@ -36,7 +36,11 @@ def load_sam() -> Params:
                     params[name] = jax.device_put(np.ascontiguousarray(tensor))
     except safetensors.SafetensorError as error:
         raise InputError(f"{path.resolve()} is damaged; delete it, or {_REMEDY}") from error
-    return unflatten_dict(params, sep=".")
+    nested = unflatten_dict(params, sep=".")
+    encoder = nested["encoder"]
+    for wide, narrow in (("convs_3", "conv_s0"), ("convs_2", "conv_s1")):
+        encoder[wide] = _compose(encoder[wide], encoder.pop(narrow))
+    return jax.device_put(nested)
 
 
 def fetch_sam() -> Path:
@@ -69,3 +73,9 @@ def _convert(name: str, tensor: np.ndarray) -> tuple[str, np.ndarray]:
     if tensor.ndim == 1:
         return f"{layer}.scale", tensor
     return f"{layer}.kernel", np.moveaxis(tensor, (1, 0), (-2, -1)).squeeze()
+
+
+def _compose(first: Params, second: Params) -> Params:
+    """One dense layer for two in a row, which saves their wide maps' time and memory."""
+    kernel, bias = (np.dot(first[part], second["kernel"]) for part in ("kernel", "bias"))
+    return {"kernel": kernel, "bias": np.add(bias, second["bias"])}

@@ -34,7 +34,8 @@ def segment(
     too. Mask 0 is for a prompt with one meaning; the others are three readings of a lone point.
     """
     decode = partial(Decoder().apply, {"params": params["decoder"]}, embedding)
-    return jax.vmap(decode)(points, labels)
+    # One at a time, so that memory does not grow with the prompts.
+    return jax.lax.map(lambda prompt: decode(*prompt), (points, labels))
 
 
 class Decoder(nn.Module):
@@ -76,7 +77,7 @@ class Decoder(nn.Module):
             for index in range(_MASKS)
         ]
         iou = nn.sigmoid(Mlp(WIDTH, _MASKS, 3, name="iou_prediction_head")(tokens[1]))
-        return jnp.einsum("mc,yxc->myx", jnp.stack(classifiers), x), iou
+        return (x @ jnp.stack(classifiers, -1)).transpose(2, 0, 1), iou
 
 
 class TwoWayBlock(nn.Module):

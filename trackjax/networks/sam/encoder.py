@@ -17,6 +17,7 @@ _MEAN, _STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225
 _HEAD_WIDTH = 96
 # The window of each block in each stage; None is the whole image.
 _WINDOWS = ((8,), (8, 4), (4, 14, None, 14, None, 14, None), (14, 7))
+_LEVEL_WIDTHS = (32, 64, WIDTH, WIDTH)
 _Norm = partial(nn.LayerNorm, epsilon=1e-6)
 
 
@@ -52,11 +53,11 @@ class Encoder(nn.Module):
             for window in windows:
                 x = Block(_HEAD_WIDTH * 2**stage, window or len(x), name=f"blocks_{index}")(x)
                 index += 1
-            levels.append(Dense(WIDTH, name=f"convs_{3 - stage}")(x))
+            levels.append(Dense(_LEVEL_WIDTHS[stage], name=f"convs_{3 - stage}")(x))
 
         fine, middle, coarse, top = levels
         coarse += top.repeat(2, 0).repeat(2, 1) + self.param("no_memory", zeros, (1, WIDTH))
-        return Embedding(Dense(32, name="conv_s0")(fine), Dense(64, name="conv_s1")(middle), coarse)
+        return Embedding(fine, middle, coarse)
 
 
 class Block(nn.Module):
