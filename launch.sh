@@ -134,8 +134,10 @@ setup() {
 import sys
 from trackjax import InputError
 from trackjax.io.backbone import fetch_backbone
+from trackjax.io.sam import fetch_sam
 try:
     fetch_backbone()
+    fetch_sam()
 except InputError as error:
     sys.exit(f"launch.sh: {error}")'
     echo "launch.sh: ready for $accelerator" >&2

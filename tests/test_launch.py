@@ -93,6 +93,7 @@ def test_jobs_that_start_together_install_once(checkout):
 def test_a_gpu_job_needs_no_network_after_setup_and_fails_without_its_gpu(checkout):
     assert checkout.run("setup", "--accelerator=gpu") == 1 and "usage" in checkout.errors
     assert checkout.run("setup", "--accelerator=cuda") == 0 and checkout.calls("fetch_backbone")
+    assert checkout.calls("fetch_sam()")
     assert checkout.run(JAX_PLATFORMS="", SLURM_JOB_GPUS="0") == 1
     assert "JAX cannot see" in checkout.errors and not checkout.calls("trackjax demo")
     (install,) = checkout.calls("pip install")

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 from trackjax import InputError
-from trackjax.io import hub
 from trackjax.io.sam import SAM, load_sam
 from trackjax.networks.sam import embed, segment
 
@@ -31,18 +30,13 @@ def test_a_point_or_a_box_outlines_its_own_shape(params):
         assert (mask & shape).sum() / (mask | shape).sum() > 0.9
 
 
-def test_missing_or_damaged_weights_name_the_way_round(monkeypatch, tmp_path):
-    def offline(*_):
+def test_a_failed_download_names_the_way_round(monkeypatch):
+    def offline(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     with pytest.raises(InputError, match=r"cannot download .*--set=outlines=blobs"):
-        load_sam()
-
-    (tmp_path / hub.FILE).write_bytes(b"cut short")
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: tmp_path / hub.FILE)
-    with pytest.raises(InputError, match=r"is damaged.*--set=outlines=blobs"):
         load_sam()
 
 

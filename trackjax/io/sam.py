@@ -8,12 +8,10 @@ import numpy as np
 import safetensors
 from flax.traverse_util import unflatten_dict
 
-from trackjax.errors import InputError
 from trackjax.io import hub
 from trackjax.networks.sam import Params
 
 SAM = "facebook/sam2.1-hiera-tiny"
-_REMEDY = "pass --set=outlines=blobs to do without it"
 # Where the file's tensors go. The first match counts; the rest are for video or mask prompts.
 _PLACES = {
     r"vision_encoder\.(backbone\.patch_embed|backbone|neck)\.": "encoder.",
@@ -26,16 +24,12 @@ _PLACES = {
 
 def load_sam() -> Params:
     """Parameters for `networks.sam`, which are fetched once and cached."""
-    path = fetch_sam()
     params = {}
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            for source in file.offset_keys():
-                if name := _rename(source):
-                    name, tensor = _convert(name, file.get_tensor(source))
-                    params[name] = jax.device_put(np.ascontiguousarray(tensor))
-    except safetensors.SafetensorError as error:
-        raise InputError(f"{path.resolve()} is damaged; delete it, or {_REMEDY}") from error
+    with safetensors.safe_open(fetch_sam(), "numpy") as file:
+        for source in file.offset_keys():  # one at a time, so that no second copy is held
+            if name := _rename(source):
+                name, tensor = _convert(name, file.get_tensor(source))
+                params[name] = jax.device_put(np.ascontiguousarray(tensor))
     nested = unflatten_dict(params, sep=".")
     encoder = nested["encoder"]
     for wide, narrow in (("convs_3", "conv_s0"), ("convs_2", "conv_s1")):
@@ -45,7 +39,7 @@ def load_sam() -> Params:
 
 def fetch_sam() -> Path:
     """The hub's file, which is downloaded once."""
-    return hub.fetch(SAM, _REMEDY)
+    return hub.fetch(SAM, "pass --set=outlines=blobs to do without it")
 
 
 def _rename(source: str) -> str | None:
