@@ -63,7 +63,14 @@ def test_every_spelling_gives_the_clean_table(file, text):
         ("frame,id,cx,cy,width,height\n1,1,5,5,9,9", "no column for angledeg"),
         ("no such file", "no rows of numbers"),
         ("Error: the tracker, which ran, has, sadly, stopped", "no rows of numbers"),
-        (b"\xff\xfe1\x00", "not UTF-8"),
+        (b"\xff\xfe1\x00", "UTF-16 text .* save it as CSV UTF-8"),
+        (b"1,1,5,5,5,5,1,caf\xe9", "not UTF-8"),
+        ('<?xml version="1.0"?>\n<annotations>\n<box frame="0"/>', "CVAT's XML; .* MOT 1.1"),
+        ("<annotation>\n<xmin>1</xmin>", "is XML"),
+        ('[{"id": 1, "type": "videorectangle"}]', "Label Studio's JSON; .* MOTChallenge rows"),
+        ("[\n[1, 1, 5, 5, 5, 5]]", "is JSON"),
+        (b"PK\3\4\xff[Content_Types].xml", "a spreadsheet"),
+        (b"PK\3\4\xffgt/gt.txt", "ZIP archive; unpack"),
     ],
 )
 def test_faults_are_named(file, text, message):
@@ -86,7 +93,13 @@ def test_tracks_csv_with_no_times_and_more_columns(file):
 
 @pytest.mark.parametrize(
     ("classes", "labels"),
-    [(["Car", "CAR"], ["Car", "Car"]), (["0", "2.0"], ["0", "2"]), (["1.5", "2"], ["", ""])],
+    [
+        (["Car", "CAR"], ["Car", "Car"]),
+        (["0", "2.0"], ["0", "2"]),
+        (["1", "2"], ["1", "2"]),
+        (["3", "3"], ["3", "3"]),
+        (["1.5", "2"], ["", ""]),
+    ],
 )
 def test_classes_other_than_motchallenge_s_are_all_scored(file, classes, labels):
     table = read_objects(file("1,1,5,5,5,5,1,{},1\n2,1,5,5,5,5,1,{},1".format(*classes)))
@@ -189,6 +202,22 @@ def test_polygons_are_read_as_got10k_reads_them(shared_data):
 )
 def test_spellings_of_one_target(file, text):
     assert read_boxes(file(text)).tolist() == [[-1, 2, 3.5, 4], [5, 6, 7, 8]]
+
+
+def test_vot_masks_become_their_bounds(file):
+    random, lines, expected = np.random.default_rng(0), [], []
+    for _ in range(50):
+        mask = random.random((5, 7)) < random.choice([0.04, 0.2])
+        runs = np.diff(np.flatnonzero(np.diff(np.r_[0, mask.ravel(), 2])), prepend=0)
+        lines.append(",".join(map(str, ["m10,20,7,5", *runs])))
+        y, x = np.nonzero(mask)
+        box = [10 + x.min(), 20 + y.min(), np.ptp(x) + 1, np.ptp(y) + 1] if len(x) else [0] * 4
+        expected.append(box)
+    path = file("\n".join([*lines, "1,2,3,4", "m0,0,0,0,0"]))
+    assert read_boxes(path).tolist() == [*expected, [1, 2, 3, 4], [0] * 4]
+    assert describe_truth(path).kind == "vot"
+    with pytest.raises(InputError, match="line 2: the mask is damaged"):
+        read_boxes(file("m0,0,2,2,1,3\nm0,0,2,2,1,9"))
 
 
 def test_vot_marks_the_first_frame_with_1(file):

@@ -1,5 +1,6 @@
 """Reading boxes, whether a benchmark's truth or a tracker's result."""
 
+import re
 from pathlib import Path
 
 import cv2
@@ -9,12 +10,13 @@ from jaxtyping import Float
 
 from trackjax.columns import BOX
 from trackjax.errors import InputError
-from trackjax.io.rows import Rows, read_rows, read_text
+from trackjax.io.rows import Rows, read_rows, read_table_text, read_text, split_rows
 from trackjax.io.sequences import Sequence
 
-_FRAME = ("frame", "frameid", "framenumber", "frameindex")
-_IDENTITY = ("id", "identity", "trackid", "objectid")
-_UPRIGHT = [
+FRAME = ("frame", "frameid", "framenumber", "frameindex", "frameidx", "frameno")
+IDENTITY = ("id", "identity", "trackid", "objectid")
+CONFIDENCE = ("conf", "confidence", "score", "scores", "probability", "prob", "likelihood")
+UPRIGHT = [
     ("bbleft", "left", "xmin", "x1", "x"),
     ("bbtop", "top", "ymin", "y1", "y"),
     ("bbwidth", "width", "w"),
@@ -22,8 +24,9 @@ _UPRIGHT = [
 ]
 _NOT_UPRIGHT = ("x2", "xmax", "right", "cx", "xcenter", "centerx")
 _CORNERS = [(f"{axis}{corner}",) for corner in "1234" for axis in "xy"]
+_MASK = re.compile(r" *m(-?\d+,.*?)[,\s]*")  # VOT's run-length row, from 2020 on
 
-# MOTChallenge's classes from MOT16 on. Only pedestrians are scored.
+# MOTChallenge's classes from MOT16 on, of which it scores only pedestrians.
 _PEDESTRIAN, _LAST_CLASS = 1, 13
 _DISTRACTORS = (2, 7, 8, 12)  # person on a vehicle, static person, distractor, reflection
 _MOT20_DISTRACTORS = (*_DISTRACTORS, 6)  # and non-motorised vehicle
@@ -60,14 +63,14 @@ def read_objects(path: Path | str) -> pd.DataFrame:
 
 def read_boxes(path: Path | str) -> Float[np.ndarray, "rows 4"]:
     """One target's x, y, w, h for each row of a file, counted as the file counts pixels."""
-    rows = read_rows(Path(path))
+    rows, _ = _target_rows(Path(path))
     if rows.cells.empty:
         return np.empty((0, 4))
     counts = (rows.cells != "").sum(axis=1)
     if counts.iloc[0] == 1 and rows.cells.iloc[0, 0] == "1" and rows.width > 1:
         # VOT's toolkit writes this in place of the box that the tracker was given.
         rows.cells.iloc[0], counts.iloc[0] = "nan", rows.width
-    columns = _named(rows, _CORNERS) or _named(rows, _UPRIGHT)
+    columns = rows.named(_CORNERS) or rows.named(UPRIGHT)
     if columns is None:
         cause = "found {} fields, where every row needs x,y,w,h or the 8 numbers of a polygon"
         wrong = (counts != counts.iloc[0]) | ~counts.isin([4, 8])
@@ -108,11 +111,13 @@ def read_target_boxes(sequence: Sequence) -> Float[np.ndarray, "frames 4"]:
 
 def describe_truth(path: Path) -> Sequence:
     """A sequence for an annotation file that stands alone, its kind told from its columns."""
-    rows = read_rows(path)
+    rows, has_masks = _target_rows(path)
     kind = "mot"
-    if "boundingboxx1" in rows.header:
+    if has_masks:
+        kind = "vot"
+    elif "boundingboxx1" in rows.header:
         kind = "neovision2"
-    elif rows.column(*_IDENTITY) is None:
+    elif rows.column(*IDENTITY) is None:
         # Eight columns are a polygon, unless the seventh is MOTChallenge's flag.
         if rows.width == 8 and not np.isin(rows.numbers([6], finite=False), [0, 1]).all():
             kind = "vot"
@@ -121,8 +126,36 @@ def describe_truth(path: Path) -> Sequence:
     return Sequence(path.stem, None, path, None, kind)
 
 
-def _mot(rows: Rows) -> pd.DataFrame:
-    named = _named(rows, [_FRAME, _IDENTITY, *_UPRIGHT])
+def _target_rows(path: Path) -> tuple[Rows, bool]:
+    """The file's rows with each mask replaced by its bounds, and whether it had any."""
+    lines, has_masks = read_table_text(path).split("\n"), False
+    for index, line in enumerate(lines):
+        if mask := _MASK.fullmatch(line):
+            try:
+                lines[index] = ",".join(map(str, _mask_bounds(*map(int, mask[1].split(",")))))
+            except (ValueError, TypeError, OverflowError):
+                raise InputError(f"{path}, line {index + 1}: the mask is damaged") from None
+            has_masks = True
+    return split_rows(path, "\n".join(lines)), has_masks
+
+
+def _mask_bounds(left: int, top: int, width: int, height: int, *runs: int) -> tuple[int, ...]:
+    """x, y, w, h round a mask whose runs, off and on by turns, fill a window row by row."""
+    if min(width, height, *runs) < 0 or sum(runs) > width * height:
+        raise ValueError(runs)
+    lengths = np.array(runs, np.int64)
+    on = (np.arange(len(runs)) % 2 == 1) & (lengths > 0)
+    if not on.any():
+        return 0, 0, 0, 0
+    ends = np.cumsum(lengths)[on]
+    (y0, x0), (y1, x1) = np.divmod(ends - lengths[on], width), np.divmod(ends - 1, width)
+    first, last = (0, width - 1) if (y0 < y1).any() else (x0.min(), x1.max())
+    return left + first, top + y0[0], last - first + 1, y1[-1] - y0[0] + 1
+
+
+def mot_columns(rows: Rows) -> tuple[list[int], int | None]:
+    """Where frame,id,left,top,width,height are, and where the flag or confidence is, if any."""
+    named = rows.named([FRAME, IDENTITY, *UPRIGHT])
     if named and rows.column("z") == named[3] + 1:  # x, y, z are the world's, not the box's
         named = None
     if named is None:
@@ -131,15 +164,19 @@ def _mot(rows: Rows) -> pd.DataFrame:
     if rows.width <= max(columns):
         cause = "too few columns for frame,id,left,top,width,height"
         rows.refuse(np.ones(len(rows.cells), bool), cause)
+    flag = rows.column("flag", *CONFIDENCE) if named else None
+    if flag is None and columns == list(range(columns[0], columns[0] + 6)):
+        flag = columns[-1] + 1
+    return columns, flag if flag is not None and flag < rows.width else None
+
+
+def _mot(rows: Rows) -> pd.DataFrame:
+    columns, flag = mot_columns(rows)
     frame, identity, left, top, width, height = rows.numbers(columns).T
     rows.refuse(frame == 0, "frame 0, but MOTChallenge frames count from 1; add 1 to each")
     centre = [left - 1 + width / 2, top - 1 + height / 2]
     table = _table(frame - 1, identity, np.stack([*centre, width, height, 0 * width], 1))
-
-    flag = rows.column("flag", "conf", "confidence") if named else None
-    if flag is None and columns == list(range(columns[0], columns[0] + 6)):
-        flag = columns[-1] + 1
-    if flag is None or flag >= rows.width:
+    if flag is None:
         return table
     table["scored"] = rows.numbers([flag], finite=False)[:, 0] != 0
     # MOT15 has three world coordinates after the flag; later years have class and visibility.
@@ -160,12 +197,15 @@ def _with_classes(table: pd.DataFrame, rows: Rows, column: int) -> pd.DataFrame:
     if names.is_file():
         labels = dict(enumerate(map(str.strip, read_text(names).splitlines()), 1))
         return table.assign(label=[labels.get(number, "") for number in classes])
-    if not np.isin(classes, range(_PEDESTRIAN, _LAST_CLASS + 1)).all():
+    benchmark = {part[:6] for part in rows.path.absolute().parts[-3:]}
+    # MOTChallenge flags its pedestrians alone, so a flag on another class shows a user's own.
+    official = not benchmark.isdisjoint({"MOT16-", "MOT17-", "MOT20-"})
+    own = not official and (classes[table["scored"]] != _PEDESTRIAN).any()
+    if own or not np.isin(classes, range(_PEDESTRIAN, _LAST_CLASS + 1)).all():
         return table.assign(label=[f"{number:.0f}" if number >= 0 else "" for number in classes])
-    mot20 = any(part.startswith("MOT20-") for part in rows.path.absolute().parts[-3:])
     return table.assign(
         scored=table["scored"] & (classes == _PEDESTRIAN),
-        distractor=np.isin(classes, _MOT20_DISTRACTORS if mot20 else _DISTRACTORS),
+        distractor=np.isin(classes, _MOT20_DISTRACTORS if "MOT20-" in benchmark else _DISTRACTORS),
     )
 
 
@@ -180,7 +220,7 @@ def _tracks(rows: Rows) -> pd.DataFrame:
 def _neovision(rows: Rows) -> pd.DataFrame:
     names = ["frame", *(f"boundingbox{corner}" for (corner,) in _CORNERS)]
     values = rows.numbers(_required(rows, names))
-    column = rows.column(*_IDENTITY)
+    column = rows.column(*IDENTITY)
     identity = np.full(len(values), -1) if column is None else rows.numbers([column])[:, 0]
     boxes = [_oriented(corners) for corners in values[:, 1:].reshape(-1, 4, 2)]
     table = _table(values[:, 0], identity, np.reshape(boxes, (-1, 5)))
@@ -198,12 +238,6 @@ def _labels(rows: Rows, column: int | None) -> pd.Series:
     text = pd.Series(list(rows.cells.get(column, [""] * len(rows.cells))), dtype=str)
     text = text.str.normalize("NFKC")
     return text.groupby(text.str.casefold()).transform("first")
-
-
-def _named(rows: Rows, spellings: list) -> list[int] | None:
-    """Where the header puts each column, if it names them all."""
-    columns = [column for names in spellings if (column := rows.column(*names)) is not None]
-    return columns if len(columns) == len(spellings) else None
 
 
 def _required(rows: Rows, names: list[str]) -> list[int]:

@@ -1,7 +1,9 @@
 """Rows of numbers in a text file, as benchmarks, trackers and spreadsheets write them."""
 
+import codecs
 import csv
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +19,34 @@ _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # not a spreadsheet's #DIV/0! o
 _ANY_MARK = re.compile(r"[,;\t]")  # a row of mixed separators is damaged, not a title
 _HEADER_WORDS = {"frame", "x", "width", "w"}
 _PERHAPS_THOUSANDS = r"[-+]?[1-9]\d{0,2}(,\d{3})+"
+_AS_ROWS = "rows of frame,id,left,top,width,height, in pixels"
+# How other formats start, their names, and what to do. The first that fits is reported.
+_OTHER_FORMATS = [
+    (
+        rb"\xff\xfe|\xfe\xff",
+        "UTF-16 text (Excel's Unicode Text), not UTF-8",
+        "save it as CSV UTF-8",
+    ),
+    (
+        rb"PK\x03\x04.*(xl/|spreadsheet|_Types)|\xd0\xcf\x11",
+        "a spreadsheet",
+        "save it as CSV UTF-8",
+    ),
+    (rb"PK\x03\x04", "a ZIP archive", "unpack it, and give the folder or the table inside"),
+    (
+        rb"(<\?xml.*)?<annotations\b",
+        "CVAT's XML",
+        "export it from CVAT as MOT 1.1, and unpack that",
+    ),
+    (rb"<\?xml|<\w+>\s*\n\s*<", "XML", f"export it as MOTChallenge (MOT) {_AS_ROWS}"),
+    (
+        rb'\[\s*\{.*"(videorectangle|completed_by|annotator|from_name)"',
+        "Label Studio's JSON",
+        f"export it with interpolated frames, and convert that to MOTChallenge {_AS_ROWS}",
+    ),
+    (rb'\{.*"(category_id|file_name|categories)"', "COCO's JSON", f"export it as MOT {_AS_ROWS}"),
+    (rb'\{\s*"|\[\s*[\[{]', "JSON", f"export it as MOTChallenge (MOT) {_AS_ROWS}"),
+]
 
 
 @dataclass(frozen=True)
@@ -29,6 +59,8 @@ class Rows:
     cells: pd.DataFrame
     """Indexed by line number. A short row is padded with empty text."""
     decimal_comma: bool
+    unit: str = "line"
+    """What the index of `cells` counts."""
 
     @property
     def width(self) -> int:
@@ -37,6 +69,11 @@ class Rows:
     def column(self, *names: str) -> int | None:
         """Where the header has the first of these names, if it has any."""
         return next((self.header.index(name) for name in names if name in self.header), None)
+
+    def named(self, spellings: Sequence[Sequence[str]]) -> list[int] | None:
+        """Where the header puts each column, if it names them all."""
+        columns = [column for names in spellings if (column := self.column(*names)) is not None]
+        return columns if len(columns) == len(spellings) else None
 
     def numbers(self, columns: list[int], finite: bool = True) -> Float[np.ndarray, "rows columns"]:
         """The columns as numbers. Unless `finite`, a field may be NaN."""
@@ -70,7 +107,7 @@ class Rows:
             row = int(wrong.argmax())
             if values is not None:
                 cause = cause.format(repr(values.iloc[row]))
-            raise InputError(f"{self.path}, line {self.cells.index[row]}: {cause}")
+            raise InputError(f"{self.path}, {self.unit} {self.cells.index[row]}: {cause}")
 
 
 def read_text(path: Path) -> str:
@@ -78,15 +115,37 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text") from None
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def table_rows(table: pd.DataFrame, name: str) -> Rows:
+    """A table in memory as if it were a file's rows, so that both meet the same checks."""
+    header = [_plain(column) for column in table if isinstance(column, str)]
+    cells = pd.DataFrame(table.to_numpy(object)).map(str).astype(object)
+    return Rows(Path(name), header if len(header) == table.shape[1] else [], cells, False, "row")
+
+
+def read_table_text(path: Path) -> str:
+    """The text of a file that should hold rows. Any other format is refused by name."""
+    with path.open("rb") as file:
+        start = file.read(2**16).removeprefix(codecs.BOM_UTF8).lstrip()
+    for pattern, name, remedy in _OTHER_FORMATS:
+        if re.match(pattern, start, re.DOTALL):
+            raise InputError(f"{path} is {name}; {remedy}")
+    return read_text(path)
 
 
 def read_rows(path: Path) -> Rows:
     """Splits a file into fields, passing over blank rows, # comments, a title and a header."""
+    return split_rows(path, read_table_text(path))
+
+
+def split_rows(path: Path, text: str) -> Rows:
+    """`read_rows` for the file's text, once it has been read."""
     above: list[list[str]] = []
     rows: dict[int, list[str]] = {}
     comma_separated = False
-    for number, line in enumerate(read_text(path).replace("\N{MINUS SIGN}", "-").split("\n"), 1):
+    for number, line in enumerate(text.replace("\N{MINUS SIGN}", "-").split("\n"), 1):
         separator = _separator(line)
         try:
             fields = _split(line, separator)
@@ -112,11 +171,15 @@ def read_rows(path: Path) -> Rows:
 def _header(above: list[list[str]], width: int) -> list[str]:
     """The row that names every column, told from a title or a row of units by its words."""
     candidates = [
-        [re.sub(r"[\W_]", "", name.lower()) for name in fields]
+        list(map(_plain, fields))
         for fields in reversed(above)
-        if len(fields) >= max(4, width - 1)
+        if len(fields) >= max(min(4, width or 3), width - 1)
     ]
     return max(candidates, key=lambda names: len(_HEADER_WORDS.intersection(names)), default=[])
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 def _separator(line: str) -> str:
