@@ -152,3 +152,16 @@ def test_a_test_set_gives_only_the_first_box(tmp_path):
     make(tmp_path, {"groundtruth.txt": "5,6,7,8", **images("{}.jpg", [1, 2])})
     boxes = read_target_boxes(*find_sequences(tmp_path))
     np.testing.assert_array_equal(boxes, [[5, 6, 7, 8], [np.nan] * 4])
+
+
+@pytest.mark.parametrize(("name", "length"), [("david", 770), ("diving", 219)])
+def test_vot_s_namesakes_of_otb_sequences_are_not_cut(tmp_path, name, length):
+    files = {"groundtruth.txt": "1,2,3,4\n" * length, **images("{:08}.jpg", range(1, length + 1))}
+    (sequence,) = find_sequences(make(tmp_path / name, files))
+    assert len(sequence.frames) == length
+
+
+def test_the_cell_tracking_challenge_s_label_images_are_not_recordings(tmp_path):
+    names = ["01/t", "02/t", "01_GT/TRA/man_track", "01_ST/SEG/man_seg", "02_RES/mask"]
+    make(tmp_path, {f"{name}{frame:03}.tif": "" for name in names for frame in range(2)})
+    assert [sequence.name for sequence in find_sequences(tmp_path)] == ["01", "02"]

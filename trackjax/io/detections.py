@@ -4,7 +4,7 @@ import hashlib
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from trackjax.io.images import IMAGE_SUFFIXES
 from trackjax.io.label_images import LabelImage, LabelImages, open_label_images
 from trackjax.io.rows import Rows, read_rows, table_rows
 
-DetectionSource = str | os.PathLike[str] | pd.DataFrame | np.ndarray | list[np.ndarray]
+DetectionSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | list[np.ndarray]
 Kind = Literal["boxes", "points", "labels"]
 
 # The names that YOLO, COCO, trackpy, TrackMate and scikit-image give their columns.
@@ -118,7 +118,7 @@ def _open(given: Any, name: str = "the array of detections") -> Rows | LabelImag
         return table_rows(given.reset_index(levels), "the table of detections")
     if isinstance(given, list | tuple) and given and np.ndim(given[0]) > 1:
         return LabelImages("the list of detections", len(given), given.__getitem__)
-    shape = getattr(given, "shape", ())
+    shape: Any = getattr(given, "shape", ())
     if len(shape) in (3, 4):
         return LabelImages(name, shape[0], given.__getitem__)
     if len(shape) == 2 and 6 <= shape[1] <= 10:
@@ -201,7 +201,7 @@ def _parse(rows: Rows) -> tuple[Kind, np.ndarray, np.ndarray, int | None, int]:
 def _check_boxes(rows: Rows, kind: Kind, boxes: np.ndarray, video: FrameSource) -> None:
     low, high = boxes[:, :2], boxes[:, 2:]
     if kind == "boxes":
-        rows.refuse((high <= low).any(1), "the box's width or height is not above 0")
+        rows.refuse((high - low).min(1) <= 0, "the box's width or height is not above 0")
     if (high - low).max() <= 1 and 0 < abs(boxes).max() < 2 and (boxes % 1).any():
         raise InputError(
             f"{rows.path} gives fractions of the picture, not pixels; "
@@ -210,7 +210,7 @@ def _check_boxes(rows: Rows, kind: Kind, boxes: np.ndarray, video: FrameSource) 
     slack = 1 if kind == "points" else 0  # some count from a pixel's centre, and some from 1
     outside = (high < -slack) | (low > np.add([video.width, video.height], slack))
     rows.refuse(
-        outside.any(1),
+        outside[:, 0] | outside[:, 1],
         f"the detection lies outside the {video.width}x{video.height} picture; "
         "give the pixels of this video at its full size",
     )
@@ -246,8 +246,8 @@ def _from_images(images: LabelImages, video: FrameSource) -> Detections:
         hasher.update(image.tobytes())
         each.append(_measure(image))
         left, right = image[:, :-1], image[:, 1:]
-        bordering += np.count_nonzero((left != right) & (left > 0) & (right > 0))
-        area += np.count_nonzero(image)
+        bordering += int(np.count_nonzero((left != right) & (left > 0) & (right > 0)))
+        area += int(np.count_nonzero(image))
     if not area:
         raise InputError(f"{images.name} holds no detections: every pixel is 0")
     if bordering > _MOST_BORDERING * area:

@@ -28,6 +28,8 @@ _OTB_RANGES = {
     "freeman3": slice(0, 460),
     "freeman4": slice(0, 283),
 }
+# The Cell Tracking Challenge keeps label images in these, beside the recording 01.
+_CTC_LABELS = re.compile(r"\d\d_(GT|ST|RES|ERR_SEG)")
 _PLAIN = ("video", "images")
 _DEEPEST = 3  # enough for LaSOT's category/sequence under one more folder
 
@@ -130,7 +132,7 @@ def _members(folder: Path, depth: int) -> list[Sequence]:
     for child in _children(folder):
         if child.is_dir():
             # Our own output may lie among the inputs, with its overlay.
-            if not (child / "run.json").exists():
+            if not (child / "run.json").exists() and not _CTC_LABELS.fullmatch(child.name):
                 members += _search(child, depth - 1)[0]
         elif _VIDEO_SUFFIXES.fullmatch(child.suffix):
             members += _search(child, 0)[0]
@@ -146,7 +148,7 @@ def _benchmark(folder: Path) -> list[Sequence]:
         match[1]: path for path in _children(folder) if (match := _OTB_TRUTH.fullmatch(path.name))
     }
     if targets:
-        frames = _annotated_frames(folder)
+        frames = _annotated_frames(folder, next(iter(targets.values())))
         return [
             Sequence(folder.name + (f"-{number}" if number else ""), frames, path, None, "otb")
             for number, path in targets.items()
@@ -175,7 +177,8 @@ def _mot(folder: Path) -> Sequence:
 
 def _one_target(folder: Path) -> Sequence:
     """VOT, LaSOT and GOT-10k all name their truth groundtruth.txt."""
-    truth, frames = folder / "groundtruth.txt", _annotated_frames(folder)
+    truth = folder / "groundtruth.txt"
+    frames = _annotated_frames(folder, truth)
     if folder.name.startswith("GOT-10k") or (folder / "meta_info.ini").is_file():
         kind = "got10k"
     elif (folder / "img").is_dir() or re.fullmatch(r"[a-z_]+-\d+", folder.name):
@@ -207,11 +210,12 @@ def _neovision(path: Path) -> list[Sequence]:
     return [Sequence(name, frames, truth, None, "neovision2")]
 
 
-def _annotated_frames(folder: Path) -> Path | list[Path] | None:
+def _annotated_frames(folder: Path, truth: Path) -> Path | list[Path] | None:
     frames = _frames(folder)
     span = _OTB_RANGES.get(folder.name.lower())
     if span and isinstance(frames, list) and len(frames) >= span.stop:
-        return frames[span]
+        # VOT has a david and a diving too, with a row for every image.
+        return frames[span] if len(read_rows(truth).cells) == len(frames[span]) else frames
     return frames
 
 
