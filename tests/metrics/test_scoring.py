@@ -1,10 +1,16 @@
 import json
+import re
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.reference.toolkits import got10k_curves, spoil, trackeval_scores
 from trackjax.errors import InputError
+from trackjax.io.annotations import read_objects
+from trackjax.io.results import append_tracks, tidy
+from trackjax.metrics.many import score_many
 from trackjax.metrics.report import format_scores
 from trackjax.metrics.scoring import score, score_several
 
@@ -171,3 +177,48 @@ def test_results_of_one_name_are_told_apart(put):
         "x/r.txt",
         "y/r.txt",
     ]
+
+
+def test_a_run_scores_the_same_by_its_folder_its_files_and_its_table(put):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"frame": range(6), "time_s": 0, "id": 1, "cx": np.arange(19, 70, 10)})
+    rows = tidy(
+        rows.assign(cy=20, width=27, height=8, angle_deg=random.uniform(35, 55, 6), confidence=1)
+    )
+    put({"run/run.json": record()})
+    append_tracks(Path("run"), rows)
+    each = [score(result, "mot/a") for result in ("run", "run/tracks.txt", "run/tracks.csv")]
+    each.append(score_many(rows, read_objects("mot/a/gt/gt.txt")))
+    assert [scores["mota"] for scores in each] == [1] * 4
+    assert [scores["motp"] for scores in each] == pytest.approx([each[0]["motp"]] * 4, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("labelled", "mota", "note"),
+    [
+        ([0, 2, 4], 1, "one frame in 2, .* --frames=0:5:2"),
+        ([0, 2, 5], 1, "only 3 separate frames"),
+        ([0, 1, 2, 3], 0.5, r"count as false \(2\); .* --frames=0:4"),
+    ],
+)
+def test_truth_for_some_frames_only(put, labelled, mota, note):
+    put({"r.txt": TRUTH, "mot/a/gt/gt.txt": "\n".join(TRUTH.split()[i] for i in labelled)})
+    scores = score("r.txt", "mot/a")
+    assert scores["mota"] == mota
+    assert re.search(note, scores["notes"][0])
+
+
+def test_a_user_s_second_class_is_scored(shared_data):
+    folder = shared_data / "awkward/two-classes"
+    assert score(folder / "result.txt", folder / "gt.txt")["recall"] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "part"), [("Tiger1", slice(5, 12)), ("Board", slice(11)), ("Twinnings", slice(11))]
+)
+def test_published_otb_results_line_up_with_their_truth(put, name, part):
+    truth = "".join(f"{30 * frame},11,20,20\n" for frame in range(12))
+    put({f"{name}/groundtruth_rect.txt": truth, "short.txt": lines(truth, part), "all.txt": truth})
+    for result, frames in [("short.txt", [part.start or 0, part.stop, 1]), ("all.txt", [0, 12, 1])]:
+        scores = score(result, name)
+        assert (scores["auc"], scores["frames"]) == (pytest.approx(PERFECT), frames)

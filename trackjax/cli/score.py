@@ -3,6 +3,7 @@
 Usage: trackjax score RESULT... TRUTH [--json] [--out=DIR]
 
   trackjax score runs/pets MOT15/train/PETS09-S2L1
+  trackjax score 01_RES Fluo-N2DL-HeLa/01_GT
   trackjax score runs/otb published/MDNet OTB100 --out=report
 
 RESULT is a file, a run, a folder of runs or a folder of <sequence>.txt files. TRUTH is an

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trackjax.errors import InputError
+from trackjax.io.ctc import RESULT_TABLE
 from trackjax.io.rows import read_text
 from trackjax.io.run_folder import require_readable
 from trackjax.io.sequences import Sequence
@@ -55,6 +56,23 @@ def find_result(
     if not path.is_file():
         raise InputError(f"{place} has no {names[0]}, nor a result named after {sequence.name}")
     return found
+
+
+def find_cell_result(result: Path, sequence: Sequence, alone: bool) -> ResultFile | None:
+    """The sequence's res_track.txt, or the tracks.csv of its run, if that saved its masks."""
+    if not result.exists():
+        raise InputError(f"{result} does not exist")
+    if result.is_dir():
+        places = [result / f"{sequence.name}_RES", _entry(result, sequence)]
+        places += [result, result.parent if result.name == "masks" else None] if alone else []
+    else:
+        places = [result.parent] if alone and result.name in (*_RUN_FILES, RESULT_TABLE) else []
+    for place in filter(None, places):
+        if (place / RESULT_TABLE).is_file():
+            return ResultFile(place / RESULT_TABLE)
+        if (place / "masks").is_dir() and (place / "tracks.csv").is_file():
+            return _with_record(place / "tracks.csv", place, sequence)
+    return None
 
 
 def _entry(folder: Path, sequence: Sequence) -> Path | None:

@@ -45,7 +45,7 @@ class Sequence:
     fps: float | None
     """The rate that the benchmark states for image frames. A video keeps its own times."""
     kind: str
-    """video, images, mot, neovision2, otb, vot, lasot or got10k."""
+    """video, images, mot, neovision2, otb, vot, lasot, got10k or ctc."""
     size: tuple[int, int] | None = None
     """Width and height, if the benchmark states them."""
     length: int | None = None

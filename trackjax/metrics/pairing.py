@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 from scipy.optimize import linear_sum_assignment
 
 from trackjax.columns import BOX
+from trackjax.io.results import upright
 
 ROUNDING = 1e-12
 """An overlap this near to a threshold is taken to be on it."""
@@ -59,7 +60,12 @@ def assign(score: Float[np.ndarray, "n m"]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def pair(result: pd.DataFrame, truth: pd.DataFrame) -> Pairing:
-    """Overlaps two tables of boxes, less ignored truth and the results that cover distractors."""
+    """Overlaps two tables of boxes, less ignored truth and the results that cover distractors.
+
+    Against upright truth, a tilted result counts as the box that tracks.txt would hold for it.
+    """
+    if result["angle_deg"].any() and not truth["angle_deg"].any():
+        result = upright(result)
     result_boxes, truth_boxes = result[BOX].to_numpy(float), truth[BOX].to_numpy(float)
     scored = _optional(truth, "scored", True)
     distractor = _optional(truth, "distractor", False)

@@ -17,6 +17,7 @@ Scores = dict[str, Any]
 _GRID = "motionless grid"
 _LOOK = {True: "causal", False: "looked ahead"}
 _ONE = {"auc": "Success AUC", "precision": "Precision"}
+_CELLS = {"det": "DET", "tra": "TRA", "seg": "SEG", "division_f1": "Division F1"}
 _MANY = {
     "hota": "HOTA",
     "mota": "MOTA",
@@ -39,9 +40,10 @@ _PAPER = {
 def format_scores(*trackers: Scores) -> str:
     """Tables, in percent, of one or more results that were scored against the same truth."""
     summary, first = _summary(trackers), trackers[0]
+    parts = []
     if first["kind"] == "one":
         parts = [_layout("One-pass evaluation, in %; precision at 20 px", summary, _ONE)]
-    else:
+    elif first["kind"] == "many":
         paper = _paper(trackers)
         title = (
             f"CACTuS-FL's metrics, in %, at IoU above {TABLE_THRESHOLD}; "
@@ -51,6 +53,9 @@ def format_scores(*trackers: Scores) -> str:
             _layout(f"Scores in %, at IoU {first['iou']:g} or more", summary, _MANY),
             _layout(title, paper[paper["threshold"] == TABLE_THRESHOLD], _PAPER),
         ]
+    if "det" in summary:
+        cells = summary[summary["det"].notna()]
+        parts.append(_layout("The Cell Tracking Challenge's measures, in %", cells, _CELLS))
     notes = [
         f"{scores['name']}, {name}: {note}."
         for scores in trackers
@@ -70,13 +75,14 @@ def write_scores(trackers: list[Scores], folder: Path, overwrite: bool = False) 
     first = trackers[0]
     title = first.get("sequence") or f"{len(first['sequences'])} sequences"
     title += " (synthetic)" if any(scores["synthetic"] for scores in trackers) else ""
+    figures = {}
     if first["kind"] == "one":
         curves = {_legend(scores): scores for scores in trackers}
         figures = {
             "success.png": plots.success_plot(curves, title),
             "precision.png": plots.precision_plot(curves, title),
         }
-    else:
+    elif first["kind"] == "many":
         tables["recall_motp.csv"] = _paper(trackers)
         curves = {_legend(scores): scores["paper"] for scores in trackers}
         figures = {"recall_motp.png": plots.paper_plot(curves, first["grid"], title)}

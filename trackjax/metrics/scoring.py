@@ -10,9 +10,11 @@ import pandas as pd
 
 from trackjax.errors import InputError
 from trackjax.io.annotations import describe_truth, read_boxes, read_objects, read_target_boxes
+from trackjax.io.ctc import RESULT_TABLE, cell_truth_of, find_cell_truths, read_lineage
 from trackjax.io.frames import open_frames
-from trackjax.io.result_files import ResultFile, find_result
+from trackjax.io.result_files import ResultFile, find_cell_result, find_result
 from trackjax.io.sequences import Sequence, find_annotated, find_sequences, is_data_set
+from trackjax.metrics.cells import NEEDS_EXTRA, average_cells, can_score_cells, score_cells
 from trackjax.metrics.many import Counts, count_many, many_scores, pool
 from trackjax.metrics.one import average_one, score_one
 from trackjax.metrics.pairing import pair
@@ -21,6 +23,10 @@ from trackjax.metrics.report import Scores
 
 _ALL = slice(None)
 _USUAL_IOU = 0.5
+# The true rows that published OTB results cover, where they are not all of them.
+_OTB_PUBLISHED = {"tiger1": slice(5, None), "board": slice(-1), "twinnings": slice(-1)}
+_MOST_ADJACENT = 0.1
+"""Truth is sparse if a smaller share of its labelled frames than this follow one another."""
 
 
 def score(
@@ -34,18 +40,23 @@ def score(
     result = Path(result)
     sequences, data_set = _find_truth(Path(truth))
     alone = len(sequences) == 1
-    for sequence in sequences:  # so that a gap is reported before the slow part
-        find_result(result, sequence, alone)
-    if sequences[0].has_one_target:
-        if iou != _USUAL_IOU:
-            raise InputError("--iou is for many objects; one target is scored at every threshold")
+    kind = _kind(result, sequences, alone)
+    if kind != "many" and iou != _USUAL_IOU:
+        raise InputError("--iou is for many objects' boxes; these scores have their own thresholds")
+    if kind == "cells":
+        each = [_score_cells(result, sequence, alone, frames) for sequence in sequences]
+        overall = average_cells(each)
+    elif kind == "one":
         each = [_score_target(result, sequence, alone, frames) for sequence in sequences]
         overall = average_one(each)
     else:
         counted = [_count_objects(result, sequence, alone, frames, iou) for sequence in sequences]
-        each = [_object_scores([counts], iou) | about for counts, about in counted]
-        overall = _object_scores([counts for counts, _ in counted], iou)
-    heading = {"name": _name(result), "kind": "one" if sequences[0].has_one_target else "many"}
+        each = [
+            _with_cells(_object_scores([counts], iou) | about, result, sequence, alone, frames)
+            for (counts, about), sequence in zip(counted, sequences, strict=True)
+        ]
+        overall = _object_scores([counts for counts, _ in counted], iou) | average_cells(each)
+    heading = {"name": _name(result), "kind": kind}
     if not data_set:
         return heading | each[0]
     return {
@@ -71,12 +82,16 @@ def score_several(
     """Each result's scores, named by its path where a shorter name would be ambiguous."""
     results = list(dict.fromkeys(results))
     scores = [score(result, truth, iou, frames) for result in results]
+    if len({each["kind"] for each in scores}) > 1:
+        raise InputError("only some of these results have boxes; give the ctc folder as the truth")
     if len({each["name"] for each in scores}) < len(scores):
         return [each | {"name": str(path)} for each, path in zip(scores, results, strict=True)]
     return scores
 
 
 def _find_truth(truth: Path) -> tuple[list[Sequence], bool]:
+    if (cells := find_cell_truths(truth))[0]:
+        return cells
     if truth.is_file():
         return [find_annotated(truth) or describe_truth(truth)], False
     sequences = find_sequences(truth)
@@ -90,6 +105,51 @@ def _find_truth(truth: Path) -> tuple[list[Sequence], bool]:
     return sequences, is_data_set(truth)
 
 
+def _kind(result: Path, sequences: list[Sequence], alone: bool) -> str:
+    """How the result is scored. A sequence without one is reported now, before the slow part."""
+    cells = [find_cell_result(result, s, alone) if cell_truth_of(s) else None for s in sequences]
+    if all(found and found.path.name == RESULT_TABLE for found in cells):
+        return "cells"
+    for sequence in sequences:
+        if sequence.kind != "ctc":
+            find_result(result, sequence, alone)
+        elif not find_cell_result(result, sequence, alone):
+            raise InputError(
+                f"{result} has no label images for {sequence.name}: give a run made with "
+                f"--save_masks, or a folder with {RESULT_TABLE} and mask000.tif on"
+            )
+    first = sequences[0]
+    return "cells" if first.kind == "ctc" else "one" if first.has_one_target else "many"
+
+
+def _score_cells(result: Path, sequence: Sequence, alone: bool, frames: slice) -> Scores:
+    sequence = cell_truth_of(sequence) or sequence
+    found = find_cell_result(result, sequence, alone)
+    assert found is not None and sequence.truth is not None
+    lineage, truth = read_lineage(found.path), read_lineage(sequence.truth)
+    everything = range(max(truth.images, default=0) + 1)
+    if (end := max(lineage.images, default=0) + 1) > everything.stop:
+        raise InputError(
+            f"{found.path.parent} spans {end} frames, but {sequence.truth.parent} has label images "
+            f"for {len(truth.images)}"
+        )
+    covered = everything if found.frames is None else found.frames
+    chosen = _choose(covered, everything[frames], sequence)
+    return score_cells(lineage, truth, chosen) | _about(sequence, found, chosen, everything, [])
+
+
+def _with_cells(
+    scores: Scores, result: Path, sequence: Sequence, alone: bool, frames: slice
+) -> Scores:
+    """The scores of boxes, with the challenge's too if both sides have label images."""
+    if not (cell_truth_of(sequence) and find_cell_result(result, sequence, alone)):
+        return scores
+    if not can_score_cells():
+        return scores | {"notes": [*scores["notes"], NEEDS_EXTRA]}
+    cells = _score_cells(result, sequence, alone, frames)
+    return scores | {key: value for key, value in cells.items() if key not in scores}
+
+
 def _score_target(result: Path, sequence: Sequence, alone: bool, frames: slice) -> Scores:
     assert sequence.truth is not None
     found = find_result(result, sequence, alone)
@@ -98,8 +158,10 @@ def _score_target(result: Path, sequence: Sequence, alone: bool, frames: slice) 
         boxes[:, :2] += sequence.origin - found.origin
     everything = range(len(truth))
     covered = everything if found.frames is None else found.frames
-    if found.frames is None and len(boxes) == len(everything[frames]):
-        covered = everything[frames]
+    if found.frames is None:
+        published = _OTB_PUBLISHED.get(sequence.name.lower()) if sequence.kind == "otb" else None
+        options = [everything[frames], everything[published or _ALL]]
+        covered = next((option for option in options if len(option) == len(boxes)), covered)
     if len(boxes) != len(covered) or (covered and covered[-1] not in everything):
         raise InputError(
             f"{found.path} has {len(boxes)} rows"
@@ -131,8 +193,7 @@ def _count_objects(
 ) -> tuple[dict[str, Counts], Scores]:
     assert sequence.truth is not None
     truth = read_objects(sequence.truth)
-    oriented = sequence.kind == "neovision2" or bool(truth["angle_deg"].any())
-    found = find_result(result, sequence, alone, oriented)
+    found = find_result(result, sequence, alone, oriented=bool(truth["angle_deg"].any()))
     boxes = read_objects(found.path)
     ends = [
         (sequence.truth, int(truth["frame"].to_numpy().max(initial=-1)) + 1),
@@ -149,11 +210,11 @@ def _count_objects(
         raise InputError(f"{sequence.truth} has no box to score")
     covered = everything if found.frames is None else found.frames
     chosen = _choose(covered, everything[frames], sequence)
-    truth, boxes = _within(truth, chosen), _within(boxes, chosen)
+    boxes, notes = _labelled_only(_within(boxes, chosen), np.unique(truth["frame"]))
+    truth = _within(truth, chosen)
     if not truth["scored"].any():
         raise InputError(f"{sequence.truth} has no box to score in frames {_spell(chosen)}")
 
-    notes = []
     if not truth["scored"].all():
         notes.append(f"true boxes marked as not scored are left out ({(~truth['scored']).sum()})")
     pairing = pair(boxes, truth)
@@ -172,6 +233,27 @@ def _count_objects(
         "grid": count_paper(pair(motionless_grid(truth, size), truth)),
     }
     return counts, _about(sequence, found, chosen, everything, notes)
+
+
+def _labelled_only(boxes: pd.DataFrame, labelled: np.ndarray) -> tuple[pd.DataFrame, list[str]]:
+    """The result less its boxes in the frames that sparse truth passes over, and what to say."""
+    gaps, first, end = np.diff(labelled), labelled[0], labelled[-1] + 1
+    if len(gaps) > 1 and np.mean(gaps == 1) < _MOST_ADJACENT:
+        step = np.gcd.reduce(gaps)
+        kept = boxes["frame"].isin(np.arange(first, end, step) if step > 1 else labelled)
+        note = (
+            f"the truth labels only one frame in {step}, so only those are scored, "
+            f"as with --frames={first}:{end}:{step}"
+            if step > 1
+            else f"the truth labels only {len(labelled)} separate frames, so only those are scored"
+        )
+        return boxes[kept], [] if kept.all() else [note]
+    outside = (boxes["frame"] < first) | (boxes["frame"] >= end)
+    note = (
+        f"boxes before or after all of the truth count as false ({outside.sum()}); "
+        f"if those frames were not labelled, pass --frames={first}:{end}"
+    )
+    return boxes, [note] if outside.any() else []
 
 
 def _object_scores(sequences: list[dict[str, Counts]], iou: float) -> Scores:
@@ -228,7 +310,7 @@ def _name(result: Path) -> str:
     path = result.resolve()
     if path.is_dir():
         return path.name
-    return path.parent.name if path.stem in ("tracks", "boxes") else result.stem
+    return path.parent.name if path.stem in ("tracks", "boxes", "res_track") else result.stem
 
 
 def _shared(values: Iterable[Any]) -> Any:
