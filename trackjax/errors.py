@@ -1,4 +1,6 @@
-"""The errors that trackjax raises on purpose."""
+"""The errors that trackjax raises on purpose, and its notes."""
+
+import warnings
 
 
 class InputError(ValueError):
@@ -7,3 +9,11 @@ class InputError(ValueError):
 
 class Unworkable(InputError):
     """The input is sound, but cannot be run under these settings. A sweep goes on without them."""
+
+
+class InputNote(UserWarning):
+    """What a user should know about how an input was read. The message is one line."""
+
+
+def note(message: str) -> None:
+    warnings.warn(message, InputNote, stacklevel=2)

@@ -102,9 +102,9 @@ def test_a_frame_unlike_the_first_is_named(third, message):
         (".", "has no images"),
         ([], "no frames"),
         (iter([]), "no frames"),
-        (7, "type int"),
+        (7.5, "type float"),
         (np.zeros((40, 50, 3), np.uint8), r"not \(40, 50, 3\)"),
-        (np.zeros((2, 3, 40, 50), np.uint8), "1 to 4 channels"),
+        (np.zeros((2, 3, 40, 50), np.uint8), "axes TCYX .* --channel=0 to 2"),
         (np.zeros((1, 2, 8193), np.uint8), "8193x2 are past the limit of 8192"),
     ],
 )
@@ -132,6 +132,34 @@ def test_the_fingerprint_follows_content_and_not_place(tmp_path):
     cv2.imwrite(str(copy / "1.bmp"), RAMP[9])
     assert open_frames(copy).fingerprint() != original
     assert open_frames(RAMP).fingerprint() != open_frames(RAMP + 1).fingerprint()
+
+
+def test_a_channel_of_a_colour_image_is_one_of_its_colours():
+    colours = np.stack([RAMP, RAMP + 50, RAMP + 100], -1)
+    green = open_frames(colours, channel=1)
+    assert next(green.read()).image[0, 0].tolist() == [50, 50, 50]
+    assert green.fingerprint() != open_frames(colours, channel=2).fingerprint()
+    for source, channel in [(colours, 3), (RAMP, 1), (RAMP, -1), (RAMP, 0.5)]:
+        with pytest.raises(InputError, match=f"no channel {channel}|from 0, not {channel}"):
+            open_frames(source, channel=channel)
+
+
+@pytest.mark.parametrize(("axis", "count"), [(1, 2), (1, 3), (3, 2), (3, 5)])
+def test_an_array_of_channels_needs_one_chosen(tmp_path, axis, count):
+    np.save(path := tmp_path / "a.npy", np.stack([RAMP + 9 * n for n in range(count)], axis))
+    for source in (path, np.load(path)):
+        assert levels(open_frames(source, channel=1).read()) == list(range(9, 29))
+        with pytest.raises(InputError, match=f"channel {count}.*--channel=0 to {count - 1}"):
+            open_frames(source)
+
+
+def test_a_cut_or_pickled_array_is_refused(tmp_path):
+    np.save(tmp_path / "pickled.npy", np.array([{}] * 3))
+    np.save(cut := tmp_path / "cut.npy", RAMP)
+    cut.write_bytes(cut.read_bytes()[:-10])
+    for path in tmp_path.iterdir():
+        with pytest.raises(InputError, match="cut short or damaged, or is not an array"):
+            open_frames(path)
 
 
 def test_shrinking_averages():

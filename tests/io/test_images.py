@@ -16,6 +16,7 @@ def images_of(source):
     return np.stack([frame.image for frame in open_frames(source).read()])
 
 
+@pytest.mark.filterwarnings("ignore:.*skip 95 frames")
 def test_images_are_in_numeric_order_and_other_files_are_ignored(tmp_path):
     folder = tmp_path / "mes données 鱼"
     (folder / "3.png").mkdir(parents=True)
@@ -144,6 +145,7 @@ def test_a_tiff_whose_pages_form_a_loop_is_refused(tmp_path, pages, big):
 
 
 def test_a_stack_among_images_is_not_cut_to_one_page(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", STACK)
+    tifffile.imwrite(tmp_path / "1.tif", STACK[0])
+    tifffile.imwrite(tmp_path / "2.tif", STACK)
     with pytest.raises(InputError, match="a stack of 6 images"):
-        open_frames(tmp_path)
+        images_of(tmp_path)

@@ -1,8 +1,12 @@
+import json
+
 import numpy as np
 import pytest
+import tifffile
 
 from trackjax.errors import InputError
 from trackjax.io.annotations import read_target_boxes
+from trackjax.io.images import list_images
 from trackjax.io.sequences import find_annotated, find_sequences, is_data_set
 
 NEOVISION = "Frame,BoundingBox_X1,BoundingBox_Y1\n"
@@ -39,6 +43,35 @@ def test_a_folder_with_one_video_is_that_video_whatever_runs_lie_in_it(tmp_path,
     (sequence,) = find_sequences(".")
     assert (sequence.name, sequence.frames.name) == ("cage", "video.mp4")
     assert not is_data_set(".")
+
+
+@pytest.mark.parametrize("own", [{"video.mp4": ""}, images("{}.png", range(3))])
+def test_a_run_into_the_input_folder_changes_nothing_that_is_found(tmp_path, own):
+    make(tmp_path / "other", own)
+    folder = make(tmp_path / "cage", own)
+    before = find_sequences(tmp_path), find_sequences(folder), list_images(folder)
+    written = {"overlay.mp4": "", "trajectories.png": "", **images("masks/{}.tif", range(3))}
+    record = {"sequence": "cage", "files": ["overlay.mp4", "trajectories.png", "masks"]}
+    make(folder, written | {"run.json": json.dumps(record | {"frame_count": 3})})
+    assert (find_sequences(tmp_path), find_sequences(folder), list_images(folder)) == before
+
+
+def test_stacks_and_arrays_are_recordings_as_videos_are(tmp_path):
+    make(tmp_path, {"stacks/mask.png": "", "array/a.npy": "", "nikon/a.nd2": "", "nikon/b.nd2": ""})
+    for name in ("a.tif", "b.tif"):
+        tifffile.imwrite(tmp_path / "stacks" / name, np.zeros((5, 8, 8), np.uint8))
+    assert names(tmp_path / "stacks") == names(tmp_path / "nikon") == ["a", "b"]
+    assert find_sequences(tmp_path / "array")[0].frames.name == "a.npy"
+
+
+def test_masks_beside_a_recording_are_not_its_frames(tmp_path):
+    masks = {"mask.png": "", "wells.png": ""}
+    make(tmp_path / "a", masks | {"video.mp4": ""})
+    make(tmp_path / "b", masks | images("frames/{}.png", range(3)))
+    assert [sequence.frames.name for sequence in find_sequences(tmp_path)] == [
+        "video.mp4",
+        "frames",
+    ]
 
 
 def test_missing_empty_and_ambiguous_folders(tmp_path):

@@ -5,9 +5,11 @@ import av
 import numpy as np
 import pytest
 
-from trackjax.errors import InputError
+from trackjax.errors import InputError, InputNote
 from trackjax.io import video
+from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
+from trackjax.io.sequences import find_sequences
 
 BITS = 12
 
@@ -131,6 +133,55 @@ def test_a_cut_video_gives_its_good_frames_then_names_the_next(tmp_path, name, i
     assert str(error.value).endswith(f"frame {len(good)}")
     assert len(source.sample(5)) >= 4
     assert len(list(source.read(slice(20)))) == 20
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.m2ts", "a.h264", "a.flv"])
+@pytest.mark.parametrize("cut", [188 * 150, 192 * 150, 188 * 150 + 77])
+def test_a_cut_stream_is_not_called_complete(tmp_path, name, cut):
+    path = clip(tmp_path / name)
+    path.write_bytes(path.read_bytes()[:cut])
+    with pytest.raises(InputError, match="cut short"):
+        list(open_frames(path).read())
+
+
+def test_damage_that_the_decoder_patches_is_noted(tmp_path):
+    data = (path := clip(tmp_path / "a.ts")).read_bytes()
+    with av.open(path) as container:
+        start = list(container.demux())[12].pos + 2 * 188
+    path.write_bytes(data[:start] + data[start + 2 * 188 :])
+    with pytest.warns(InputNote, match="damaged at frame 12"):
+        assert len(list(open_frames(path).read())) == 40
+
+
+@pytest.mark.parametrize("frames", [slice(None), slice(3, 25, 4), slice(-5, None), slice(8, 9)])
+def test_parts_are_one_recording(tmp_path, frames):
+    spans = {"part1.mp4": range(8), "part2.mp4": range(8, 10), "part10.mp4": range(10, 30)}
+    paths = [encode(tmp_path / name, [*map(numbered, span)]) for name, span in spans.items()]
+    (sequence,) = find_sequences(sorted(paths))  # as a shell orders part*.mp4
+    source, expected = open_frames(sequence.frames), list(range(30)[frames])
+    assert (source.length, source.fps, source.files) == (30, 25, paths)
+    for found in (list(source.read(frames)), source.sample(30, frames)):
+        assert [number(f.image) for f in found] == [f.index for f in found] == expected
+        np.testing.assert_allclose([f.time for f in found], np.array(expected) / 25, atol=1e-6)
+    assert source.fingerprint() != open_frames(paths[::-1]).fingerprint()
+    assert find_sequences(paths[::-1])[0].frames == paths[::-1]
+
+
+def test_parts_of_two_sizes_are_refused_at_once(tmp_path):
+    parts = [clip(tmp_path / "a.mp4", 2), encode(tmp_path / "b.mp4", [numbered(0, 48)])]
+    with pytest.raises(InputError, match=r"b.mp4 differs from .*a.mp4"):
+        open_frames(parts)
+
+
+def test_the_shape_of_a_pixel_is_kept_and_turns_with_the_picture(tmp_path):
+    def tag(container, stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(2)
+        stream.set_display_rotation(90)
+
+    write_video(tmp_path / "wide.mp4", [numbered(0)], 25, pixel_aspect=4 / 3)
+    assert open_frames(tmp_path / "wide.mp4").pixel_aspect == pytest.approx(4 / 3)
+    assert open_frames(clip(tmp_path / "turned.mp4", 2, prepare=tag)).pixel_aspect == 0.5
+    assert open_frames(clip(tmp_path / "plain.mp4", 2)).pixel_aspect == 1
 
 
 def test_a_change_of_size_names_the_frame(tmp_path):

@@ -16,7 +16,9 @@ from trackjax.io.atomic import replacing
 _COLOUR_TAGS = {"colorspace": "smpte170m", "color_primaries": "bt709", "color_trc": "bt709"}
 
 
-def write_video(path: Path, images: Iterable[np.ndarray], fps: float, crf: int = 20) -> None:
+def write_video(
+    path: Path, images: Iterable[np.ndarray], fps: float, crf: int = 20, pixel_aspect: float = 1.0
+) -> None:
     """Streams RGB uint8 images to an MP4, padding odd sides. A lower `crf` is more faithful."""
     images = iter(images)
     first = next(images, None)
@@ -34,6 +36,8 @@ def write_video(path: Path, images: Iterable[np.ndarray], fps: float, crf: int =
         codec.width, codec.height = width + width % 2, height + height % 2
         codec.pix_fmt = "yuv420p"
         codec.time_base = period
+        if pixel_aspect != 1:
+            codec.sample_aspect_ratio = Fraction(pixel_aspect).limit_denominator(255)
         codec.color_range = ColorRange.MPEG
         # x264's output depends on its number of threads, so that is not left to the machine.
         codec.thread_count = 2

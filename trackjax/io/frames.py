@@ -1,27 +1,25 @@
 """Frames from any source, as RGB uint8 images of one size."""
 
-import hashlib
+import functools
 import math
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import cv2
 import numpy as np
 
 from trackjax.errors import InputError
-from trackjax.io.images import IMAGE_SUFFIXES, list_images, open_images
-from trackjax.io.pixels import Reader, SourceFrame, check_size, measure_levels, to_rgb
-from trackjax.io.stacks import StackReader, StreamReader
-from trackjax.io.tiff import TIFF_SUFFIXES, TiffPages
-from trackjax.io.video import VideoReader
+from trackjax.io.fingerprints import digest_files, hash_blocks, probe_files
+from trackjax.io.pixels import Reader, SourceFrame, Timing, check_size, measure_levels, to_rgb
+from trackjax.io.readers import choose_reader
+from trackjax.io.stacks import StreamReader
 
 __all__ = ["FrameSource", "Source", "SourceFrame", "open_frames", "resize"]
 
-Source = str | os.PathLike[str] | Iterable[Any]
-"""A video, TIFF or image folder; a list of image paths; an array; or an iterable of images."""
+Source = str | os.PathLike[str] | int | Iterable[Any]
+"""A file or folder; a list of paths; an array; an iterable of images; or a camera's number."""
 _ALL = slice(None)
 _LEVEL_SAMPLES = 32
 
@@ -37,10 +35,19 @@ class FrameSource:
     """A hint for progress bars: a video may hold a few frames more or fewer."""
     rereadable: bool
     """False for an iterator, which `read` uses up."""
+    pixel_aspect: float
+    """A pixel's width over its height."""
+    um_per_pixel: float | None
+    """A pixel's height, if the source states it."""
 
-    def __init__(self, reader: Reader, fps: float | None = None) -> None:
-        self._reader, self._given_fps = reader, fps
-        self.fps, self.length, self.files = fps or reader.fps, reader.length, reader.files
+    def __init__(
+        self, reader: Reader, fps: float | None = None, channel: int | None = None
+    ) -> None:
+        self._reader, self.channel = reader, channel
+        self._given = Timing(fps, steps=reader.timing.steps) if fps else None
+        self._colour = None if reader.channel_chosen else channel
+        self.fps, self.length, self.files = fps or reader.timing.fps, reader.length, reader.files
+        self.pixel_aspect, self.um_per_pixel = reader.pixel
         self.rereadable = not isinstance(reader, StreamReader)
         head = reader.peek() if isinstance(reader, StreamReader) else reader.read(range(1))
         first = next(head, None)
@@ -52,7 +59,7 @@ class FrameSource:
         self._deep = first.image.dtype != np.uint8
         self._levels = None
         if self._deep:
-            self._levels = measure_levels(f.image for f in self._draw(_LEVEL_SAMPLES, _ALL))
+            self._levels = measure_levels(map(self._pick, self._draw(_LEVEL_SAMPLES, _ALL)))
 
     def read(self, frames: slice = _ALL) -> Iterator[SourceFrame]:
         """The slice's frames in order. Damage raises InputError after the good frames before it."""
@@ -88,11 +95,21 @@ class FrameSource:
         return [first._replace(image=transform(first.image)) if transform else first]
 
     def fingerprint(self) -> str:
-        """A cheap identity of the content, from its size and probes across it."""
-        hasher = hashlib.sha256(f"{self.width}x{self.height}x{self.length}".encode())
-        for block in self._reader.fingerprint():
-            hasher.update(block)
-        return hasher.hexdigest()
+        """An identity of the frames, from their content."""
+        return self.sampled_fingerprint() if self.files else self._fingerprint
+
+    def sampled_fingerprint(self) -> str:
+        """What 0.2.0 recorded in its place, which two recordings can share."""
+        return hash_blocks(f"{self.width}x{self.height}x{self.length}", probe_files(self.files))
+
+    @functools.cached_property
+    def _fingerprint(self) -> str:
+        if not self.rereadable:
+            raise InputError("a stream cannot be read again, so its run cannot be resumed")
+        images = (frame.image.tobytes() for frame in self._reader.read(range(sys.maxsize)))
+        heading = f"{self.width}x{self.height}x{self.length} {self.channel}"
+        blocks = digest_files(self.files) if self.files else images
+        return hash_blocks(f"{heading} {self._reader.timing.steps}", blocks)
 
     def _draw(self, count: int, frames: slice) -> Iterator[SourceFrame]:
         for frame in self._reader.sample(count, frames):
@@ -103,8 +120,14 @@ class FrameSource:
             yield frame
 
     def _finish(self, frame: SourceFrame) -> SourceFrame:
-        time = frame.index / self._given_fps if self._given_fps else frame.time
-        return SourceFrame(to_rgb(frame.image, self._levels), frame.index, time)
+        time = self._given.time(frame.index) if self._given else frame.time
+        return SourceFrame(to_rgb(self._pick(frame), self._levels), frame.index, time)
+
+    def _pick(self, frame: SourceFrame) -> np.ndarray:
+        """The image, or the one of its colours that was asked for."""
+        if self._colour is None:
+            return frame.image
+        return np.ascontiguousarray(np.atleast_3d(frame.image)[..., self._colour])
 
     def _check_is_image(self, frame: SourceFrame) -> None:
         image = frame.image
@@ -113,6 +136,10 @@ class FrameSource:
             raise InputError(
                 f"{self._reader.name}: frame {frame.index} is {image.dtype} of shape {image.shape},"
                 " not numbers of shape (height, width) or (height, width, 1 to 4 channels)"
+            )
+        if (self._colour or 0) >= (count := np.atleast_3d(image).shape[2]):
+            raise InputError(
+                f"{self._reader.name} has no channel {self._colour}; it has {count}, counted from 0"
             )
 
     def _check_matches(self, frame: SourceFrame) -> None:
@@ -132,11 +159,18 @@ class FrameSource:
         return InputError(f"frames {bounds} select nothing from {self._reader.name}{total}")
 
 
-def open_frames(source: Source, fps: float | None = None) -> FrameSource:
-    """Opens a source and checks its first frame. `fps` overrides the source's own times."""
+def open_frames(
+    source: Source, fps: float | None = None, channel: int | None = None
+) -> FrameSource:
+    """Opens a source and checks its first frame. `fps` overrides the source's own times.
+
+    `channel`, from 0, is one of a stack's channels, of a folder's series, or of an image's colours.
+    """
     if fps is not None and not 0 < fps < math.inf:
         raise InputError(f"fps must be a positive number, not {fps}")
-    return FrameSource(_choose_reader(source), fps)
+    if channel is not None and not (isinstance(channel, int | np.integer) and channel >= 0):
+        raise InputError(f"channel must be a whole number from 0, not {channel}")
+    return FrameSource(choose_reader(source, channel), fps, channel)
 
 
 def resize(image: np.ndarray, scale: float) -> np.ndarray:
@@ -154,36 +188,3 @@ def resize(image: np.ndarray, scale: float) -> np.ndarray:
 def _check_step(frames: slice) -> None:
     if frames.step is not None and frames.step < 1:
         raise InputError(f"the step between frames must be 1 or more, not {frames.step}")
-
-
-def _choose_reader(source: Any) -> Reader:
-    if isinstance(source, str | os.PathLike):
-        return _open_path(Path(source))
-    if hasattr(source, "shape"):
-        shape = tuple(source.shape)
-        # A last axis this short is one colour image, not a stack of very narrow grey ones.
-        if len(shape) not in (3, 4) or (len(shape) == 3 and shape[2] in (3, 4)):
-            raise InputError(
-                f"an array of frames has shape (time, height, width[, channel]), not {shape}"
-            )
-        return StackReader("the array", shape[0], source.__getitem__)
-    if isinstance(source, Sequence):
-        if source and isinstance(source[0], str | os.PathLike):
-            return open_images([Path(path) for path in source])
-        return StackReader("the list", len(source), source.__getitem__)
-    if isinstance(source, Iterable):
-        return StreamReader(source)
-    raise InputError(f"cannot read frames from a value of type {type(source).__name__}")
-
-
-def _open_path(path: Path) -> Reader:
-    if path.is_dir():
-        if images := list_images(path):
-            return open_images(images)
-        raise InputError(f"{path} has no images ({' '.join(sorted(IMAGE_SUFFIXES))})")
-    if not path.is_file():
-        raise InputError(f"{path}: {'not a regular file' if path.exists() else 'no such file'}")
-    if path.suffix.lower() in TIFF_SUFFIXES:
-        pages = TiffPages(path)
-        return StackReader(str(path), len(pages), pages.__getitem__, [path])
-    return open_images([path]) if path.suffix.lower() in IMAGE_SUFFIXES else VideoReader(path)

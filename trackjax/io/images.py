@@ -10,31 +10,38 @@ import numpy as np
 from PIL import Image
 
 from trackjax.errors import InputError
-from trackjax.io.pixels import MAX_SIDE, check_size
+from trackjax.io.folders import list_folder
+from trackjax.io.names import choose_series, count_steps
+from trackjax.io.pixels import MAX_SIDE, Timing, check_size
 from trackjax.io.stacks import StackReader
-from trackjax.io.tiff import TIFF_SUFFIXES, TiffPages
+from trackjax.io.tiff import TIFF_SUFFIXES, TiffPages, list_parts
 
 IMAGE_SUFFIXES = TIFF_SUFFIXES | {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".webp"}
 
 
-def list_images(folder: Path) -> list[Path]:
-    """The folder's images in numeric order, without hidden files. It may have none."""
+class Listing(list[Path]):
+    """Files that were found together, so that their names, and not this list, give their order."""
+
+
+def list_images(folder: Path) -> Listing:
+    """The folder's images in numeric order, without hidden files or a run's. It may have none."""
     images = [
-        path
-        for path in sorted(folder.iterdir())
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and not path.name.startswith(".")
-        and not path.is_dir()
+        p for p in list_folder(folder) if p.suffix.lower() in IMAGE_SUFFIXES and not p.is_dir()
     ]
-    return natsort.natsorted(images, key=lambda path: path.stem, alg=natsort.ns.IGNORECASE)
+    return Listing(natsort.natsorted(images, key=lambda path: path.stem, alg=natsort.ns.IGNORECASE))
 
 
-def read_image(path: Path) -> np.ndarray:
-    """One image, upright and in its own depth, as grey or RGB."""
+def is_stack(path: Path) -> bool:
+    """Whether an image file holds a recording or a part of one, and not just a frame."""
+    return path.suffix.lower() in TIFF_SUFFIXES and bool(list_parts(path))
+
+
+def read_image(path: Path, channel: int | None = None) -> np.ndarray:
+    """One image, upright and in its own depth. `channel` is for a TIFF that has several."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     if path.suffix.lower() in TIFF_SUFFIXES:
-        pages = TiffPages(path)
+        pages = TiffPages(path, channel)
         if len(pages) > 1:
             raise InputError(f"{path} is a stack of {len(pages)} images, where one is expected")
         return pages[0]
@@ -60,15 +67,25 @@ def _declared_size(path: Path) -> tuple[int, int]:
         return 0, 0  # OpenCV, which reads it next, has the last word
 
 
-def open_images(paths: Sequence[Path]) -> StackReader:
-    """A reader with one frame for each file."""
+def open_images(paths: Sequence[Path], channel: int | None = None) -> StackReader:
+    """A reader with one frame for each file, or for each file of a listing's chosen series."""
+    steps, chosen = None, False
+    if isinstance(paths, Listing):
+        series, chosen = choose_series(paths, channel)
+        paths, steps = series.paths, count_steps(series)
+    within = None if chosen else channel
 
     def load(index: int) -> np.ndarray:
         try:
-            return read_image(paths[index])
+            return read_image(paths[index], within)
         except (InputError, OSError) as error:
             raise InputError(f"cannot read frame {index}: {error}") from error
 
-    return StackReader(
-        str(paths[0].parent if len(paths) > 1 else paths[0]), len(paths), load, paths
-    )
+    name = str(paths[0].parent if len(paths) > 1 else paths[0])
+    reader = StackReader(name, len(paths), load, paths)
+    reader.timing, reader.channel_chosen = Timing(steps=steps), chosen
+    if paths[0].suffix.lower() in TIFF_SUFFIXES and paths[0].is_file():
+        first = TiffPages(paths[0], within).reader()
+        reader.timing, reader.pixel = Timing(first.timing.fps, steps=steps), first.pixel
+        reader.channel_chosen |= first.channel_chosen
+    return reader

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 from scipy import ndimage
 
 from trackjax.errors import InputError
+from trackjax.io.arrays import map_array
 from trackjax.io.images import read_image
 from trackjax.io.tiff import TIFF_SUFFIXES
 
@@ -52,10 +53,7 @@ def read_regions(drawing: Drawing, width: int, height: int) -> Labels:
 
 def _load(path: Path) -> np.ndarray:
     if path.suffix.lower() == ".npy":
-        try:
-            return np.load(path)
-        except (ValueError, EOFError):
-            raise InputError(f"{path} is damaged, or is not an array of numbers") from None
+        return map_array(path)
     plain = read_image(path)
     if path.suffix.lower() in TIFF_SUFFIXES:
         return plain

@@ -1,8 +1,9 @@
 """What every reader of frames gives, and how its pixels become RGB uint8."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import cv2
 import numpy as np
@@ -23,27 +24,66 @@ class SourceFrame(NamedTuple):
     """Seconds from the source's start, or NaN if it has no rate that can be trusted."""
 
 
+class Timing(NamedTuple):
+    """When the frames were taken, as far as the source says."""
+
+    fps: float | None = None
+    times: Sequence[float] | None = None
+    """Each frame's own, in seconds, if they are known before it is read."""
+    steps: Sequence[int] | None = None
+    """Each frame's distance from the first in intervals, if some frames are missing."""
+
+    @classmethod
+    def of(cls, interval: float) -> Self:
+        """Frames that are `interval` seconds apart, unless that is no positive number."""
+        return cls(1 / interval if 0 < interval < math.inf else None)
+
+    def time(self, index: int) -> float:
+        if self.times:
+            return self.times[index]
+        return (self.steps[index] if self.steps else index) / (self.fps or math.nan)
+
+
+class PixelSize(NamedTuple):
+    """A pixel of the upright image."""
+
+    aspect: float = 1.0
+    """Its width over its height."""
+    um: float | None = None
+    """Its height in micrometres, if the source says."""
+
+    @classmethod
+    def of(cls, width: float, height: float) -> Self:
+        """From a width and a height in micrometres, which are NaN if they are not stated."""
+        sides = [side for side in (width, height) if 0 < side < math.inf]
+        return cls(round(sides[0] / sides[-1], 6), sides[-1]) if sides else cls()
+
+
 class Reader(Protocol):
     """One kind of source. Its images are upright, in their own depth and channels."""
 
     name: str
-    fps: float | None
-    length: int | None
+    length: int | None = None
     """The number of frames, which may be a little off, or None for a stream."""
-    files: Sequence[Path]
+    files: Sequence[Path] = ()
     """Empty for frames that are in memory."""
+    timing: Timing = Timing()
+    pixel: PixelSize = PixelSize()
+    channel_chosen: bool = False
+    """Whether the source has channels besides its colours, of which it gives the one asked for."""
 
     def count(self) -> int:
         """The exact number of frames, at whatever cost."""
+
+    def duration(self) -> float:
+        """The time at which a frame after the last would come, at whatever cost."""
+        return self.timing.time(self.count() - 1) + 1 / (self.timing.fps or math.nan)
 
     def read(self, indices: range) -> Iterator[SourceFrame]:
         """Exactly those frames, as far as the source goes."""
 
     def sample(self, count: int, frames: slice) -> Iterator[SourceFrame]:
         """At most `count` frames from across the slice. Damaged ones are left for `read`."""
-
-    def fingerprint(self) -> Iterable[bytes]:
-        """A few bytes that change when the content does."""
 
 
 class Levels(NamedTuple):

@@ -5,15 +5,19 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from natsort import natsorted
+import natsort
 
 from trackjax.errors import InputError
-from trackjax.io.images import list_images
+from trackjax.io.camera import camera_number
+from trackjax.io.folders import describe_run, list_folder
+from trackjax.io.images import IMAGE_SUFFIXES, Listing, is_stack, list_images
+from trackjax.io.microscopes import FORMATS
 from trackjax.io.rows import read_rows, read_text
+from trackjax.io.tiff import TIFF_SUFFIXES, list_parts
 
 _VIDEO_SUFFIXES = re.compile(
     r"\.(mp4|m4v|mov|avi|mkv|webm|mpe?g|m?ts|m2ts|wmv|flv|ogv|3gp|h264|mjpe?g|y4m)", re.IGNORECASE
@@ -39,13 +43,13 @@ class Sequence:
     """One recording and its annotation."""
 
     name: str
-    frames: Path | list[Path] | None
+    frames: Path | list[Path] | int | None
     """What `open_frames` takes, or None if there are only annotations."""
     truth: Path | None
     fps: float | None
     """The rate that the benchmark states for image frames. A video keeps its own times."""
     kind: str
-    """video, images, mot, neovision2, otb, vot, lasot, got10k or ctc."""
+    """video, images, camera, mot, neovision2, otb, vot, lasot, got10k or ctc."""
     size: tuple[int, int] | None = None
     """Width and height, if the benchmark states them."""
     length: int | None = None
@@ -61,7 +65,11 @@ class Sequence:
         return self.kind in ("otb", "vot", "lasot", "got10k")
 
 
-def find_sequences(path: Path | str) -> list[Sequence]:
+Recording = str | os.PathLike[str] | int | list[str] | list[Path]
+"""A path, the paths of one recording's parts, or a camera's number."""
+
+
+def find_sequences(path: Recording) -> list[Sequence]:
     """The sequences in a video, an image folder, a benchmark sequence or a folder of these."""
     return _survey(path)[0]
 
@@ -79,7 +87,7 @@ def gather_sequences(inputs: Inputs) -> list[Sequence]:
     return [sequence for group in groups for sequence in group]
 
 
-def is_data_set(path: Path | str) -> bool:
+def is_data_set(path: Recording) -> bool:
     """Whether `path` is a collection, so that each sequence's output needs a folder of its own."""
     return _survey(path)[1]
 
@@ -92,11 +100,18 @@ def find_annotated(truth: Path) -> Sequence | None:
     return next((sequence for sequence in candidates if sequence.truth == truth), None)
 
 
-def _survey(given: Path | str) -> tuple[list[Sequence], bool]:
+def _survey(given: Recording) -> tuple[list[Sequence], bool]:
+    if isinstance(given, list):
+        return _survey(given[0]) if len(given) == 1 else ([_joined(given)], False)
+    if isinstance(given, int) or camera_number(given) is not None:
+        return [Sequence(f"camera-{given}", camera_number(given), None, None, "camera")], False
     path = Path(os.path.abspath(given))  # noqa: PTH100 - resolve() would rename linked folders
     if not path.exists():
         raise InputError(f"{given} does not exist")
     sequences, collection = _search(path, _DEEPEST)
+    if not sequences:  # elsewhere, arrays and the like may be anything
+        others = [p for p in list_folder(path) if p.suffix.lower() in (".npy", *FORMATS)]
+        sequences, collection = [_search(other, 0)[0][0] for other in others], len(others) > 1
     if not sequences:
         raise InputError(f"{given} holds no images, video or benchmark sequence")
     name, count = Counter(sequence.name for sequence in sequences).most_common(1)[0]
@@ -105,20 +120,33 @@ def _survey(given: Path | str) -> tuple[list[Sequence], bool]:
     return sequences, collection
 
 
+def _joined(given: list[str] | list[Path]) -> Sequence:
+    """Paths as a shell gives them, whose patterns put part10 before part2."""
+    paths = [Path(os.path.abspath(path)) for path in given]  # noqa: PTH100 - as in _survey
+    in_order = natsort.natsorted(paths, key=str)
+    if paths[0].suffix.lower() in IMAGE_SUFFIXES and not is_stack(paths[0]):
+        if len({path.parent for path in paths}) == 1:
+            return Sequence(paths[0].parent.name, Listing(in_order), None, None, "images")
+    elif paths == sorted(paths, key=str):
+        paths = in_order
+    return Sequence(paths[0].stem, paths, None, None, "video")
+
+
 def _search(path: Path, depth: int) -> tuple[list[Sequence], bool]:
-    if path.is_file():
+    if path.is_file() or path.suffix.lower() == ".zarr":
         return _neovision(path) or [Sequence(path.stem, path, None, None, "video")], False
     if found := _benchmark(path) or _neovision(path):
         return found, len(found) > 1
     members = _members(path, depth) if depth else []
     frames = _frames(path)
     annotated = [member for member in members if member.truth]
-    if len(annotated) == 1 and annotated[0].truth in _children(path):  # one Neovision2 CSV
+    if len(annotated) == 1 and annotated[0].truth in list_folder(path):  # one Neovision2 CSV
         sequence = replace(annotated[0], frames=annotated[0].frames or frames)
         if all(member.frames in (None, sequence.frames) for member in members):
             return [sequence], False
     # A stray picture or preview beside a benchmark's sequences does not make their folder one.
-    if isinstance(frames, list) and all(member.kind in _PLAIN for member in members):
+    plain = all(member.kind in _PLAIN for member in members)
+    if isinstance(frames, list) and plain and (not members or _numbered(frames) > 1):
         return [Sequence(path.name, frames[0].parent, None, None, "images")], False
     if len(members) == 1 and members[0].frames == frames and members[0].truth is None:
         return [Sequence(path.name, frames, None, None, "video")], False
@@ -129,23 +157,31 @@ def _search(path: Path, depth: int) -> tuple[list[Sequence], bool]:
 
 def _members(folder: Path, depth: int) -> list[Sequence]:
     members: list[Sequence] = []
-    for child in _children(folder):
-        if child.is_dir():
-            # Our own output may lie among the inputs, with its overlay.
-            if not (child / "run.json").exists() and not _CTC_LABELS.fullmatch(child.name):
-                members += _search(child, depth - 1)[0]
-        elif _VIDEO_SUFFIXES.fullmatch(child.suffix):
+    videos = set(_videos(folder))
+    for child in list_folder(folder):
+        if child in videos:
             members += _search(child, 0)[0]
+        elif child.is_dir() and not _CTC_LABELS.fullmatch(child.name):
+            members += [found for found in _search(child, depth - 1)[0] if _is_input(found, child)]
         elif child.suffix.lower() == ".csv":
             members += [found for found in _neovision(child) if found.frames is None]
     return members
+
+
+def _is_input(found: Sequence, folder: Path) -> bool:
+    """A run's folder may lie among the inputs, or be the folder of the sequence that it ran on."""
+    if not (folder / "run.json").exists():
+        return True
+    record = describe_run(folder)
+    few = found.kind == "images" and len(list_images(folder)) < record.get("frame_count", 0)
+    return found.name == record.get("sequence") and not few
 
 
 def _benchmark(folder: Path) -> list[Sequence]:
     if (folder / "seqinfo.ini").is_file() or (folder / "gt" / "gt.txt").is_file():
         return [_mot(folder)]
     targets = {
-        match[1]: path for path in _children(folder) if (match := _OTB_TRUTH.fullmatch(path.name))
+        match[1]: path for path in list_folder(folder) if (match := _OTB_TRUTH.fullmatch(path.name))
     }
     if targets:
         frames = _annotated_frames(folder, next(iter(targets.values())))
@@ -225,20 +261,34 @@ def _frames(folder: Path, stated: str | None = None) -> Path | list[Path] | None
         if (folder / name).is_dir() and (images := list_images(folder / name)):
             return images
     images, videos = list_images(folder), _videos(folder)
-    if videos and len(images) <= len(videos):  # thumbnails
+    stacked = {part for v in videos if v.suffix.lower() in TIFF_SUFFIXES for part in list_parts(v)}
+    if videos and _numbered(set(images) - stacked) <= len(videos):  # thumbnails and masks
         return videos[0] if len(videos) == 1 else None
-    if len(images) == 1 and images[0].suffix.lower() in (".tif", ".tiff"):  # a stack of pages
-        return images[0]
     return images or None
 
 
-def _children(folder: Path) -> list[Path]:
-    visible = (path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
-    return natsorted(visible, key=lambda path: path.name)
+def _numbered(images: Iterable[Path]) -> int:
+    return sum(any(map(str.isdigit, path.stem)) for path in images)
 
 
 def _videos(folder: Path) -> list[Path]:
-    return [path for path in _children(folder) if _VIDEO_SUFFIXES.fullmatch(path.suffix)]
+    """The files that each hold a recording: videos, or else TIFF stacks, or else a microscope's."""
+    entries = list_folder(folder)
+    stacks = list(_stacks([path for path in entries if path.suffix.lower() in TIFF_SUFFIXES]))
+    videos = [path for path in entries if _VIDEO_SUFFIXES.fullmatch(path.suffix)]
+    return videos or stacks or [p for p in entries if FORMATS.get(p.suffix.lower(), ("", None))[1]]
+
+
+def _stacks(paths: list[Path]) -> Iterator[Path]:
+    """The first file of each stack. Two single images show that the rest need not be opened."""
+    seen: set[Path] = set()
+    singles = 0
+    for path in paths:
+        if path not in seen and singles < 2:
+            parts = list_parts(path)
+            seen.update(parts)
+            singles += not parts
+            yield from parts[:1]
 
 
 def _settings(path: Path) -> dict[str, str]:

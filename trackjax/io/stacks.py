@@ -11,36 +11,21 @@ from typing import Any
 import numpy as np
 
 from trackjax.errors import InputError
-from trackjax.io.pixels import SourceFrame, spread
+from trackjax.io.pixels import Reader, SourceFrame, spread
 
 PREFIX_FRAMES = 300
 PREFIX_BYTES = 256 * 2**20
 """A stream is sampled from its first frames, up to whichever of these limits comes first."""
-_PROBES = 16
-_PROBE_BYTES = 2**14
 
 
-def probe_files(paths: Sequence[Path]) -> Iterator[bytes]:
-    """The files' sizes and a few blocks of their content, which a copy or a move leaves alone."""
-    sizes = [path.stat().st_size for path in paths]
-    yield str(sizes).encode()
-    for index in spread(range(len(paths)), _PROBES):
-        with paths[index].open("rb") as file:
-            for offset in spread(range(max(1, sizes[index] - _PROBE_BYTES + 1)), _PROBES):
-                file.seek(offset)
-                yield file.read(_PROBE_BYTES)
-
-
-class StackReader:
+class StackReader(Reader):
     """Frames that `load` gives by index, from `files` or, if there are none, from memory."""
-
-    fps: float | None = None
 
     def __init__(
         self, name: str, length: int, load: Callable[[int], Any], files: Sequence[Path] = ()
     ) -> None:
         self.name = name
-        self.length: int | None = length
+        self.length = length
         self._indices, self._load, self.files = range(length), load, files
 
     def count(self) -> int:
@@ -54,26 +39,15 @@ class StackReader:
             with contextlib.suppress(InputError):
                 yield self._frame(index)
 
-    def fingerprint(self) -> Iterable[bytes]:
-        if self.files:
-            return probe_files(self.files)
-        return (frame.image.tobytes() for frame in self.sample(_PROBES, slice(None)))
-
     def _frame(self, index: int) -> SourceFrame:
-        return SourceFrame(np.asarray(self._load(index)), index, math.nan)
+        return SourceFrame(np.asarray(self._load(index)), index, self.timing.time(index))
 
 
-class StreamReader:
+class StreamReader(Reader):
     """Frames that come once. Those taken ahead for a sample are kept until they are read."""
 
-    name = "the stream"
-    fps: float | None = None
-    length: int | None = None
-    files: Sequence[Path] = ()
-
-    def __init__(self, images: Iterable[Any]) -> None:
-        # Cameras often refill one buffer, so each image is copied.
-        self._rest = (SourceFrame(np.array(image), i, math.nan) for i, image in enumerate(images))
+    def __init__(self, frames: Iterator[SourceFrame], name: str = "the stream") -> None:
+        self._rest, self.name = frames, name
         self._prefix = deque(itertools.islice(self._rest, 1))
         self._spent = False
 
@@ -106,9 +80,11 @@ class StreamReader:
             )
         return (self._prefix[index] for index in spread(held[frames], count))
 
-    def fingerprint(self) -> Iterable[bytes]:
-        raise InputError("a stream cannot be read again, so its run cannot be resumed")
-
     def _refuse_if_spent(self) -> None:
         if self._spent:
             raise InputError("the stream has been read already; pass a list or a file to reread")
+
+
+def open_stream(images: Iterable[Any]) -> StreamReader:
+    """Cameras often refill one buffer, so each image is copied."""
+    return StreamReader(SourceFrame(np.array(image), i, math.nan) for i, image in enumerate(images))

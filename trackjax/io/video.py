@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +13,27 @@ from av.container import InputContainer
 from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 
-from trackjax.errors import InputError
-from trackjax.io.pixels import SourceFrame, check_size, spread
-from trackjax.io.stacks import probe_files
+from trackjax.errors import InputError, note
+from trackjax.io.pixels import PixelSize, Reader, SourceFrame, Timing, check_size, spread
 
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg draws text files as videos
 # Cameras write tags that are not UTF-8. From 19 on, PyAV has no such option and needs none.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 _COUNTED_BYTES = 64 * 2**20  # smaller files are counted, since headers can be wrong
 _FRAMES_PER_SEEK = 125  # what a seek costs in decoded frames: half of x264's gap between key frames
+_TS_SYNC = 0x47
+_TS_PACKETS = [(188, 188), (188, 192), (204, 204)]  # bytes from the sync byte on, and in all
 _SLACK_FRAMES = 2.5  # by which a whole file may end before its declared duration
 
 
-class VideoReader:
+class VideoReader(Reader):
     """The main video stream of a local file."""
 
     def __init__(self, path: Path) -> None:
         self.name, self._path = str(path), path
-        self.files: Sequence[Path] = [path]
+        self.files = [path]
         self._count: int | None = None
+        self._end, self._noted = math.nan, False
         try:
             with self._open() as (container, stream):
                 check_size(self.name, stream.codec_context.width, stream.codec_context.height)
@@ -41,7 +43,9 @@ class VideoReader:
                     raise InputError(f"{path} has no frames")
                 self._origin = self._stamp(first) or 0.0
                 self._rate = float(stream.average_rate or stream.guessed_rate or 0) or 25.0
-                self.fps = self._rate if _is_timed(container, first) else None
+                self.timing = Timing(self._rate if _is_timed(container, first) else None)
+                aspect = float(stream.sample_aspect_ratio or 1)
+                self.pixel = PixelSize(1 / aspect if _orientation(first)[0] else aspect)
                 duration = (container.duration or 0) / av.time_base
                 declared = stream.frames or round(duration * self._rate)
             small = path.stat().st_size < _COUNTED_BYTES
@@ -50,12 +54,16 @@ class VideoReader:
             raise InputError(
                 f"{path} is not a video, or is damaged before frame 0 ({error.strerror})"
             ) from error
-        self.length: int | None = self._length
+        self.length = self._length
 
     def count(self) -> int:
         if self._count is None:
             self._count = sum(1 for _ in self._decode())
         return self._count
+
+    def duration(self) -> float:
+        self.count()
+        return self._end
 
     def read(self, indices: range) -> Iterator[SourceFrame]:
         reformatter = VideoReformatter()
@@ -68,7 +76,7 @@ class VideoReader:
         targets = spread(indices, count)
         if not targets:
             return
-        if self.fps is None or targets[-1] < _FRAMES_PER_SEEK * len(targets):
+        if self.timing.fps is None or targets[-1] < _FRAMES_PER_SEEK * len(targets):
             wanted = set(targets)
             early = itertools.islice(self._decode(), targets[-1] + 1)
             found: Iterable = (item for item in early if item[1] in wanted)
@@ -78,9 +86,6 @@ class VideoReader:
         with contextlib.suppress(InputError, av.FFmpegError):
             for frame, index, time in found:
                 yield SourceFrame(_to_image(frame, reformatter), index, time)
-
-    def fingerprint(self) -> Iterable[bytes]:
-        return probe_files(self.files)
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
@@ -117,17 +122,20 @@ class VideoReader:
         index, time, origin = 0, -1 / self._rate, self._origin
         try:
             with self._open() as (container, stream):
-                for packet in self._packets(container, stream):
-                    for frame in stream.decode(packet):
-                        stamp = self._stamp(frame)
-                        if stamp is not None and stamp - origin > time:
-                            time = stamp - origin
-                        else:
-                            time += 1 / self._rate
-                        yield frame, index, time if self.fps else math.nan
-                        index += 1
+                for frame in _frames(stream, self._packets(container, stream)):
+                    stamp = self._stamp(frame)
+                    if stamp is not None and stamp - origin > time:
+                        time = stamp - origin
+                    else:
+                        time += 1 / self._rate
+                    if frame.is_corrupt and not self._noted:
+                        self._noted = True
+                        note(f"{self.name} is damaged at frame {index}, which the decoder patched")
+                    yield frame, index, time if self.timing.fps else math.nan
+                    index += 1
         except (av.FFmpegError, EOFError) as error:
             raise InputError(f"{self.name} is cut short or damaged at frame {index}") from error
+        self._count, self._end = index, time + 1 / self._rate
 
     def _packets(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
         """The stream's packets. Most cut files end with no error, so this raises EOFError."""
@@ -161,7 +169,11 @@ class VideoReader:
         kind, size = container.format.name, self._path.stat().st_size
         if "mp4" in kind:  # by its index, as an edit list makes the declared counts too high
             return any(entry.pos + entry.size > size for entry in stream.index_entries)
-        if "matroska" in kind:  # its duration is the longest stream's, which may be sound
+        if kind == "mpegts":
+            return not _ends_with_a_whole_packet(self._path)
+        if (
+            "matroska" in kind or kind == "flv"
+        ):  # the duration is the longest stream's, which may be sound
             missing = (container.duration or 0) / av.time_base - max(ends.values()) - lead
             return missing * self._rate > _SLACK_FRAMES
         if kind == "avi" and stream.time_base:
@@ -192,6 +204,20 @@ class VideoReader:
                         break
 
 
+def _frames(stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:
+    """Raises EOFError at a frame that the decoder flags, if no data comes after it."""
+    held: list[av.VideoFrame] = []
+    for packet in packets:
+        if packet.size:
+            yield from held
+            held = []
+        held += stream.decode(packet)
+        while held and not held[0].is_corrupt:
+            yield held.pop(0)
+    if held:
+        raise EOFError
+
+
 def _is_timed(container: InputContainer, first: av.VideoFrame) -> bool:
     """False for bare streams and pictures, to which FFmpeg lends a rate of its own."""
     kind = container.format
@@ -199,6 +225,13 @@ def _is_timed(container: InputContainer, first: av.VideoFrame) -> bool:
         "_pipe"
     )
     return not bare and (first.pts is not None or kind.name == "avi")
+
+
+def _ends_with_a_whole_packet(path: Path) -> bool:
+    """A transport stream declares no length, but its packets are all of one size."""
+    tail = np.memmap(path, np.uint8, "r")[-512:].tobytes().rjust(512, b"\0")
+    padded = not any(tail[-188:])
+    return padded or any(tail[-n] == tail[-n - size] == _TS_SYNC for n, size in _TS_PACKETS)
 
 
 def _riff_size(path: Path) -> int:
@@ -221,12 +254,18 @@ def _to_image(frame: av.VideoFrame, reformatter: VideoReformatter) -> np.ndarray
     else:
         target = "rgb24"
     image = reformatter.reformat(frame, format=target, threads=1).to_ndarray()
+    swapped, across, down = _orientation(frame)
+    return (image.swapaxes(0, 1) if swapped else image)[::down, ::across]
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[bool, int, int]:
+    """Whether a player swaps the axes, and then the direction of x and of y."""
     # `frame.side_data` would make a reference cycle, and decoded frames would pile up.
     matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
-        return image
+        return False, 1, 1
     # A point (x, y) is shown at (a x + c y, b x + d y). `frame.rotation` misreads mirrors.
     a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
-    if abs(b) > abs(a):
-        image, a, d = image.swapaxes(0, 1), c, b
-    return image[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+    swapped = abs(b) > abs(a)
+    across, down = (c, b) if swapped else (a, d)
+    return swapped, -1 if across < 0 else 1, -1 if down < 0 else 1
