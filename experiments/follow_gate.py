@@ -66,7 +66,7 @@ def main(argv: list[str]) -> None:
     if len(argv) != 2:
         raise app.UsageError("give one folder of annotated sequences")
     random, weights = np.random.default_rng(0), {"backbone": load_backbone()}
-    sequences = select_sequences(Path(argv[1]), ["otb"]).kept
+    sequences = select_sequences(Path(argv[1])).kept
     sequences = [sequences[i] for i in random.permutation(len(sequences))]
     videos = jax.tree.map(lambda *x: np.stack(x), *(observe(s, weights, random) for s in sequences))
 

@@ -38,7 +38,6 @@ FRAMES = flags.DEFINE_string("frames", None, "A:B, the frames of each sequence."
 LAMBDAS = flags.DEFINE_list("lambdas", ["0", "0.01", "0.1", "1"], "The weights of the MMD term.")
 CHANGES = flags.DEFINE_multi_string("set", [], "NAME=VALUE for the paper preset; may repeat.")
 SEEDS = flags.DEFINE_integer("seeds", 1, "Runs of each paper variant.", lower_bound=1)
-EXCLUDE = ["otb"]
 
 
 def train_gates(out: Path) -> dict[str, Path]:
@@ -47,12 +46,12 @@ def train_gates(out: Path) -> dict[str, Path]:
     data, trunk = Path(TRAIN.value), Path(TRUNK.value or out / "weights" / "trunk.safetensors")
     studies.claim(out, {flag.name: flag.value for flag in (TRAIN, TRUNK, STEPS)})
     if not TRUNK.value:
-        hosts.on_first(lambda: trunk.exists() or distil_to_file(data, trunk, exclude=EXCLUDE))
+        hosts.on_first(lambda: trunk.exists() or distil_to_file(data, trunk))
     files = {gate: out / "weights" / f"{gate}.safetensors" for gate in GATE_SOURCES}
     for gate, path in files.items():
         if not hosts.on_first(path.exists):
             changes = {"gate_source": gate, "steps": STEPS.value}
-            pretrain(data, path, weights=trunk, changes=changes, exclude=EXCLUDE, overwrite=True)
+            pretrain(data, path, weights=trunk, changes=changes, overwrite=True)
     return files
 
 

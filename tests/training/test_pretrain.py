@@ -1,4 +1,6 @@
+import shutil
 import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,9 +16,11 @@ from trackjax.io import backbone
 from trackjax.io.backbone import load_backbone
 from trackjax.io.sequences import find_sequences
 from trackjax.io.tensors import load_tensors
+from trackjax.io.training_videos import select_sequences
 from trackjax.io.vggm import load_vggm
 from trackjax.networks.convolution import convolve
 from trackjax.training import distil, distillation
+from trackjax.training import pretrain as pretrain_module
 from trackjax.training.pretrain import pretrain
 
 TINY = {"steps": 4, "checkpoint_steps": 2, "batch_frames": 2, "positives": 1, "negatives": 1}
@@ -40,7 +44,7 @@ def data(tmp_path_factory):
 @pytest.fixture(scope="module")
 def unbroken(data, tmp_path_factory):
     out = tmp_path_factory.mktemp("unbroken") / "w.safetensors"
-    pretrain(data, out, changes=TINY, exclude=["otb"])
+    pretrain(data, out, changes=TINY)
     return out
 
 
@@ -68,19 +72,57 @@ def test_resumed_training_equals_unbroken_training(data, unbroken, tmp_path, mon
     monkeypatch.setattr(pretraining, "train_step", interrupt_the_fourth)
     out = tmp_path / "w.safetensors"
     with pytest.raises(KeyboardInterrupt):
-        pretrain(data, out, changes=TINY, exclude=["otb"])
+        pretrain(data, out, changes=TINY)
     assert not out.exists()
     with pytest.raises(InputError, match="unfinished run with other"):
-        pretrain(data, out, changes=TINY | {"rate": 0.1}, exclude=["otb"])
-    pretrain(data, out, changes=TINY, exclude=["otb"])
+        pretrain(data, out, changes=TINY | {"rate": 0.1})
+    pretrain(data, out, changes=TINY)
     assert len(calls) == 6
     assert out.read_bytes() == unbroken.read_bytes()
+
+
+def test_a_damaged_checkpoint_is_named_and_no_file_stays_open(
+    data, unbroken, tmp_path, monkeypatch
+):
+    def stop_after_a_checkpoint(*arguments):
+        save(*arguments)
+        assert [path.name for path in open_files(tmp_path)] == ["lock"]
+        raise KeyboardInterrupt
+
+    def remove(folder, **options):
+        assert open_files(folder) == []
+        rmtree(folder, **options)
+
+    out, save, rmtree = tmp_path / "w.safetensors", pretrain_module._save, shutil.rmtree
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(pretrain_module, "_save", stop_after_a_checkpoint)
+        pretrain(data, out, changes=TINY)
+    for path in filter(Path.is_file, tmp_path.glob("*/run/checkpoints/**/*")):
+        path.write_bytes(path.read_bytes()[:9])
+    with pytest.raises(InputError, match="checkpoints is damaged; pass --overwrite"):
+        pretrain(data, out, changes=TINY)
+    monkeypatch.setattr(shutil, "rmtree", remove)
+    pretrain(data, out, changes=TINY, overwrite=True)
+    assert out.read_bytes() == unbroken.read_bytes()
+
+
+def open_files(folder):
+    return [
+        path for path in map(Path.resolve, Path("/dev/fd").iterdir()) if path.is_relative_to(folder)
+    ]
+
+
+def test_otb_s_footage_is_learned_from_only_if_asked(data, shared_data):
+    assert select_sequences(data, ["one"]).excluded == ["one", "woman"]
+    assert select_sequences(data, keep_otb=True).excluded == []
+    with pytest.raises(InputError, match="needs --keep_otb"):
+        select_sequences(shared_data / "sot/dev")
 
 
 @pytest.mark.slow
 def test_two_processes_learn_what_one_does(data, unbroken, tmp_path):
     flags = [f"--set={name}={value}" for name, value in TINY.items()]
-    command = ["pretrain", data, "--exclude=otb", f"--out={tmp_path}/w.safetensors", *flags]
+    command = ["pretrain", data, f"--out={tmp_path}/w.safetensors", *flags]
     run_as_two_processes([[sys.executable, "-m", "trackjax", *command]] * 2)
     one, two = (pd.read_csv(folder / "w.loss.csv") for folder in (unbroken.parent, tmp_path))
     np.testing.assert_allclose(two["loss"], one["loss"], atol=0.01)

@@ -1,7 +1,7 @@
 """Teach a VGG-M from a ResNet-18 on unlabelled video, as a start for `pretrain`.
 
 Usage: trackjax distil VIDEOS --out=FILE
-Example: trackjax distil vot2016/ --exclude=otb --out=taught.safetensors
+Example: trackjax distil vot2016/ --out=taught.safetensors
 """
 
 from pathlib import Path
@@ -13,7 +13,7 @@ from trackjax.errors import InputError
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    shared_flags.define(values, "out", "weights", "exclude", "seed", "overwrite")
+    shared_flags.define(values, "out", "weights", "exclude", "keep_otb", "seed", "overwrite")
     flags.DEFINE_integer("crops", 3072, "How many crops to learn from.", flag_values=values)
 
 
@@ -28,6 +28,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
         out,
         crops=values.crops,
         exclude=values.exclude,
+        keep_otb=values.keep_otb,
         teacher=Path(values.weights) if values.weights else None,
         seed=values.seed,
         overwrite=values.overwrite,

@@ -4,7 +4,7 @@ It starts from --weights: MatConvNet's imagenet-vgg-m.mat, a file from `distil` 
 else the shipped weights. Run the same command again to resume.
 
 Usage: trackjax pretrain DATASET --out=FILE
-Example: trackjax pretrain vot2016/ --exclude=otb --weights=imagenet-vgg-m.mat --out=w.safetensors
+Example: trackjax pretrain vot2016/ --weights=imagenet-vgg-m.mat --out=w.safetensors
 """
 
 from pathlib import Path
@@ -16,7 +16,7 @@ from trackjax.errors import InputError
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    shared_flags.define(values, "out", "weights", "exclude", "set", "seed", "overwrite")
+    shared_flags.define(values, "out", "weights", "exclude", "keep_otb", "set", "seed", "overwrite")
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
@@ -32,6 +32,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
         weights=Path(values.weights) if values.weights else None,
         changes=shared_flags.parse_settings(values.set),
         exclude=values.exclude,
+        keep_otb=values.keep_otb,
         seed=values.seed,
         overwrite=values.overwrite,
     )

@@ -40,7 +40,8 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("object_size", flags.DEFINE_float, None, "The objects' length in pixels."),
     ("objects", flags.DEFINE_integer, None, "Give exactly this many identities."),
     ("mask", define_path, None, "An image, white where objects are to be tracked."),
-    ("exclude", flags.DEFINE_list, [], "Sequences to leave out; 'otb' means its overlaps."),
+    ("exclude", flags.DEFINE_list, [], "Sequences to leave out, besides OTB's."),
+    ("keep_otb", flags.DEFINE_bool, False, "Learn from sequences named as OTB-100's footage too."),
     ("overlay", flags.DEFINE_bool, False, "Also write overlay.mp4."),
     ("overwrite", flags.DEFINE_bool, False, "Replace a finished result, on success."),
 ]

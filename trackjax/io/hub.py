@@ -11,6 +11,10 @@ PINNED = {
         "491b427b45c94c7fb0e78b5474cc919aff584bbf",
         "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
     ),
+    "timm/resnet18.tv_in1k": (
+        "bbd144b3e5565108aad885f145491d11bc6ce807",
+        "694f673df6520a3158624e8a89af086f59923ee4cd7436fe5bc3bc71d295ad81",
+    ),
     "facebook/sam2.1-hiera-tiny": (
         "de431c4043854a71d8101e17995dfe596bf101a5",
         "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",

@@ -1,6 +1,7 @@
 """The videos that the gated network learns from, less those that a test set also holds."""
 
 import dataclasses
+import math
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -22,6 +23,20 @@ OTB_OVERLAPS = frozenset({
     "motocross1", "pedestrian1", "pedestrian2", "shaking", "singer", "singer1", "singer2",
     "skating", "soccer1", "surfing", "tiger", "trellis", "woman",
 })
+OTB_100 = frozenset({
+    "basketball", "biker", "bird1", "bird2", "blurbody", "blurcar1", "blurcar2", "blurcar3",
+    "blurcar4", "blurface", "blurowl", "board", "bolt", "bolt2", "box", "boy", "car1", "car2",
+    "car24", "car4", "cardark", "carscale", "clifbar", "coke", "couple", "coupon", "crossing",
+    "crowds", "dancer", "dancer2", "david", "david2", "david3", "deer", "diving", "dog", "dog1",
+    "doll", "dragonbaby", "dudek", "faceocc1", "faceocc2", "fish", "fleetface", "football",
+    "football1", "freeman1", "freeman3", "freeman4", "girl", "girl2", "gym", "human2", "human3",
+    "human4", "human4-2", "human5", "human6", "human7", "human8", "human9", "ironman",
+    "jogging-1", "jogging-2", "jump", "jumping", "kitesurf", "lemming", "liquor", "man", "matrix",
+    "mhyang", "motorrolling", "mountainbike", "panda", "redteam", "rubik", "shaking", "singer1",
+    "singer2", "skater", "skater2", "skating1", "skating2-1", "skating2-2", "skiing", "soccer",
+    "subway", "surfer", "suv", "sylvester", "tiger1", "tiger2", "toy", "trans", "trellis",
+    "twinnings", "vase", "walking", "walking2", "woman",
+})
 # fmt: on
 
 
@@ -33,18 +48,38 @@ class Selection:
     excluded: list[str]
 
 
-def select_sequences(data: Path, exclude: Iterable[str]) -> Selection:
-    """Leaves out the named sequences; the name "otb" stands for VOT's overlaps with OTB-100."""
+@dataclasses.dataclass(frozen=True)
+class Patches:
+    """A file of square images, which is open only while one is read: there may be thousands."""
+
+    path: Path
+    size: int
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int) -> UInt8[np.ndarray, "size size 3"]:
+        shape = self.size, self.size, 3
+        length = math.prod(shape)
+        return np.fromfile(self.path, np.uint8, length, offset=index * length).reshape(shape)
+
+
+def select_sequences(data: Path, exclude: Iterable[str] = (), keep_otb: bool = False) -> Selection:
+    """Leaves out the named sequences and, unless `keep_otb`, those with OTB-100's footage."""
     sequences = [sequence for sequence in find_sequences(data) if sequence.frames is not None]
     names = {name.strip().lower() for name in exclude} - {""}
     if unknown := names - {"otb"} - {sequence.name.lower() for sequence in sequences}:
         raise InputError(f"cannot exclude {', '.join(sorted(unknown))}: not among those in {data}")
-    if "otb" in names:
-        names |= OTB_OVERLAPS
+    if "otb" in names or not keep_otb:
+        names |= OTB_100 | OTB_OVERLAPS
     kept = [sequence for sequence in sequences if sequence.name.lower() not in names]
     if not kept:
-        raise InputError(f"{data} leaves no sequence with frames to learn from")
-    return Selection(kept, [sequence.name for sequence in sequences if sequence not in kept])
+        raise InputError(
+            f"{data} leaves no sequence with frames to learn from"
+            + ("; OTB's test footage needs --keep_otb" if sequences and not keep_otb else "")
+        )
+    return Selection(kept, [each.name for each in sequences if each.name.lower() in names])
 
 
 def cut_patch(
@@ -58,10 +93,8 @@ def cut_patch(
     return cv2.warpAffine(image, matrix, (size, size), None, flags, cv2.BORDER_REPLICATE)
 
 
-def store_patches(
-    path: Path, sequence: Sequence, most: int, size: int, context: float
-) -> UInt8[np.ndarray, "frames size size 3"]:
-    """The surroundings of the target in at most `most` frames, mapped from a file at `path`.
+def store_patches(path: Path, sequence: Sequence, most: int, size: int, context: float) -> Patches:
+    """The surroundings of the target in at most `most` frames, kept in a file at `path`.
 
     The video is streamed to that file if it is not there yet, so a data set need not fit in memory.
     """
@@ -81,4 +114,4 @@ def store_patches(
                     file.write(cut_patch(frame.image, regions[frame.index], size).tobytes())
             if count != len(boxes):
                 raise InputError(f"{sequence.truth} has {len(boxes)} rows for {count} frames")
-    return np.memmap(path, np.uint8, "r").reshape(-1, size, size, 3)
+    return Patches(path, size, path.stat().st_size // (size * size * 3))

@@ -29,6 +29,7 @@ def distil_to_file(
     *,
     crops: int = 3072,
     exclude: Iterable[str] = (),
+    keep_otb: bool = False,
     teacher: Path | None = None,
     seed: int = 0,
     overwrite: bool = False,
@@ -37,7 +38,7 @@ def distil_to_file(
     if not 1 <= crops <= MOST_CROPS:
         raise InputError(f"the number of crops must be from 1 to {MOST_CROPS}, not {crops}")
     refuse_existing(out, overwrite=overwrite)
-    sequences = select_sequences(data, exclude).kept
+    sequences = select_sequences(data, exclude, keep_otb).kept
     teacher_params = load_backbone(teacher, TEACHER)
     images = _draw_crops(sequences, crops, np.random.default_rng(seed % 2**32))
     explained, params = {}, {}

@@ -25,7 +25,7 @@ from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.frames import open_frames
 from trackjax.io.sequences import Sequence
 from trackjax.io.tensors import digest, load_tensors
-from trackjax.io.training_videos import select_sequences, store_patches
+from trackjax.io.training_videos import Patches, select_sequences, store_patches
 from trackjax.io.vggm import KIND, load_vggm, read_matconvnet, save_vggm
 from trackjax.runner import hosts
 from trackjax.viz.training_curve import training_plot
@@ -40,6 +40,7 @@ def pretrain(
     weights: Path | None = None,
     changes: Mapping[str, Any] | None = None,
     exclude: Iterable[str] = (),
+    keep_otb: bool = False,
     seed: int = 0,
     overwrite: bool = False,
 ) -> dict[str, Any]:
@@ -50,7 +51,7 @@ def pretrain(
     (recipe,) = settings.override(changes or {}, Recipe())
     table, picture = (out.with_name(f"{out.stem}.loss.{kind}") for kind in ("csv", "png"))
     hosts.join()
-    selection = select_sequences(data, exclude)
+    selection = select_sequences(data, exclude, keep_otb)
     train, held_out = _split(selection.kept, recipe.validation_videos, seed % 2**32)
     if weights and weights.suffix.lower() == ".mat":
         params = read_matconvnet(weights, recipe.network, jax.random.key(seed % 2**32))
@@ -70,7 +71,7 @@ def pretrain(
         return made
     lock = filelock.FileLock(work / "lock", blocking=False)
 
-    def read_videos() -> list[np.ndarray]:
+    def read_videos() -> list[Patches]:
         sizes = recipe.frames_per_video, PATCH_SIZE, PATCH_CONTEXT
         shown = tqdm(train + held_out, "reading", disable=None, leave=False)
         return [
@@ -91,14 +92,15 @@ def pretrain(
             curve.to_csv(table_draft, index=False, float_format="%.4f")
             training_plot(curve).savefig(picture_draft)
         save_vggm(out, recipe.network, params, provenance)
-        shutil.rmtree(work)
+        shutil.rmtree(work / "run")
+        lock.release()  # Windows and NFS cannot remove a folder that holds an open file
+        shutil.rmtree(work, ignore_errors=True)
 
     try:
         hosts.on_first(begin)
         videos = read_videos()
-        params, curve = _train(
-            recipe, params, videos[: len(train)], videos[len(train) :], seed % 2**32, work / "run"
-        )
+        parts = videos[: len(train)], videos[len(train) :]
+        params, curve = _train(recipe, params, *parts, seed % 2**32, work / "run", overwrite)
         provenance = identity | {
             "loss": round(curve["loss"].tail(recipe.checkpoint_steps).mean(), 4),
             "validation": round(curve["validation"].iloc[-1], 4) if held_out else None,
@@ -144,7 +146,7 @@ def _fingerprint(sequence: Sequence) -> str:
 def _claim(folder: Path, identity: dict[str, Any], overwrite: bool) -> None:
     """Keeps an unfinished run's files only if this is the same run."""
     path, text = folder / "identity.json", json.dumps(identity)
-    if path.exists() and path.read_text(encoding="utf-8") != text:
+    if path.exists() and path.read_bytes() != text.encode():
         if not overwrite and any(folder.glob("checkpoints/*")):
             raise InputError(
                 f"{folder.parent} holds an unfinished run with other data, weights or settings; "
@@ -158,10 +160,11 @@ def _claim(folder: Path, identity: dict[str, Any], overwrite: bool) -> None:
 def _train(
     recipe: Recipe,
     params: Params,
-    videos: list[np.ndarray],
-    held_out: list[np.ndarray],
+    videos: list[Patches],
+    held_out: list[Patches],
     seed: int,
     work: Path,
+    overwrite: bool,
 ) -> tuple[Params, pd.DataFrame]:
     mesh = hosts.all_devices()
     frames = -(-recipe.batch_frames // mesh.size) * mesh.size
@@ -172,7 +175,15 @@ def _train(
     with ocp.CheckpointManager(work / "checkpoints", options=options) as checkpoints:
         if done := checkpoints.latest_step() or 0:
             like = ocp.args.StandardRestore([training, losses, scores])
-            training, losses, scores = checkpoints.restore(done, args=like)
+            try:
+                training, losses, scores = checkpoints.restore(done, args=like)
+            except Exception as error:  # Orbax passes on whatever its storage raises
+                if not overwrite:
+                    raise InputError(
+                        f"{checkpoints.directory} is damaged; pass --overwrite to start again"
+                    ) from error
+                checkpoints.delete(done)
+                done = 0
         steps = range(done, recipe.steps)
         for step in tqdm(steps, "training", recipe.steps, initial=done, disable=None, leave=False):
             # A step's draws depend on its number alone, so a resumed run repeats an unbroken one.
@@ -204,7 +215,7 @@ def _save(checkpoints: ocp.CheckpointManager, step: int, arrays: Any) -> None:
     checkpoints.save(step, args=ocp.args.StandardSave(arrays))
 
 
-def _draw(videos: list[np.ndarray], count: int, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:
+def _draw(videos: list[Patches], count: int, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:
     random = np.random.default_rng(seed)
     owners = random.integers(len(videos), size=count, dtype=np.int32)
-    return np.stack([videos[i][random.integers(len(videos[i]))] for i in owners]), owners
+    return np.stack([videos[i][int(random.integers(len(videos[i])))] for i in owners]), owners
