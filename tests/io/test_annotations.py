@@ -58,6 +58,7 @@ def test_every_spelling_gives_the_clean_table(file, text):
         ("1;1;1.234;5,5;5;5", "line 1: '1.234' has a point"),
         ("#REF!,1,5,5,5,5\n2,1,5,5,5,5", "line 1: '#REF!' in column 1"),
         ("1,1,5,5,5,5,1,1,1\n2,1,5,5,5,5,1,l,1", "line 2: 'l' in column 8"),
+        ('1,1,5,5,5,5,1,"a\nb"\n2,1,5,5', "line 3: column 5 is empty"),
         ("5,5,5,5", "line 1: too few columns"),
         ("frame,id,x1,y1,x2,y2\n1,1,5,5,9,9", "column 'x2'"),
         ("frame,id,cx,cy,width,height\n1,1,5,5,9,9", "no column for angledeg"),
@@ -98,6 +99,7 @@ def test_tracks_csv_with_no_times_and_more_columns(file):
         (["0", "2.0"], ["0", "2"]),
         (["1", "2"], ["1", "2"]),
         (["3", "3"], ["3", "3"]),
+        (["3rd instar", '"old\nfly"'], ["3rd instar", "old fly"]),
         (["1.5", "2"], ["", ""]),
     ],
 )

@@ -188,7 +188,7 @@ def _mot(rows: Rows) -> pd.DataFrame:
 
 def _with_classes(table: pd.DataFrame, rows: Rows, column: int) -> pd.DataFrame:
     text = rows.cells.get(column, pd.Series("", rows.cells.index))
-    if text.str.match(r"[^\W\d]|$").all():  # names, or nothing
+    if pd.to_numeric(text.str.replace(",", "."), errors="coerce").isna().all():  # names, or nothing
         return table.assign(label=_labels(rows, column))
     classes = rows.numbers([column])[:, 0]
     if (classes % 1).any():  # a world coordinate after all

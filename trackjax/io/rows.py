@@ -3,7 +3,8 @@
 import codecs
 import csv
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ _NUMBER = re.compile(r"[-+]?(\d[\d.,]*(e[-+]?\d+)?|\.\d+|nan|inf)", re.IGNORECAS
 _SPACED_NUMBERS = re.compile(r"\d +[-+]?\d")
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # not a spreadsheet's #DIV/0! or #N/A
 _ANY_MARK = re.compile(r"[,;\t]")  # a row of mixed separators is damaged, not a title
+_QUOTED = re.compile(r'(?<![^,;\t\n])"(?:[^"]|"")*+"(?![^,;\t\n])')
 _HEADER_WORDS = {"frame", "x", "width", "w"}
 _PERHAPS_THOUSANDS = r"[-+]?[1-9]\d{0,2}(,\d{3})+"
 _AS_ROWS = "rows of frame,id,left,top,width,height, in pixels"
@@ -121,7 +123,9 @@ def read_text(path: Path) -> str:
 def table_rows(table: pd.DataFrame, name: str) -> Rows:
     """A table in memory as if it were a file's rows, so that both meet the same checks."""
     header = [_plain(column) for column in table if isinstance(column, str)]
-    cells = pd.DataFrame(table.to_numpy(object)).map(str).astype(object)
+    cells = (
+        pd.DataFrame(table.to_numpy(object)).map(lambda cell: sys.intern(str(cell))).astype(object)
+    )
     return Rows(Path(name), header if len(header) == table.shape[1] else [], cells, False, "row")
 
 
@@ -145,7 +149,7 @@ def split_rows(path: Path, text: str) -> Rows:
     above: list[list[str]] = []
     rows: dict[int, list[str]] = {}
     comma_separated = False
-    for number, line in enumerate(text.replace("\N{MINUS SIGN}", "-").split("\n"), 1):
+    for number, line in _lines(text.replace("\N{MINUS SIGN}", "-")):
         separator = _separator(line)
         try:
             fields = _split(line, separator)
@@ -157,7 +161,7 @@ def split_rows(path: Path, text: str) -> Rows:
         if not rows and (comment or not (_is_data(fields) or _is_data(_ANY_MARK.split(line)))):
             above.append(fields)
         elif not comment:
-            rows[number] = fields
+            rows[number] = list(map(sys.intern, fields))  # most repeat, and files can be long
             comma_separated |= separator == ","
     width = max(map(len, rows.values()), default=0)
     padded = [fields + [""] * (width - len(fields)) for fields in rows.values()]
@@ -166,6 +170,14 @@ def split_rows(path: Path, text: str) -> Rows:
     if above and not rows and _HEADER_WORDS.isdisjoint(header):
         raise InputError(f"{path} has text but no rows of numbers")
     return Rows(path, header, cells, not comma_separated and _has_decimal_comma(cells))
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """Each row's first line number and its text, with a space for any break inside quotes."""
+    number = 1
+    for line in _QUOTED.sub(lambda field: field[0].replace("\n", "\r"), text).split("\n"):
+        yield number, line.replace("\r", " ")
+        number += 1 + line.count("\r")
 
 
 def _header(above: list[list[str]], width: int) -> list[str]:
