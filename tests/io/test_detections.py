@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 import tifffile
 
-from trackjax.errors import InputError
+from trackjax.errors import InputError, InputNote
 from trackjax.io.detections import read_detections
 from trackjax.io.frames import open_frames
+
+pytestmark = pytest.mark.filterwarnings("ignore::trackjax.errors.InputNote")
 
 BOXES = [[10, 5, 16, 9], [20, 0, 40, 30]]
 MOT = "3,-1,21,1,20,30,0.5,-1,-1,-1\n1,-1,11,6,6,4,0.9,-1,-1,-1\n"
@@ -78,6 +80,11 @@ def test_points(read, text):
     detections = read(text)
     assert (detections.kind, detections[2].points.tolist()) == ("points", [[3.5, 4]])
     assert detections[2].scores.tolist() == [1]
+
+
+def test_a_table_that_may_count_frames_from_1_gets_a_note(read):
+    with pytest.warns(InputNote, match="read as the video's second"):
+        assert read("frame,x,y\n1,5,5").frames.tolist() == [1]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 from scipy import ndimage
 
-from trackjax.errors import InputError
+from trackjax.errors import InputError, note
 from trackjax.io.annotations import CONFIDENCE, FRAME, IDENTITY, UPRIGHT, mot_columns
 from trackjax.io.frames import FrameSource
 from trackjax.io.images import IMAGE_SUFFIXES
@@ -74,8 +74,6 @@ class Detections:
     digest: str
     """SHA-256 of the content, whatever form it came in."""
     images: LabelImages | None = None
-    notes: tuple[str, ...] = ()
-    """What the user should be told about how they were read."""
 
     def __getitem__(self, frame: int) -> Found:
         start, stop = np.searchsorted(self.frames, [frame, frame + 1])
@@ -140,7 +138,6 @@ def _from_rows(rows: Rows, video: FrameSource) -> Detections:
         "frame 0, but MOTChallenge rows (frame,id,left,top,width,height) count from 1; "
         "add 1, or give named columns with no id",
     )
-    notes = []
     from_one = origin == 0 and frame.min() == 1
     length = _length(video, frame.max() + 1 - origin)
     if length is not None:
@@ -151,21 +148,21 @@ def _from_rows(rows: Rows, video: FrameSource) -> Detections:
             pd.Series(frame).map(int).astype(object),
         )
     if from_one:
-        notes.append(f"{rows.path} starts at frame 1, which is read as the video's second")
+        note(f"{rows.path} starts at frame 1, which is read as the video's second")
     _check_boxes(rows, kind, boxes, video)
     scores = np.ones(len(frame)) if confidence is None else rows.numbers([confidence])[:, 0]
     low, high = min(0, scores.min()), scores.max()
     if np.ptp(scores) == 0 and not 0 < high <= 1:  # such as MOTChallenge's -1, for none
         scores = np.ones(len(frame))
     elif low < 0 or high > 1:
-        notes.append(f"the scores of {rows.path} are rescaled from {low:g} to {high:g} to 0 to 1")
+        note(f"the scores of {rows.path} are rescaled from {low:g} to {high:g} to 0 to 1")
         scores = (scores - low) / (high - low)
     order = np.argsort(frame, kind="stable")
     found = Found(boxes, (boxes[:, :2] + boxes[:, 2:]) / 2, scores, np.zeros(len(frame), np.int32))
     found, frames = Found(*(part[order] for part in found)), frame[order].astype(int) - origin
     content = np.column_stack([frames, found.boxes, found.scores]).astype(np.float32)
     digest = hashlib.sha256(content.tobytes()).hexdigest()
-    return Detections(kind, frames, found, digest, notes=tuple(notes))
+    return Detections(kind, frames, found, digest)
 
 
 def _parse(rows: Rows) -> tuple[Kind, np.ndarray, np.ndarray, int | None, int]:
@@ -254,15 +251,14 @@ def _from_images(images: LabelImages, video: FrameSource) -> Detections:
         raise InputError(
             f"{images.name} holds pictures, not label images with one number for each object"
         )
-    notes: tuple[str, ...] = ()
     if len(np.unique(np.concatenate([found.labels for found in each]))) == 1:
-        notes = (f"{images.name} has one value only, so each separate area is an object",)
+        note(f"{images.name} has one value only, so each separate area is an object")
         binary = images
         images = replace(images, load=lambda i: ndimage.label(binary[i], np.ones((3, 3)))[0])
         each = [_measure(images[index]) for index in range(len(images))]
     frames = np.repeat(np.arange(len(each)), [len(found.labels) for found in each])
     found = Found(*map(np.concatenate, zip(*each, strict=True)))
-    return Detections("labels", frames, found, hasher.hexdigest(), images, notes)
+    return Detections("labels", frames, found, hasher.hexdigest(), images)
 
 
 def _measure(image: LabelImage) -> Found:
