@@ -18,14 +18,15 @@ import pandas as pd
 from absl import app, flags
 
 from experiments.follow_clips import ALTERATIONS, Clip, load_clip
+from trackjax import tracker
 from trackjax.cli.shared_flags import define_path
 from trackjax.frame import Frame, make_frame
+from trackjax.geometry.boxes import to_corner
+from trackjax.interface import LEAN
 from trackjax.io.sequences import find_sequences
 from trackjax.io.tables import write_table
 from trackjax.metrics.one import score_one
-from trackjax.runner.follow_setup import Preset, load_preset, to_canvas
-from trackjax.runner.scan import LEAN
-from trackjax.single import targets as tracker
+from trackjax.presets.follow import Targets, to_canvas
 
 VARIANTS: dict[str, dict[str, object]] = {
     "default": {},
@@ -33,7 +34,7 @@ VARIANTS: dict[str, dict[str, object]] = {
     "with_mmd": {"mmd": True},
     "no_refinement": {"refine": False},
     "no_recovery": {"recover": False},
-    "no_glances": {"glance": False},
+    "no_fast_search": {"fast_search": False},
     "no_colour_drift": {"colour_trust": 1},
 }
 OUT = define_path("out", None, "The CSV file to write, with a row for each run.", required=True)
@@ -50,7 +51,7 @@ init = jax.jit(tracker.init, static_argnums=0, compiler_options=LEAN)
 step = jax.jit(tracker.step, static_argnums=0, donate_argnums=3, compiler_options=LEAN)
 
 
-def run(preset: Preset, clip: Clip, seed: int) -> np.ndarray:
+def run(preset: tracker.Preset, clip: Clip, seed: int) -> np.ndarray:
     """The boxes of one run."""
 
     def frame(index: int) -> Frame:
@@ -58,11 +59,11 @@ def run(preset: Preset, clip: Clip, seed: int) -> np.ndarray:
 
     first, size = clip.truth[0], np.array(clip.images[0].shape[1::-1], np.float32)
     low, high = np.random.default_rng(seed).uniform(-0.03, 0.03, (2, 2)) * first[2:] * (seed > 0)
-    moved = np.float32(first + np.r_[low, high - low])
-    state, boxes = init(*preset, jax.random.key(seed), frame(0), moved, size), [first]
+    moved = np.array([first + np.r_[low, high - low]], np.float32)
+    state, boxes = init(*preset, jax.random.key(seed), frame(0), Targets(moved, size)), [first]
     for index in range(1, len(clip.images)):
-        state, estimate = step(*preset, state, frame(index))
-        boxes.append(np.asarray(estimate.box))
+        state, output = step(*preset, state, frame(index))
+        boxes.append(np.asarray(to_corner(output.box[0, :4])))
     return np.array(boxes)
 
 
@@ -72,8 +73,8 @@ def main(argv: list[str]) -> None:
     sequences = [s for s in find_sequences(argv[1]) if not ONLY.value or s.name in ONLY.value]
     rows = []
     for variant in CHOSEN.value:
-        spec, *numbers = load_preset("default", VARIANTS[variant])
-        preset = Preset(spec, *jax.device_put(numbers))
+        spec, *numbers = tracker.load_preset("default", VARIANTS[variant], command="follow")
+        preset = tracker.Preset(spec, *jax.device_put(numbers))
         for sequence, alteration in itertools.product(sequences, ALTERED.value):
             clip = ALTERATIONS[alteration](load_clip(sequence))
             for seed in range(SEEDS.value):

@@ -57,7 +57,7 @@ def test_error(gate: Params, pyramid: Pyramid, boxes: Array) -> Array:
     head, pyramid = heads.location_head(SPEC, HPARAMS), join(SPEC, {"gate": gate}, pyramid)
     first, second = (jax.tree.map(lambda x, i=i: x[i : i + 1], pyramid) for i in range(2))
     filters = fit_afresh(head, first, boxes[:1], rounds=6).filters
-    lattices, labels = jax.vmap(head.lesson)(boxes[1:])
+    lattices, labels = jax.vmap(head.targets)(boxes[1:])
     scores = heads.total(heads.score(head, filters, second, lattices))
     return (head.emphasis(labels, scores) * (scores - labels) ** 2).mean()
 

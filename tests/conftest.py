@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 import trackjax
-from trackjax.runner.scan import LEAN
+from trackjax.interface import LEAN
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.register_profile("long", deadline=None, max_examples=1000, database=None)

@@ -1,5 +1,6 @@
 """Runs the docs' commands and examples, on a small synthetic scene under each data set's name."""
 
+import doctest
 import importlib
 import inspect
 import os
@@ -195,6 +196,18 @@ def test_a_run_loads_unchanged_in_trackeval_and_motmetrics(folder):
     rows, boxes = pd.read_csv("run/tracks.csv"), motmetrics.io.loadtxt(str(pair[0]))
     assert boxes.index.tolist() == list(zip(rows["frame"] + 1, rows["id"], strict=True))
     np.testing.assert_allclose(boxes["X"] + boxes["Width"] / 2, rows["cx"], atol=0.02)
+
+
+@pytest.mark.xdist_group("docs")
+@pytest.mark.parametrize(
+    "name", ["Follower", "follow", "score", "sweep", "track", "track_live", "tracker"]
+)
+def test_docstring_examples(name, folder):
+    (folder / "PETS09-S2L1").symlink_to("MOT4/PETS09-S2L1")
+    given = {"trackjax": trackjax, "np": np}
+    test = doctest.DocTestParser().get_doctest(getattr(trackjax, name).__doc__, given, name, "", 0)
+    failed, tried = doctest.DocTestRunner().run(test)
+    assert tried and not failed
 
 
 def test_the_reference_gives_every_top_level_name_and_true_arguments():

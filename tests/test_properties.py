@@ -84,7 +84,7 @@ def test_the_default_preset_stays_finite_and_gives_no_identity_twice(video):
     state = init(spec, hparams, weights, None, make_frame(video[0]))
     for image in np.repeat(video, 3, 0):
         state, output = step(spec, hparams, weights, state, make_frame(image))
-        chex.assert_tree_all_finite((state.population, state.view.background, output))
+        chex.assert_tree_all_finite((state.population, state.view[1].background, output))
         for histograms in state.population.subtrackers.appearance:
             np.testing.assert_allclose(np.sum(histograms, -1), 1, rtol=1e-3)
         named = np.asarray(output.identity)[np.asarray(output.seen & (output.identity > 0))]

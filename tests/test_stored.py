@@ -7,8 +7,10 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 
+import trackjax
 from trackjax.cli.main import main
 from trackjax.errors import InputError
 from trackjax.gated.vggm import GatedVggM
@@ -40,11 +42,15 @@ def test_runs_are_scored():
     )
 
 
-def test_a_finished_run_is_left_whole_and_can_be_drawn(tmp_path, capsys):
-    run = shutil.copytree(STORED / "track-run", tmp_path / "run")
-    assert main(["track", str(STORED / "scene"), f"--out={run}", "--overlay"]) == 0
-    assert "already done" in capsys.readouterr().out and (run / "overlay.mp4").exists()
-    assert (run / "tracks.csv").read_bytes() == (STORED / "track-run/tracks.csv").read_bytes()
+def test_a_run_opens_whole():
+    tracks = trackjax.Tracks.load(STORED / "track-run")
+    pd.testing.assert_frame_equal(
+        tracks.to_dataframe(), pd.read_csv(STORED / "track-run/tracks.csv")
+    )
+    assert len(tracks) == tracks.info["tracks"] == 2 and not tracks.labels
+    assert tracks.files == {
+        "trajectories.png": (STORED / "track-run/trajectories.png").read_bytes()
+    }
 
 
 def test_a_later_format_is_named(tmp_path, capsys):

@@ -6,15 +6,16 @@ Names are imported when first used, so that importing this package is quick and 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from trackjax import provenance as provenance  # now, before any source file can be edited
 from trackjax.errors import InputError
 
 if TYPE_CHECKING:
+    from trackjax import tracker
     from trackjax.frame import make_frame
     from trackjax.runner.cache import enable_cache
-    from trackjax.runner.follow import follow
     from trackjax.runner.follower import Follower
-    from trackjax.runner.track import presets as tracker
-    from trackjax.runner.track.library import Tracks, track, track_live
+    from trackjax.runner.library import follow, score, track, track_live
+    from trackjax.runner.tracks import Tracks
     from trackjax.sweeps.run import sweep
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "enable_cache",
     "follow",
     "make_frame",
+    "score",
     "sweep",
     "track",
     "track_live",
@@ -31,21 +33,18 @@ __all__ = [
 ]
 
 _HOMES = {
-    "enable_cache": "trackjax.runner.cache",
-    "follow": "trackjax.runner.follow",
-    "Follower": "trackjax.runner.follower",
-    "make_frame": "trackjax.frame",
-    "sweep": "trackjax.sweeps.run",
-    "Tracks": "trackjax.runner.track.library",
-    "track": "trackjax.runner.track.library",
-    "track_live": "trackjax.runner.track.library",
+    "enable_cache": "runner.cache",
+    "Follower": "runner.follower",
+    "make_frame": "frame",
+    "sweep": "sweeps.run",
+    "Tracks": "runner.tracks",
+    **dict.fromkeys(["follow", "score", "track", "track_live"], "runner.library"),
 }
-_MODULES = {"tracker": "trackjax.runner.track.presets"}
 
 
 def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return importlib.import_module(_MODULES[name])
+    if name == "tracker":
+        return importlib.import_module("trackjax.tracker")
     if name in _HOMES:
-        return getattr(importlib.import_module(_HOMES[name]), name)
+        return getattr(importlib.import_module(f"trackjax.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'trackjax' has no attribute {name!r}")

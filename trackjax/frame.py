@@ -1,6 +1,6 @@
 """What every tracker's `step` is given."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax.typing import ArrayLike
@@ -16,7 +16,9 @@ class Frame(NamedTuple):
     time: Float[Array, ""]
     """Seconds since the first of them, or NaN if unknown."""
     valid: Bool[Array, ""]
-    """False for the padding that fills the last chunk; the runner skips those."""
+    """False for the padding that fills a chunk, which `rollout` and the runner skip."""
+    extras: Any = None
+    """Further inputs, such as detections: a pytree whose shapes are the same in every frame."""
 
 
 def make_frame(image: ArrayLike, index: int = 0, time: float = float("nan")) -> Frame:

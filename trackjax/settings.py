@@ -24,6 +24,29 @@ Part = Annotated[float, (0, 0.999)]
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 
+class Auto(str):
+    """The value "auto" of a static setting that calibration chooses, unless the user does."""
+
+    kind: type
+
+
+def auto(kind: type) -> Any:
+    """The default of such a setting, whose other values are of this type."""
+    value = Auto("auto")
+    value.kind = kind
+    return value
+
+
+def resolve(group: Any, **chosen: Any) -> Any:
+    """The group with these values in those of its settings that are still "auto"."""
+    return replace(group, {n: v for n, v in chosen.items() if isinstance(getattr(group, n), Auto)})
+
+
+def kind_of(value: Any) -> type:
+    """The type that a setting with this value takes."""
+    return value.kind if isinstance(value, Auto) else type(value)
+
+
 def as_dict(*groups: Any) -> dict[str, Any]:
     """Every setting of the groups, by name, less the stages."""
     return {name: value for name, value in with_stages(*groups).items() if not callable(value)}
@@ -42,9 +65,15 @@ def override(changes: Mapping[str, Any], *groups: Any) -> tuple[Any, ...]:
     parsed = parse(changes, with_stages(*groups))
     for group in groups:
         check_limits(as_dict(group) | parsed, _ranges(group.__class__))
-    return tuple(
-        _replace(group, {name: parsed[name] for name in _names(group) if name in parsed})
-        for group in groups
+    return tuple(replace(group, parsed) for group in groups)
+
+
+def replace(group: Any, values: Mapping[str, Any]) -> Any:
+    """The group with those of the values that are its own, unchecked."""
+    if not (own := {name: values[name] for name in _names(group) if name in values}):
+        return group
+    return (
+        group._replace(**own) if hasattr(group, "_replace") else dataclasses.replace(group, **own)
     )
 
 
@@ -66,7 +95,7 @@ def require_known(names: Iterable[str], known: Collection[str]) -> None:
 def check_limits(settings: Mapping[str, Any], limits: Mapping[str, tuple[float, float]]) -> None:
     """Refuses a setting that is outside its lowest and highest values."""
     for name, (low, high) in limits.items():
-        if not low <= settings[name] <= high:
+        if not isinstance(settings[name], Auto) and not low <= settings[name] <= high:
             raise InputError(f"{name} must be from {low} to {high}, not {settings[name]}")
 
 
@@ -92,26 +121,24 @@ def _ranges(kind: type) -> dict[str, tuple[float, float]]:
 def _names(group: Any) -> list[str]:
     if dataclasses.is_dataclass(group):
         return [field.name for field in dataclasses.fields(group)]
-    return list(group._fields)
-
-
-def _replace(group: Any, changes: dict[str, Any]) -> Any:
-    if isinstance(group, tuple):
-        return group._replace(**changes)  # type: ignore[attr-defined]
-    return dataclasses.replace(group, **changes)
+    return list(getattr(group, "_fields", ()))
 
 
 def _convert(name: str, value: Any, old: Any) -> Any:
     if callable(old) and not callable(value):
         raise InputError(f"setting {name} takes a function, so it can be changed only in Python")
-    text = str(value).strip()
-    kind = {bool: "true or false", int: "a whole number", float: "a finite number"}.get(type(old))
-    if kind is None:
+    text, kind = str(value).strip(), kind_of(old)
+    wanted = {bool: "true or false", int: "a whole number", float: "a finite number"}.get(kind)
+    if isinstance(old, Auto) and text.lower() == old:
+        return old
+    if wanted is None:
         return value
     try:
-        new = _BOOLEANS[text.lower()] if isinstance(old, bool) else float(text)
-        if math.isfinite(new) and type(old)(new) == new:
-            return type(old)(new)
+        new = _BOOLEANS[text.lower()] if kind is bool else float(text)
+        if math.isfinite(new) and kind(new) == new:
+            return kind(new)
     except (KeyError, ValueError):
         pass
-    raise InputError(f"setting {name} takes {kind}, not {text!r}")
+    raise InputError(
+        f"setting {name} takes {'auto, or ' * isinstance(old, Auto)}{wanted}, not {text!r}"
+    )

@@ -11,8 +11,11 @@ import cv2
 import jax
 import numpy as np
 
+from trackjax.interface import Options
 from trackjax.io.checks import open_sequence
 from trackjax.io.sequences import Sequence, find_sequences
+from trackjax.runner.run import Run
+from trackjax.runner.setup import calibrate, load, open_source
 
 Rows = list[dict[str, Any]]
 
@@ -33,6 +36,13 @@ class Inputs(NamedTuple):
         """The scene's first frames at the paper's size."""
         frames = open_sequence(self.scene).read(slice(count))
         return np.stack([cv2.resize(frame.image, (960, 540)) for frame in frames])
+
+
+def calibrated(command: str, source: Any, **keywords: Any) -> Run:
+    """A run that is ready for its scan."""
+    frames, options = open_source(source, Options.of(command, **keywords))
+    setup = load(options)
+    return Run(setup, calibrate(setup, frames), frames)
 
 
 def seconds(work: Callable[..., Any], *arguments: Any) -> float:

@@ -16,21 +16,19 @@ import numpy as np
 import trackjax
 from experiments.peak_memory import peak_mb
 from experiments.speed.following import run_command, run_live
-from experiments.speed.measuring import Inputs, Rows, seconds
+from experiments.speed.measuring import Inputs, Rows, calibrated, seconds
 from tests.reference import cactus as cactus_reference
 from tests.reference import crbm as crbm_reference
 from trackjax.filters import crbm
 from trackjax.gated.settings import Spec
+from trackjax.interface import Options
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.checks import open_sequence
 from trackjax.io.encoding import write_video
-from trackjax.io.frames import open_frames
 from trackjax.io.sequences import find_sequences
 from trackjax.io.vggm import SHIPPED, load_vggm
-from trackjax.runner.stream import as_arrays, stream
-from trackjax.runner.track.folder import track_to_folder
-from trackjax.runner.track.jobs import set_up
-from trackjax.runner.track.options import Options
+from trackjax.runner.record import Outputs, run_to_folder
+from trackjax.runner.stream import as_arrays, scan
 from trackjax.training.learn_filters import gather_patches
 
 _EXPERIMENTS = Path(__file__).parents[1]
@@ -43,7 +41,7 @@ def track(inputs: Inputs) -> Rows:
 
     def ours() -> dict[str, Any]:
         start = time.perf_counter()
-        record = next(track_to_folder(video, out, Options(), overwrite=True))
+        record = next(run_to_folder(video, out, Options(), Outputs(overwrite=True)))
         whole = {"whole_seconds": time.perf_counter() - start, "peak_mb": peak_mb()}
         return {key: record[key] for key in ("frames_per_second", "compile_seconds")} | whole
 
@@ -56,26 +54,26 @@ def track(inputs: Inputs) -> Rows:
 
 def track_paper(inputs: Inputs) -> Rows:
     """At 960x540 with 112 SEFs. Both decode the same H.264 file."""
-    preset, options = trackjax.tracker.load_preset("paper"), Options(preset="paper")
+    preset = trackjax.tracker.load_preset("paper")
     with tempfile.TemporaryDirectory() as folder:
         write_video(path := Path(folder) / "video.mp4", inputs.paper_frames(220), 25)
-        source = open_frames(path)
-        job = set_up(preset, source, options).job
-        compiling = next(stream(job, source.read(slice(1)))).compile_seconds
+        run = calibrated("track", path, preset="paper")
+        source, chunks = run.source, functools.partial(scan, run.setup, run.calibration, run.source)
+        first = next(chunks())
 
         def ours() -> None:
-            for chunk in stream(job, source.read()):
+            for chunk in chunks():
                 jax.block_until_ready(chunk.state)
 
         def theirs() -> None:
-            state, filters = cactus_reference.from_state(job.state), np.asarray(preset[2].filters)
+            state, filters = cactus_reference.from_state(first.state), np.asarray(preset[2].filters)
             for frame in source.read(slice(15)):
                 state, _ = cactus_reference.step(*preset[:2], filters, state, frame.image)
 
         rates = [
             ((source.length or 0) / seconds(ours), 15 / seconds(theirs)) for _ in range(_ROUNDS)
         ]
-    return _pair(rates, "NumPy/OpenCV reference", compiling)
+    return _pair(rates, "NumPy/OpenCV reference", first.compile_seconds)
 
 
 def follow(inputs: Inputs) -> Rows:

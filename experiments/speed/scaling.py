@@ -1,7 +1,6 @@
 """How time and memory grow, on synthetic scenes of look-alike animals."""
 
 import concurrent.futures
-import dataclasses
 import itertools
 import tempfile
 import time
@@ -15,16 +14,15 @@ from matplotlib.figure import Figure
 
 import trackjax
 from experiments.peak_memory import peak_mb
-from experiments.speed.measuring import Inputs, Rows, in_own_process
+from experiments.speed.measuring import Inputs, Rows, calibrated, in_own_process
+from trackjax.interface import Options
 from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
 from trackjax.io.scenes import swarm_scene
 from trackjax.metrics.many import score_many
-from trackjax.runner import follow
-from trackjax.runner.stream import Job, stream
-from trackjax.runner.track import jobs
-from trackjax.runner.track.folder import track_to_folder
-from trackjax.runner.track.options import Options
+from trackjax.runner.record import run_to_folder
+from trackjax.runner.run import Run
+from trackjax.runner.stream import scan
 
 _FACTORS = (1, 3, 10)
 _SIDE, _ANIMALS, _FRAMES = 320, 12, 128
@@ -41,8 +39,8 @@ def measure(inputs: Inputs) -> Rows:
 
 
 def _grow(tracker: str) -> Rows:
-    job, images = _prepare(tracker, _SIDE, _ANIMALS)
-    marks = _run(job, images, [_FRAMES * factor for factor in _FACTORS])
+    run, images = _prepare(tracker, _SIDE, _ANIMALS)
+    marks = _run(run, images, [_FRAMES * factor for factor in _FACTORS])
     rows = [("frames", factor, *mark) for factor, mark in zip(_FACTORS, marks, strict=True)]
     for grown in ("pixels", "subtrackers")[: 1 if tracker == "follow" else 2]:
         rows.append((grown, 1, marks[0][0], np.nan))
@@ -64,29 +62,25 @@ def _grow(tracker: str) -> Rows:
     ]
 
 
-def _prepare(tracker: str, side: int, animals: int) -> tuple[Job, list[np.ndarray]]:
+def _prepare(tracker: str, side: int, animals: int) -> tuple[Run, list[np.ndarray]]:
     scene = swarm_scene(animals, _CLIP, side, 0)
     images = list(scene.frames())
-    source = open_frames(images, scene.fps)
     if tracker == "follow":
         first = scene.truth().iloc[0]
-        box = np.array([[first["cx"] - 10, first["cy"] - 10, 20, 20]])
-        return follow.make_job(follow.load_preset(), source, box), images
-    options = Options(scale=1.0)
-    if tracker == "track, paper":
-        options = dataclasses.replace(
-            options, preset="paper", changes={"columns": animals, "rows": 4}
-        )
-    preset = trackjax.tracker.load_preset(options.preset, options.changes)
-    return jobs.set_up(preset, source, options).job, images
+        options: dict[str, Any] = {"box": (first["cx"] - 10, first["cy"] - 10, 20, 20)}
+    elif tracker == "track":
+        options = {"scale": 1.0}
+    else:
+        options = {"preset": "paper", "changes": {"columns": animals, "rows": 4}}
+    return calibrated(tracker.split(",")[0], images, fps=scene.fps, **options), images
 
 
-def _run(job: Job, images: list[np.ndarray], counts: list[int]) -> list[tuple[float, float]]:
+def _run(run: Run, images: list[np.ndarray], counts: list[int]) -> list[tuple[float, float]]:
     """Seconds and peak memory after each count of frames."""
     played = itertools.islice(itertools.cycle(images + images[-2:0:-1]), counts[-1])
-    next(stream(job, open_frames(images).read(slice(1)), 16))  # compiles
+    next(scan(run.setup, run.calibration, run.source, 16))  # compiles
     marks, start = [], time.perf_counter()
-    for chunk in stream(job, open_frames(played, 25).read(), 16):
+    for chunk in scan(run.setup, run.calibration, open_frames(played, 25), 16):
         jax.block_until_ready(chunk.state)
         start += chunk.compile_seconds
         if chunk.indices[-1] + 1 in counts:
@@ -122,7 +116,7 @@ def long(_: Inputs) -> Rows:
     scene, peaks = swarm_scene(20, 100_000, 160, 0), []
     with tempfile.TemporaryDirectory() as folder, concurrent.futures.ThreadPoolExecutor(1) as pool:
         write_video(video := Path(folder, "swarm.mp4"), scene.frames(), scene.fps)
-        running: Any = pool.submit(next, track_to_folder(video, Path(folder, "run"), Options()))
+        running: Any = pool.submit(next, run_to_folder(video, Path(folder, "run"), Options()))
         while concurrent.futures.wait([running], 1).not_done:
             peaks.append(peak_mb())
     tenths = pd.Series(peaks).quantile(np.arange(1, 11) / 10).astype(int).tolist()

@@ -11,17 +11,14 @@ import numpy as np
 from jax.extend.core import Jaxpr, jaxprs_in_params
 
 import trackjax
-from experiments.speed.measuring import Inputs, Rows, seconds, usual_seconds
+from experiments.speed.measuring import Inputs, Rows, calibrated, seconds, usual_seconds
 from trackjax.cactus import paper
 from trackjax.filters import bank, crbm, whitening
+from trackjax.interface import with_view
 from trackjax.io.checks import open_sequence
-from trackjax.multi import step as default
-from trackjax.multi.observe import observe
-from trackjax.runner.follow_setup import load_preset
-from trackjax.runner.track.jobs import look_over, make_job
-from trackjax.runner.track.options import Options
+from trackjax.runner.stream import prepare_frames, scan
 from trackjax.single import features, heads, learning
-from trackjax.single.memory import VIEW_COUNT
+from trackjax.single.memory import AUGMENTATION_COUNT
 
 Stage = tuple[str, Callable[..., Any], tuple[Any, ...]]
 _MOVES = {"broadcast_in_dim", "reshape", "transpose", "slice", "pad", "concatenate", "squeeze"}
@@ -52,16 +49,17 @@ def measure(inputs: Inputs) -> Rows:
 
 
 def _tracking(inputs: Inputs) -> Iterator[Stage]:
-    source, preset = open_sequence(inputs.scene), trackjax.tracker.load_preset()
-    job = make_job(preset, source, Options(), look_over(*preset[:2], source, Options())[0])
-    step, state = jax.jit(default.step, static_argnums=0), job.state
-    for image, index, time in source.read(slice(30)):
-        frame = trackjax.make_frame(job.prepare(image), index, time)
-        before, (state, _) = state, step(job.spec, *preset[1:], state, frame)
-    look, seen = functools.partial(observe, job.spec), (*preset[1:], *before[:2], frame)
-    yield "track: the whole frame", look, seen
-    given = (preset.hparams, before.scene, before.population, jax.jit(look)(*seen)[1])
-    yield "track: the subtrackers", functools.partial(default.update, job.spec), given
+    run = calibrated("track", inputs.scene, frames=slice(30))
+    tracker, spec = run.setup.tracker, run.calibration.spec
+    *_, last = scan(run.setup, run.calibration, run.source)
+    *_, (_, frame) = prepare_frames(run.calibration, run.source, slice(30))
+    numbers = run.setup.hparams, run.calibration.weights
+    assert tracker.observe
+    observe = functools.partial(tracker.observe, spec)
+    given = (*numbers, getattr(last.state, "view", None), frame)
+    yield "track: the whole frame", observe, given
+    given = (*numbers, with_view(last.state, None), jax.jit(observe)(*given)[1])
+    yield "track: the subtrackers", functools.partial(tracker.update, spec), given
 
     spec, hparams, weights = trackjax.tracker.load_preset("paper")
     frame = trackjax.make_frame(inputs.paper_frames(1)[0])
@@ -74,12 +72,10 @@ def _tracking(inputs: Inputs) -> Iterator[Stage]:
 
 
 def _following() -> Iterator[Stage]:
-    spec: Any
-    hparams: Any
-    spec, hparams, weights = load_preset()
+    spec, hparams, weights = trackjax.tracker.load_preset(command="follow")
     patch = np.zeros((1, spec.patch_size, spec.patch_size, 3), np.float32)
     yield "follow: backbone", features.run_backbone, (weights, patch)
-    count = VIEW_COUNT + spec.memory_size
+    count = AUGMENTATION_COUNT + spec.memory_size
     maps = jax.tree.map(
         lambda one: one.repeat(count, 0), jax.jit(features.run_backbone)(weights, patch)
     )
@@ -94,7 +90,7 @@ def _following() -> Iterator[Stage]:
             given,
         )
 
-    spec, _, weights = load_preset("paper")
+    spec, _, weights = trackjax.tracker.load_preset("paper", command="follow")
     stem, trunk, rest = (
         functools.partial(spec.network.run, method=part) for part in ("stem", "trunk", "head")
     )

@@ -12,12 +12,10 @@ import numpy as np
 import trackjax
 from experiments.peak_memory import peak_mb
 from experiments.speed.measuring import Inputs, Rows, seconds
+from trackjax.interface import Options
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.checks import open_sequence
-from trackjax.runner.follow import Options as FollowOptions
-from trackjax.runner.follow import follow_to_folder
-from trackjax.runner.track.folder import track_to_folder
-from trackjax.runner.track.options import Options as TrackOptions
+from trackjax.runner.record import run_to_folder
 from trackjax.training.learn_filters import learn_filters
 
 _SETTINGS = 16
@@ -60,24 +58,18 @@ def measure(inputs: Inputs) -> Rows:
 def _cases(inputs: Inputs) -> Iterator[tuple[str, Case]]:
     video, length = Path(str(inputs.scene.frames)), open_sequence(inputs.scene).length or 0
 
-    def track(varied: Any, count: int, **options: Any) -> Case:
-        chosen = TrackOptions(**options)
+    def case(command: str, path: Path, varied: Any, count: int, **options: Any) -> Case:
+        chosen = Options.of(command, **options)
         return Case(
-            "track", options, varied, count, lambda out: [*track_to_folder(video, out, chosen)]
+            command, options, varied, count, lambda out: [*run_to_folder(path, out, chosen)]
         )
+
+    track = functools.partial(case, "track", video)
 
     def follow(varied: Any, count: int, **options: Any) -> Case:
         assert target is not None
-        path, box = Path(str(target.frames)), read_target_boxes(target)[0]
-        chosen = FollowOptions(frames=slice(count), **options)
-        options |= {"box": box, "frames": chosen.frames}
-        return Case(
-            "follow",
-            options,
-            varied,
-            count,
-            lambda out: [*follow_to_folder(path, out, box, chosen)],
-        )
+        options |= {"box": read_target_boxes(target)[0], "frames": slice(count)}
+        return case("follow", Path(str(target.frames)), varied, count, **options)
 
     def learn(out: Path) -> Any:
         return learn_filters([video], out / "bank", **training)

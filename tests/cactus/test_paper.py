@@ -1,9 +1,6 @@
-import dataclasses
-
 import chex
 import jax
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -12,13 +9,9 @@ from tests.reference import cactus as reference
 from trackjax import make_frame, tracker
 from trackjax.cactus import paper
 from trackjax.io.annotations import read_objects
-from trackjax.io.frames import open_frames
 from trackjax.io.scenes import swarm_scene
 from trackjax.metrics.many import score_many
 from trackjax.metrics.paper import motionless_grid
-from trackjax.runner.stream import stream
-from trackjax.runner.track.jobs import set_up
-from trackjax.runner.track.options import Options
 
 SMALL = {"columns": 3, "rows": 2}
 step = jax.jit(tracker.step, static_argnums=0)
@@ -81,16 +74,15 @@ def test_a_vmapped_step_equals_single_steps(video, preset):
     assert np.abs(singles[0] - singles[1]).max() > 1
 
 
-def test_one_trace_a_sequence_and_any_chunk_size(video, preset):
-    chex.clear_trace_counter()
-    source = open_frames(video, 10)
-    job = set_up(preset, source, Options(preset="paper")).job
-    job = dataclasses.replace(job, step=chex.assert_max_traces(job.step, n=1))
-    chunked = pd.concat([chunk.rows for chunk in stream(job, source.read(), 4)], ignore_index=True)
-    whole = trackjax.track(video, preset="paper", changes=SMALL, fps=10, chunk_size=11)
+def test_the_pure_form_is_what_the_library_runs_at_any_chunk_size(video, preset):
+    calibration = tracker.calibrate(*preset, video, scale=0.5)
+    frames = tracker.read_frames(calibration, video)
+    state = tracker.init(*preset, None, jax.tree.map(lambda stacked: stacked[0], frames))
+    _, outputs = jax.jit(tracker.rollout, static_argnums=0)(*preset, state, frames)
+    whole = trackjax.track(video, preset="paper", changes=SMALL, scale=0.5, chunk_size=4)
     rows = whole.to_dataframe()
-    assert len(rows) == 11 * 6
-    assert_allclose(rows, chunked[rows.columns], atol=0.006)
+    assert rows["id"].tolist() == outputs.identity.ravel().tolist() == [1, 2, 3, 4, 5, 6] * 11
+    assert_allclose(rows["cx"], 2 * outputs.box[..., 0].ravel(), atol=0.02)
     assert set(whole.masks) == {1, 2, 3, 4, 5, 6}
 
 

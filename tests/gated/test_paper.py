@@ -5,15 +5,15 @@ import jax
 import numpy as np
 import pytest
 
+from trackjax import tracker
 from trackjax.frame import make_frame
 from trackjax.gated import adaptation
 from trackjax.gated.vggm import FROZEN_LAYERS
+from trackjax.geometry.boxes import to_corner
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.frames import open_frames
 from trackjax.io.sequences import find_sequences
 from trackjax.metrics.one import score_one
-from trackjax.runner.follow_setup import load_preset
-from trackjax.single import targets as tracker
 
 SMALL = {
     "candidates": 64,
@@ -30,7 +30,7 @@ SMALL = {
 
 @pytest.fixture(scope="module")
 def preset():
-    return load_preset("paper", SMALL)
+    return tracker.load_preset("paper", SMALL, command="follow")
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +47,9 @@ def run(preset, shared_data):
     )
     step, boxes = jax.jit(tracker.step, static_argnums=0), [truth[0]]
     for frame in rest:
-        state, estimate = step(*preset, state, frame)
-        boxes.append(estimate.box)
+        state, output = step(*preset, state, frame)
+        boxes.append(to_corner(output.box[0, :4]))
+    start, state = jax.tree.map(lambda targets: targets[0], (start, state))
     return start, state, np.array(boxes), truth
 
 
@@ -61,7 +62,7 @@ def test_a_real_clip_is_followed(run):
 def test_updates_change_every_layer_but_the_frozen_ones(preset, run):
     start, end, *_ = run
     network = preset.weights | end.adapted
-    for name, layer in load_preset("paper", SMALL).weights.items():
+    for name, layer in tracker.load_preset("paper", SMALL, command="follow").weights.items():
         if name in FROZEN_LAYERS:
             chex.assert_trees_all_equal(network[name], layer)
         else:

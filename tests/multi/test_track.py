@@ -1,13 +1,10 @@
 """The default preset through the library and the command, on small scenes of one shape."""
 
-import dataclasses
 import json
 import subprocess
 import sys
 
-import chex
 import cv2
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,9 +14,6 @@ import trackjax
 from trackjax.cli.main import main
 from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
-from trackjax.runner import record
-from trackjax.runner.track.jobs import set_up
-from trackjax.runner.track.options import Options
 
 # Compiling takes longer than tracking, so these share a process.
 pytestmark = [
@@ -99,21 +93,6 @@ def test_summary_and_masks_describe_each_track(tracks):
 def test_the_chunk_size_changes_nothing(street, tracks):
     chunked = trackjax.track(street, fps=25, pixels_per_mm=10, chunk_size=7)
     pd.testing.assert_frame_equal(chunked.to_dataframe(), tracks.to_dataframe(), check_exact=True)
-
-
-def test_a_full_array_grows_and_drops_nothing(street, tracks):
-    source = open_frames(street, 25)
-    setup = set_up(trackjax.tracker.load_preset(), source, Options())
-    state = setup.job.state
-    few = jax.tree.map(lambda leaf: leaf[:3], state.population.subtrackers)
-    small = state._replace(population=state.population._replace(subtrackers=few))
-    chunks = list(record.stream(dataclasses.replace(setup.job, state=small), setup.frames, 7))
-    assert len(chunks[-1].state.population.subtrackers.serial) == 6
-    chex.assert_tree_all_finite(chunks[-1].state.population)
-    last = chunks[-1].rows.query("frame == 119 and id > 0").sort_values("cx")
-    expected = tracks.to_dataframe().query("frame == 119").sort_values("cx")
-    # A state of another size rounds differently, which moves the lattices onto other pixels.
-    assert_allclose(last[["cx", "cy", "width"]], expected[["cx", "cy", "width"]], atol=1)
 
 
 def test_an_object_that_hides_is_filled_in_and_keeps_its_identity():
@@ -214,25 +193,6 @@ def test_the_command_writes_every_output_in_source_frames(street, tmp_path, caps
     assert (out / "tracks.csv").stat().st_mtime_ns == before
 
 
-def test_an_interrupted_run_resumes_to_the_same_bytes(street, tmp_path, monkeypatch):
-    write_video(tmp_path / "video.mp4", street, 25, crf=10)
-    command = ["track", str(tmp_path / "video.mp4"), "--causal"]
-    assert main([*command, f"--out={tmp_path / 'whole'}"]) == 0
-    stream = record.stream
-
-    def interrupted(*arguments, **options):
-        yield next(stream(*arguments, **options))
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(record, "CHECKPOINT_SECONDS", 0)
-        patch.setattr(record, "stream", interrupted)
-        assert main([*command, f"--out={tmp_path / 'broken'}"]) == 130
-    assert main([*command, f"--out={tmp_path / 'broken'}"]) == 0
-    whole, broken = ((tmp_path / name / "tracks.csv").read_bytes() for name in ("whole", "broken"))
-    assert whole == broken
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -247,7 +207,7 @@ def test_an_interrupted_run_resumes_to_the_same_bytes(street, tmp_path, monkeypa
         ("a.png --scale=0", "above 0"),
         ("a.png --frames=5", "A:B"),
         ("a.png --objects=2 --causal", "look ahead"),
-        ("a.png --objects=2 --preset=paper", "no hints"),
+        ("a.png --objects=2 --preset=paper", "takes no objects"),
         ("a.png --mask=small.png", "the mask is 8x8"),
         ("a.png --mask=a.png", "all black"),
         ("a.png --box=500,0,10,10", "off the frame"),

@@ -48,20 +48,20 @@ def step(spec, hparams, state, patch, uniform):
     bounds = to_blocks(hidden, pooling).cumsum(-1)
     unit = (bounds <= uniform(bounds.shape[:3])[..., None]).sum(-1, keepdims=True)
     on = to_maps(np.float32(unit == np.arange(pooling**2)), pooling)
-    dream = sum(signal.fftconvolve(*pair) for pair in zip(on, filters, strict=True))
-    dream = np.pad(dream, (0, len(visible) - len(dream)))
-    dreamt = hidden_probabilities(filters, biases, dream, sigma, pooling)
+    reconstruction = sum(signal.fftconvolve(*pair) for pair in zip(on, filters, strict=True))
+    reconstruction = np.pad(reconstruction, (0, len(visible) - len(reconstruction)))
+    negative = hidden_probabilities(filters, biases, reconstruction, sigma, pooling)
 
     before, after = (
         np.stack([correlate(image, each, spec.size) for each in maps]) / maps[0].size
-        for image, maps in ((visible, hidden), (dream, dreamt))
+        for image, maps in ((visible, hidden), (reconstruction, negative))
     )
     norms = np.linalg.norm(after - before, axis=(1, 2), keepdims=True)
     clipped = (after - before) * hparams.gradient_limit / np.maximum(norms, hparams.gradient_limit)
     active = hidden.mean((1, 2))
     gradients = (
         clipped + hparams.weight_decay * filters,
-        dreamt.mean((1, 2)) - active + hparams.sparsity_gain * (active - hparams.sparsity),
+        negative.mean((1, 2)) - active + hparams.sparsity_gain * (active - hparams.sparsity),
     )
     momentum = hparams.first_momentum if progress < hparams.warm_up else hparams.momentum
     decay = hparams.final_rate + (1 - hparams.final_rate) * np.cos(np.pi / 2 * progress) ** 2

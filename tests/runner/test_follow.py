@@ -21,9 +21,8 @@ from trackjax.io.annotations import read_target_boxes
 from trackjax.io.sequences import find_sequences
 from trackjax.metrics.one import score_one
 from trackjax.metrics.scoring import score
-from trackjax.runner.follow_setup import load_preset
 from trackjax.single.heads import box_head, location_head
-from trackjax.single.learning import score_lessons
+from trackjax.single.learning import score_targets
 
 WIDTH, HEIGHT = 352, 288
 
@@ -185,14 +184,15 @@ def test_the_kept_scores_are_those_of_the_present_heads_on_the_remembered_frames
     follower.init(SCENE[0], GROWING[0])
     for image in SCENE[1:]:
         follower.update(image)
-    state, (spec, hparams, _) = follower._state, load_preset()
+    state = jax.tree.map(lambda targets: targets[0], follower._state)
+    spec, hparams, _ = trackjax.tracker.load_preset(command="follow")
     assert state.memory.written > spec.memory_size
 
     @jax.jit
     def afresh(state):
         given = state.memory.pyramid, state.memory.boxes
         return [
-            score_lessons(head(spec, hparams), fit.filters, *given)
+            score_targets(head(spec, hparams), fit.filters, *given)
             for head, fit in [(location_head, state.location), (box_head, state.shape)]
         ]
 

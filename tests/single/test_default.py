@@ -8,7 +8,7 @@ from trackjax.io.backbone import load_gate
 from trackjax.single import heads, learning, search
 from trackjax.single.colour import add_colour, count_colours
 from trackjax.single.features import GATE, STRIDES, join
-from trackjax.single.memory import VIEW_COUNT, first_views, remember, shares, start_memory
+from trackjax.single.memory import AUGMENTATION_COUNT, augment, remember, shares, start_memory
 from trackjax.single.settings import Hparams, Spec
 
 SPEC, HPARAMS = Spec(patch_size=65, box_bins=2, memory_size=2), Hparams()
@@ -24,7 +24,7 @@ def random_pyramid(seed, channels=3):
 def test_separable_scores_equal_pooling_each_box():
     head, pyramid = heads.box_head(SPEC, HPARAMS), random_pyramid(0)
     filters = {name: np.random.default_rng(1).normal(size=(3, 2, 2)) for name in head.layers}
-    lattices, _ = jax.jit(jax.vmap(head.lesson))(BOXES)
+    lattices, _ = jax.jit(jax.vmap(head.targets))(BOXES)
     scores = jax.jit(heads.score, static_argnums=0)(head, filters, pyramid, lattices)
     box = np.array(lattices)[:, 1, [0, 1], [30, 8]].ravel()
     x, y = box[:2, None] + head.context * box[2:, None] * ((np.arange(200) + 0.5) / 200 - 0.5)
@@ -40,7 +40,7 @@ def test_conjugate_gradients_reach_the_ridge_solution():
     head, pyramid = heads.box_head(SPEC, HPARAMS._replace(box_ridge=1e-2)), random_pyramid(0)
     fit = jax.jit(lambda: learning.fit_afresh(head, pyramid, BOXES, 60))()
     flat, unflatten = jax.flatten_util.ravel_pytree(fit.filters)
-    lattices, labels = jax.jit(jax.vmap(head.lesson))(BOXES)
+    lattices, labels = jax.jit(jax.vmap(head.targets))(BOXES)
 
     def predict(flat):
         return heads.total(heads.score(head, unflatten(flat), pyramid, lattices)).ravel()
@@ -54,11 +54,11 @@ def test_conjugate_gradients_reach_the_ridge_solution():
 
 def test_the_mmd_term_holds_a_head_near_its_start():
     head, later = heads.box_head(SPEC, HPARAMS), random_pyramid(1)
-    lattices, _ = jax.jit(jax.vmap(head.lesson))(BOXES)
+    lattices, _ = jax.jit(jax.vmap(head.targets))(BOXES)
 
     def drift(weight):
         fit = learning.fit_afresh(head, random_pyramid(0), BOXES, 10)
-        fit = fit._replace(scores=learning.score_lessons(head, fit.filters, later, BOXES))
+        fit = fit._replace(scores=learning.score_targets(head, fit.filters, later, BOXES))
         fit = jax.lax.fori_loop(
             0,
             30,
@@ -86,7 +86,7 @@ def test_a_zero_gate_changes_nothing_and_the_shipped_one_changes_layer_3():
 def test_each_view_of_the_first_frame_has_the_target_in_its_box():
     y, x = np.mgrid[-32:33, -32:33]
     patch = np.repeat((np.hypot(x / 8, y / 16) <= 1)[..., None] * 255.0, 3, -1)
-    for view, box in zip(*jax.jit(first_views)(HPARAMS, patch, np.array([16.0, 32])), strict=True):
+    for view, box in zip(*jax.jit(augment)(HPARAMS, patch, np.array([16.0, 32])), strict=True):
         inside = np.stack([x, y], -1)[np.asarray(view[..., 0] > 127)]
         np.testing.assert_allclose([*inside.mean(0), *4 * inside.std(0)], box, atol=1)
 
@@ -101,20 +101,22 @@ def test_the_colour_channel_marks_the_targets_colour():
 
 
 def test_memory_drops_its_oldest_frame_and_keeps_the_first():
-    views = {"layer1": np.zeros((VIEW_COUNT, 1, 1, 1))}
-    memory = start_memory(SPEC, views, np.ones((VIEW_COUNT, 4)))
+    views = {"layer1": np.zeros((AUGMENTATION_COUNT, 1, 1, 1))}
+    memory = start_memory(SPEC, views, np.ones((AUGMENTATION_COUNT, 4)))
     for value, wanted in [(1, True), (2, True), (3, False), (4, True)]:
         maps = {"layer1": np.full((1, 1, 1, 1), value)}
         memory = remember(HPARAMS, memory, maps, BOXES[0], np.bool_(wanted))
-    assert memory.pyramid["layer1"].ravel().tolist() == [0] * VIEW_COUNT + [4, 2]
+    assert memory.pyramid["layer1"].ravel().tolist() == [0] * AUGMENTATION_COUNT + [4, 2]
     weights = shares(memory, 0.3)
-    assert weights.sum() == pytest.approx(1) and weights[:VIEW_COUNT].sum() >= 0.3
+    assert weights.sum() == pytest.approx(1) and weights[:AUGMENTATION_COUNT].sum() >= 0.3
     assert weights[-1] == pytest.approx(HPARAMS.memory_decay * weights[-2])
 
 
 def test_a_lost_target_is_sought_at_home_and_in_time_everywhere():
     box, size = np.array([50.0, 60, 40, 40]), np.array([640.0, 360])
-    centres, _ = jax.vmap(search.plan, (None, None, 0, None))(HPARAMS, box, np.arange(300), size)
+    centres, _ = jax.vmap(search.choose_region, (None, None, 0, None))(
+        HPARAMS, box, np.arange(300), size
+    )
     np.testing.assert_array_equal(centres[::2], [box[:2]] * 150)
     assert np.abs(centres[:10] - box[:2]).max() < 60
     assert np.histogram2d(*centres.T, (5, 3), [(0, 640), (0, 360)])[0].all()

@@ -12,9 +12,7 @@ from trackjax import make_frame, tracker
 from trackjax.filters import crbm
 from trackjax.gated import pretraining
 from trackjax.io.scenes import swarm_scene
-from trackjax.runner.follow_setup import load_preset
 from trackjax.runner.stream import as_arrays
-from trackjax.single import targets as follower
 from trackjax.sweeps.lanes import stack
 
 SCENE = swarm_scene(4, 12, 64)
@@ -51,9 +49,9 @@ def track_case(preset, changes):
 
 def follow_case(preset, changes, last):
     """The last step is one that learns."""
-    loaded = load_preset(preset, changes)
-    state = jax.jit(follower.init, static_argnums=0)(*loaded, KEY, FRAMES[0], (20, 20, 16, 16))
-    return follower.step, *loaded, state, FRAMES[1:last]
+    loaded = tracker.load_preset(preset, changes, command="follow")
+    state = jax.jit(tracker.init, static_argnums=0)(*loaded, KEY, FRAMES[0], (20, 20, 16, 16))
+    return tracker.step, *loaded, state, FRAMES[1:last]
 
 
 def crbm_step(spec, hparams, weights, state, patch):
@@ -106,11 +104,11 @@ def test_the_other_steps_lower_for_accelerators():
     batch = np.zeros((1, 320, 320, 3), np.uint8), np.zeros(1, np.int32)
     assert_lowers(functools.partial(pretraining.train_step, recipe), training, KEY, *batch)
     box = np.float32([20, 20, 16, 16])
-    for spec, *numbers in (load_preset("default"), load_preset("paper")):
-        init = functools.partial(follower.init, spec)
+    for spec, *numbers in (tracker.load_preset(n, command="follow") for n in ("default", "paper")):
+        init = functools.partial(tracker.init, spec)
         assert_lowers(init, *numbers, KEY, FRAMES[0], box)
         state = jax.eval_shape(init, *numbers, KEY, FRAMES[0], box)
-        assert_lowers(functools.partial(follower.step, spec), *numbers, state, FRAMES[1])
+        assert_lowers(functools.partial(tracker.step, spec), *numbers, state, FRAMES[1])
     spec, *numbers = tracker.load_preset("default", {"moving_camera": True})
     state = jax.eval_shape(functools.partial(tracker.init, spec), *numbers, KEY, FRAMES[0])
     assert_lowers(functools.partial(tracker.step, spec), *numbers, state, FRAMES[1])

@@ -13,12 +13,12 @@ import pytest
 import trackjax
 from tests.processes import run_as_two_processes
 from trackjax.cli.main import main
-from trackjax.errors import InputError, Unworkable
+from trackjax.errors import InputError
 from trackjax.filters.bank import respond
 from trackjax.io.banks import load_bank
 from trackjax.io.scenes import swarm_scene, write_scene
 from trackjax.metrics.scoring import score
-from trackjax.sweeps import batches, track
+from trackjax.sweeps import run, trackers
 from trackjax.sweeps.folder import SweepFolder
 
 SMALL = {"columns": 3, "rows": 3, "stride": 2, "shape_radius": 5}
@@ -80,7 +80,7 @@ def test_the_table_is_tidy_and_the_best_flags_repeat_its_run(data, swept, tmp_pa
 @together
 def test_a_finished_sweep_is_read_back_and_never_replaced(data, swept, monkeypatch):
     result, out = swept
-    monkeypatch.delattr(track.TrackSweep, "run")
+    monkeypatch.delattr(trackers.TrackerSweep, "run")
     pd.testing.assert_frame_equal(sweep(data, out=out, keep=True).table, result.table)
     with pytest.raises(InputError, match="finished run that differs in varied"):
         sweep(data, {"shape_gain": [0.1]}, out, keep=True)
@@ -115,44 +115,22 @@ def test_an_interrupted_sweep_repeats_no_row_and_loses_none(data, swept, tmp_pat
 
 @together
 def test_a_sweep_traces_once_and_halves_batches_that_do_not_fit(data, swept, monkeypatch):
-    traces, widths, combine = [], [], track.combine
+    traces, widths, run_lanes = [], [], trackers._run_lanes
 
     def counted(bank, image, stride):
         traces.append(None)
         return respond(bank, image, stride)
 
-    def combine_under_a_cap(jobs, source, width, most_bytes):
-        widths.append(width)
-        return combine(jobs, source, width, 1 if width > 3 else most_bytes)
+    def run_under_a_cap(runs, batch):
+        widths.append(batch.width)
+        return run_lanes(runs, batch._replace(most_bytes=1) if batch.width > 3 else batch)
 
     table = sweep(data, changes=SMALL | {"features": counted}).table
     assert len(traces) == 2  # `init` asks for the maps' shape, and `step` makes them
     assert_same_scores(table, swept[0].table)
-    monkeypatch.setattr(track, "combine", combine_under_a_cap)
+    monkeypatch.setattr(trackers, "_run_lanes", run_under_a_cap)
     assert_same_scores(sweep(data).table, swept[0].table)
-    assert widths == [5, 3, 3, 3, 3] and 1e8 < batches.memory_budget() < 1e13
-
-
-@together
-def test_a_setting_that_cannot_run_spoils_no_other(data, swept, monkeypatch):
-    make_job = track.jobs.make_job
-
-    def sabotage(preset, *rest):
-        if preset.hparams.shape_gain == 0.3:
-            raise Unworkable("too crowded")
-        job = make_job(preset, *rest)
-        nan = job.hparams._replace(shape_gain=np.nan)
-        return (
-            job if preset.hparams.shape_gain != 0.9 else type(job)(**vars(job) | {"hparams": nan})
-        )
-
-    monkeypatch.setattr(track.jobs, "make_job", sabotage)
-    result = sweep(data / "=1+1")
-    assert result.table["status"].tolist() == ["ok", "too crowded", "ok", "ok", "diverged"]
-    assert result.best["shape_gain"] in (0.1, 0.5, 0.7)
-    assert_same_scores(
-        result.table.iloc[[0, 2, 3]], swept[0].table[1::2].reset_index().iloc[[0, 2, 3]]
-    )
+    assert widths == [5, 3, 3, 3, 3] and 1e8 < run.memory_budget() < 1e13
 
 
 def command(data, out):

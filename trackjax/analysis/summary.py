@@ -42,7 +42,7 @@ class Summary:
             if (moved := abs(place - path.place)) >= still:
                 path.place, path.distance = place, path.distance + moved
 
-    def table(self, pixels_per_mm: float | None) -> pd.DataFrame:
+    def table(self, pixels_per_mm: float | None, causal: bool = False) -> pd.DataFrame:
         """The rows of `summary.csv`."""
         records = [
             (
@@ -63,4 +63,4 @@ class Summary:
         if pixels_per_mm:
             table["distance_mm"] = table["distance_px"] / pixels_per_mm
             table["speed_mm_s"] = table["speed_px_s"] / pixels_per_mm
-        return table.round(6)
+        return table.round(6).assign(causal=causal)

@@ -11,11 +11,15 @@ from jaxtyping import Array, Bool, Float, Int, UInt8
 from trackjax.cactus import detection, histograms, sef
 from trackjax.cactus.competition import compete
 from trackjax.cactus.sef import Sef
+from trackjax.errors import InputError
 from trackjax.filters.bank import FilterBank, respond
 from trackjax.frame import Frame
 from trackjax.geometry import windows
 from trackjax.geometry.moments import moments, normalise, offsets, oriented_box
+from trackjax.output import Output, numbered, one_object
 from trackjax.settings import Amount, Part, Positive
+
+MOST_SUBTRACKERS = 4096
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +42,12 @@ class Spec:
     """How many features make up a detection map."""
     features: Callable[[FilterBank, Array, int], Array] = respond
     """Maps (bank, image, stride) to feature maps of shape (rows, columns, features)."""
+
+    def __post_init__(self) -> None:
+        if self.columns * self.rows > MOST_SUBTRACKERS:
+            raise InputError(
+                f"columns times rows is past the limit of {MOST_SUBTRACKERS} subtrackers"
+            )
 
     @property
     def window(self) -> int:
@@ -94,17 +104,6 @@ class Contest(NamedTuple):
     """Of each position, C."""
 
 
-class Output(NamedTuple):
-    """One subtracker's result; `step` stacks them."""
-
-    box: Float[Array, "5"]
-    """cx, cy, width, height and degrees, in pixels."""
-    confidence: Float[Array, ""]
-    """The mean of the owned detection map under the learned shape."""
-    mask: Float[Array, "extent extent"]
-    """The learned shape with a peak of 1, in cells round the box's centre."""
-
-
 def init(spec: Spec, hparams: Hparams, weights: FilterBank, key: Array, frame: Frame) -> Subtracker:
     """Subtrackers at rest on a regular grid. Nothing is random, so `key` is unused."""
     height, width, features = jax.eval_shape(lambda: observe(spec, hparams, weights, frame)).shape
@@ -135,10 +134,15 @@ def observe(
 def update(
     spec: Spec, hparams: Hparams, state: Subtracker, binned: UInt8[Array, "height width features"]
 ) -> tuple[Subtracker, Output]:
-    """Measures, then corrects each subtracker in its own window."""
+    """Measures, then corrects each subtracker in its own window.
+
+    The confidence is the mean of the owned detection map under the learned shape. The mask is that
+    shape with a peak of 1, in cells round the box's centre.
+    """
     contest, found = measure(spec, hparams, state, binned)
     correct = jax.vmap(_correct, (None, None, None, 0, 0, 0))
-    return correct(spec, hparams, jnp.array(binned.shape[1::-1]), state, contest, found)
+    state, output = correct(spec, hparams, jnp.array(binned.shape[1::-1]), state, contest, found)
+    return state, numbered(output)
 
 
 def measure(
@@ -212,9 +216,8 @@ def _correct(
         normalise(windows.recentre(shape, drift)),
     )
     target = detection.learn_target(previous.target, found.target, hparams.target_memory)
-    return Subtracker(posterior, target), Output(
-        box, (shape * detected).sum(), sef.to_peak(posterior.shape)
-    )
+    output = one_object(box, (shape * detected).sum())._replace(mask=sef.to_peak(posterior.shape))
+    return Subtracker(posterior, target), output
 
 
 def _in_frame(centre: Int[Array, "2"], size: int, grid: Int[Array, "2"]) -> Bool[Array, "_ _"]:

@@ -23,17 +23,11 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(arguments: list[str], values: flags.FlagValues) -> None:
     if arguments:
         raise InputError(f"demo takes no input, so not {arguments[0]!r}; see `trackjax track`")
+    from trackjax.interface import Options
     from trackjax.metrics.report import format_scores
     from trackjax.runner.demo import demo
-    from trackjax.runner.track.options import Options
 
-    options = Options(
-        preset=values.preset,
-        changes=shared_flags.parse_settings(values.set),
-        filters=values.filters,
-        frames=shared_flags.parse_frames(values.frames),
-        seed=values.seed,
-    )
+    options = Options.of("track", **shared_flags.keywords(values, "track"))
     out = Path(shared_flags.required(values, "out"))
     record, scores = demo(out, options, values.overwrite)
     announce(record)

@@ -18,33 +18,21 @@ from trackjax.errors import InputError
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    shared_flags.define(values, "out", "preset", "set", "weights", "seed", "overlay", "overwrite")
-    shared_flags.define(values, "frames", "scale", "fps", "pixels_per_mm", "box")
+    shared_flags.define(values, "out", "overlay", "overwrite", *shared_flags.OPTIONS["follow"])
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
     if len(arguments) != 1:
         raise InputError(f"follow takes one video, sequence or data set, not {len(arguments)}")
     out = Path(shared_flags.required(values, "out"))
-    boxes = [shared_flags.parse_box(text) for text in values.box]
-    from trackjax.runner.follow import Options, follow_to_folder
+    path, keywords = Path(arguments[0]), shared_flags.keywords(values, "follow")
+    from trackjax.interface import Options
+    from trackjax.runner.record import Outputs, run_to_folder
 
-    options = Options(
-        preset=values.preset,
-        changes=shared_flags.parse_settings(values.set),
-        weights=values.weights,
-        frames=shared_flags.parse_frames(values.frames),
-        scale=values.scale,
-        fps=values.fps,
-        pixels_per_mm=values.pixels_per_mm,
-        seed=values.seed,
-    )
-    path = Path(arguments[0])
-    if not boxes and sys.stdin.isatty():
-        boxes = _ask(path, options.frames)
-    for record in follow_to_folder(
-        path, out, boxes or None, options, values.overlay, values.overwrite
-    ):
+    if "box" not in keywords and sys.stdin.isatty():
+        keywords["box"] = _ask(path, keywords["frames"]) or None
+    outputs = Outputs(overlay=values.overlay, overwrite=values.overwrite)
+    for record in run_to_folder(path, out, Options.of("follow", **keywords), outputs):
         speed = f"{record['frames_per_second']:g} frames/s"
         print(
             f"{record['sequence']}: {record['frame_count']} frames, "

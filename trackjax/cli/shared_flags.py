@@ -43,8 +43,16 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("exclude", flags.DEFINE_list, [], "Sequences to leave out, besides OTB's."),
     ("keep_otb", flags.DEFINE_bool, False, "Learn from sequences named as OTB-100's footage too."),
     ("overlay", flags.DEFINE_bool, False, "Also write overlay.mp4."),
+    ("save_masks", flags.DEFINE_bool, False, "Also write masks/: a label image for each frame."),
     ("overwrite", flags.DEFINE_bool, False, "Replace a finished result, on success."),
 ]
+_COMMON = ["preset", "set", "seed", "frames", "scale", "fps", "pixels_per_mm", "box"]
+OPTIONS = {
+    "track": [*_COMMON, "filters", "causal", "object_size", "objects", "mask"],
+    "follow": [*_COMMON, "weights"],
+    "learn-filters": ["set", "seed", "frames", "scale", "size"],
+}
+"""The flags that decide each command's result, which a sweep of it takes too."""
 
 
 def define(values: flags.FlagValues, *names: str) -> None:
@@ -52,6 +60,17 @@ def define(values: flags.FlagValues, *names: str) -> None:
     for name, definer, default, text in _FLAGS:
         if name in names:
             definer(name, default, text, flag_values=values)
+
+
+def keywords(values: flags.FlagValues, command: str) -> dict[str, Any]:
+    """Those of a command's `OPTIONS` that were given, as the library takes them."""
+    given: dict[str, Any] = {
+        n: values[n].value for n in OPTIONS[command] if n in values and values[n].present
+    }
+    if "box" in given:
+        given["box"] = list(map(parse_box, given["box"]))
+    changes, frames = parse_settings(given.pop("set", [])), parse_frames(given.get("frames"))
+    return given | {"changes": changes, "frames": frames}
 
 
 def required(values: flags.FlagValues, name: str) -> str:

@@ -12,19 +12,14 @@ from typing import Any
 
 from absl import flags
 
-from trackjax.cli import shared_flags, track
+from trackjax.cli import shared_flags
 from trackjax.errors import InputError
 
-_COMMON = ["seed", "scale"]
-_OWN_FLAGS = {
-    "track": [*_COMMON, "preset", "filters", "fps", "pixels_per_mm", *track.HINTS, "box"],
-    "follow": [*_COMMON, "preset", "weights", "fps", "pixels_per_mm", "box"],
-    "learn-filters": [*_COMMON, "size"],
-}
+_OWN_FLAGS = shared_flags.OPTIONS
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    shared_flags.define(values, "out", "set", "frames", "overwrite")
+    shared_flags.define(values, "out", "overwrite")
     shared_flags.define(values, *{name for names in _OWN_FLAGS.values() for name in names})
     text = "NAME=A,B,C, NAME=lin:LOW:HIGH:COUNT or NAME=log:LOW:HIGH:COUNT; may repeat."
     flags.DEFINE_multi_string("vary", [], text, flag_values=values)
@@ -72,8 +67,4 @@ def _options(command: str, values: flags.FlagValues, vary: dict[str, str]) -> di
     # A seed beside varied seeds still has a use: it draws a random search.
     if both := sorted(given & set(vary) - {"seed"}):
         raise InputError(f"{both[0]} is both set and varied")
-    options = {name: values[name].value for name in given - {"box"}}
-    if boxes := [shared_flags.parse_box(text) for text in values.box]:
-        options["boxes" if command == "track" else "box"] = boxes
-    frames = shared_flags.parse_frames(values.frames)
-    return options | {"changes": shared_flags.parse_settings(values.set), "frames": frames}
+    return shared_flags.keywords(values, command)

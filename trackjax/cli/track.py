@@ -17,32 +17,22 @@ from absl import flags
 from trackjax.cli import shared_flags
 from trackjax.errors import InputError
 
-HINTS = ["causal", "object_size", "objects", "mask"]
-
 
 def define_flags(values: flags.FlagValues) -> None:
-    shared_flags.define(values, "out", "preset", "set", "filters", "seed", "overlay", "overwrite")
-    shared_flags.define(values, "frames", "scale", "fps", "pixels_per_mm")
-    shared_flags.define(values, *HINTS, "box")
+    shared_flags.define(values, "out", "overlay", "save_masks", "overwrite")
+    shared_flags.define(values, *shared_flags.OPTIONS["track"])
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
     if len(arguments) != 1:
         raise InputError(f"track takes one video, sequence or data set, not {len(arguments)}")
     out = Path(shared_flags.required(values, "out"))
-    from trackjax.runner.track.folder import track_to_folder
-    from trackjax.runner.track.options import Options
+    keywords = shared_flags.keywords(values, "track")
+    from trackjax.interface import Options
+    from trackjax.runner.record import Outputs, run_to_folder
 
-    plain = ["preset", "filters", "seed", "scale", "fps", "pixels_per_mm", *HINTS]
-    options = Options(
-        **{name: getattr(values, name) for name in plain},
-        changes=shared_flags.parse_settings(values.set),
-        frames=shared_flags.parse_frames(values.frames),
-        boxes=[shared_flags.parse_box(text) for text in values.box] or None,
-    )
-    for record in track_to_folder(
-        Path(arguments[0]), out, options, values.overlay, values.overwrite
-    ):
+    outputs = Outputs(values.overlay, values.save_masks, values.overwrite)
+    for record in run_to_folder(Path(arguments[0]), out, Options.of("track", **keywords), outputs):
         announce(record)
     print(f"results in {out}")
 

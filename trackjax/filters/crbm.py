@@ -168,17 +168,19 @@ def step(
 
     visible = patch * jnp.sqrt(hparams.input_variance)
     hidden = hidden_probabilities(model, visible, sigma, spec.pooling)
-    dream = visible_mean(model, sample_hidden(key, hidden, spec.pooling), len(patch))
+    reconstruction = visible_mean(model, sample_hidden(key, hidden, spec.pooling), len(patch))
     seen = statistics(visible, hidden, spec.size)
-    dreamt = statistics(dream, hidden_probabilities(model, dream, sigma, spec.pooling), spec.size)
+    negative = statistics(
+        reconstruction, hidden_probabilities(model, reconstruction, sigma, spec.pooling), spec.size
+    )
 
     gradient = Model(
-        _clip(dreamt.filters - seen.filters, hparams.gradient_limit)
+        _clip(negative.filters - seen.filters, hparams.gradient_limit)
         + hparams.weight_decay * model.filters,
-        dreamt.biases - seen.biases + hparams.sparsity_gain * (seen.biases - hparams.sparsity),
+        negative.biases - seen.biases + hparams.sparsity_gain * (seen.biases - hparams.sparsity),
     )
     updates, optimiser = _optimiser(hparams, progress).update(gradient, state.optimiser)
-    error = ((dream - visible) ** 2).mean() / hparams.input_variance
+    error = ((reconstruction - visible) ** 2).mean() / hparams.input_variance
     model = optax.apply_updates(model, updates)
     model = model._replace(filters=jax.vmap(recentre, (0, None))(model.filters, hparams.off_centre))
     return State(model, optimiser, state.steps_taken + 1), Info(error, seen.biases)

@@ -11,10 +11,10 @@ from trackjax.branching import when
 from trackjax.frame import Frame
 from trackjax.gated import sampling
 from trackjax.gated.adaptation import adapting_layers, run_head, take, update
-from trackjax.gated.estimate import Estimate
 from trackjax.gated.settings import Hparams, Spec
 from trackjax.gated.vggm import Params, Trunk
-from trackjax.geometry.boxes import Box, Boxes, confine, from_corner, overlap, to_corner
+from trackjax.geometry.boxes import Box, Boxes, confine, from_corner, overlap
+from trackjax.output import Output, one_object
 
 _CROPS_AT_ONCE = 4  # conv1's maps then stay in a CPU's cache
 _LATER_NEGATIVE_OVERLAP = 0.3  # stricter than at first, since the box is now only an estimate
@@ -28,7 +28,7 @@ class Memory(NamedTuple):
 
 
 class State(NamedTuple):
-    """What the tracker knows of its target."""
+    """One target's state."""
 
     box: Box
     first_size: Float[Array, "2"]
@@ -75,7 +75,7 @@ def init(
 
 def step(
     spec: Spec, hparams: Hparams, weights: Params, state: State, frame: Frame
-) -> tuple[State, Estimate]:
+) -> tuple[State, Output]:
     """Moves to the mean of the best candidates, remembers some of them, and at times learns."""
     key = jax.random.fold_in(jax.random.wrap_key_data(state.key), frame.index)
     search_key, update_key = jax.random.split(key)
@@ -104,7 +104,7 @@ def step(
         failed_lately=state.failed_lately | ~found,
     )
     state = _learn_if_due(spec, hparams, weights, state, update_key, frame.index)
-    return state, Estimate(to_corner(box), jax.nn.sigmoid(score), found)
+    return state, one_object(box, jax.nn.sigmoid(score), found)
 
 
 def _run_trunk(spec: Spec, weights: Params, frame: Frame, boxes: Boxes) -> Trunk:

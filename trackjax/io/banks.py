@@ -43,3 +43,10 @@ def checked_bank(filters: np.ndarray, origin: str | Path) -> FilterBank:
     if not (np.isfinite(filters).all() and filters.any()):
         raise InputError(f"{origin} is damaged: its filters are NaN, infinite or all zero")
     return FilterBank(jax.device_put(filters))
+
+
+def choose_bank(given: str | Path | FilterBank) -> FilterBank:
+    """A bank from its name or file, or a checked copy of one that is in memory."""
+    if isinstance(given, FilterBank):
+        return checked_bank(np.asarray(given.filters), "the given bank")
+    return load_bank(given)

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from trackjax.errors import InputError
-from trackjax.io.frames import FrameSource, open_frames
+from trackjax.io.frames import FrameSource, Source, open_frames
 from trackjax.io.sequences import Sequence, find_sequences
 
 _LONGEST_SIDE = 10
@@ -35,6 +35,22 @@ def open_sequence(sequence: Sequence, fps: float | None = None) -> FrameSource:
     if sequence.frames is None:
         raise InputError(f"{sequence.name} has annotations but no frames")
     return open_frames(sequence.frames, fps or sequence.fps)
+
+
+def as_sequence(source: Source | Sequence) -> Source | Sequence:
+    """The only sequence at a path. Frames in memory stay as they are."""
+    return only_sequence(source) if isinstance(source, str | os.PathLike) else source
+
+
+def open_any(source: Source | Sequence, fps: float | None = None) -> FrameSource:
+    """The frames of a path, a sequence, an array or an iterable."""
+    found = as_sequence(source)
+    return open_sequence(found, fps) if isinstance(found, Sequence) else open_frames(found, fps)
+
+
+def zoom_of(source: FrameSource, scale: float) -> Float[np.ndarray, "2"]:
+    """Working pixels in a source pixel, along x and y, as `resize` rounds them."""
+    return np.array([max(1, round(side * scale)) / side for side in (source.width, source.height)])
 
 
 def check_boxes(given: Any, width: int, height: int) -> Float[np.ndarray, "targets 4"]:

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trackjax.columns import BOX, SHIFT
+from trackjax.columns import BOX
 
 COLUMNS = ["frame", "time_s", "id", *BOX, "confidence"]
+OPTIONAL = ["filled", "parent", "region"]
+"""The columns that follow those, if a tracker gives them."""
 LENGTHS = BOX[:4]
 _DECIMALS = {**dict.fromkeys(BOX, 2), "time_s": 6, "confidence": 3}
 _ROWS_AT_ONCE = 20_000
@@ -16,7 +18,7 @@ _ROWS_AT_ONCE = 20_000
 
 def tidy(rows: pd.DataFrame, pixels_per_mm: float | None = None) -> pd.DataFrame:
     """Rows as users get them: the standard columns first, rounded, and millimetres if asked."""
-    rows = rows[COLUMNS + [name for name in rows if name not in COLUMNS + SHIFT]]
+    rows = rows[COLUMNS + [name for name in OPTIONAL if name in rows]]
     rows = rows.astype(dict.fromkeys(_DECIMALS, float)).round(_DECIMALS)
     if pixels_per_mm is not None:
         rows = rows.join((rows[LENGTHS] / pixels_per_mm).round(6).add_suffix("_mm"))

@@ -1,11 +1,11 @@
 """A run's folder: one writer at a time, resumable, and finished results appear only when whole."""
 
-import importlib.metadata
 import io
 import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,14 +15,15 @@ import pandas as pd
 
 from trackjax.errors import InputError
 from trackjax.io.atomic import commit, replacing
+from trackjax.io.mask_folder import MASK_NAME
+from trackjax.provenance import CODE
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
-_RELEASE = importlib.metadata.version("trackjax")
 
 
 class RowLog:
-    """A tracker's raw rows on disk, which can be read any number of times, a chunk at a time."""
+    """Rows on disk, which can be read any number of times, a chunk at a time."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -33,13 +34,25 @@ class RowLog:
         widths = {name: f"U{max([1, *map(len, text[name])])}" for name in text}
         # Through memory, since NumPy's own writing does not say that a disk is full.
         np.save(data := io.BytesIO(), rows.to_records(index=False, column_dtypes=widths), False)
+        packed = zlib.compress(data.getbuffer(), 1)
         with self.path.open("ab") as file:
-            file.write(data.getbuffer())
+            file.write(len(packed).to_bytes(8) + packed)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         with self.path.open("rb") as file:
-            while file.peek(1):
-                yield pd.DataFrame(np.load(file))
+            while size := int.from_bytes(file.read(8)):
+                data = io.BytesIO(zlib.decompress(file.read(size)))
+                yield pd.DataFrame(np.load(data, max_header_size=1 << 20))
+
+    def sync(self) -> int:
+        """Makes the rows safe from a kill, and returns their size in bytes."""
+        with self.path.open("ab") as file:
+            os.fsync(file.fileno())
+            return file.tell()
+
+    def truncate(self, size: int) -> None:
+        with self.path.open("ab") as file:
+            file.truncate(size)
 
 
 class RunFolder:
@@ -62,7 +75,8 @@ class RunFolder:
         self.identity = json.loads(json.dumps(identity))
         self.work = path / ".trackjax-work"
         self.drafts = self.work / "drafts"
-        self.rows, self._checkpoint = RowLog(self.work / "rows.npy"), self.work / "checkpoint.npz"
+        self.rows, self.labels = RowLog(self.work / "rows.npy"), RowLog(self.work / "labels.npy")
+        self._checkpoint, self._kept = self.work / "checkpoint.npz", self.work / "kept.npz"
         self._lock = filelock.FileLock(path / ".trackjax-lock", blocking=False)
         self.earlier: dict[str, Any] = {}
         """The record that was in the folder before this run."""
@@ -83,7 +97,7 @@ class RunFolder:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not self._checkpoint.exists():
+        if not (self._checkpoint.exists() or self._kept.exists()):
             shutil.rmtree(self.work, ignore_errors=True)
         self._lock.release()
 
@@ -110,20 +124,24 @@ class RunFolder:
                     )
         if not self.finished:
             self._refuse_foreign_folders()
-        if self._differences(unfinished):
+        # Work that other code began is done again, so that no result is a mixture of the two.
+        if self._differences(unfinished) or unfinished.get("code") != CODE:
             shutil.rmtree(self.work, ignore_errors=True)
         shutil.rmtree(self.drafts, ignore_errors=True)
         self.drafts.mkdir(parents=True)
-        _write_record(self.work / RECORD, self.identity)
+        _write_record(self.work / RECORD, self.identity | {"code": CODE})
 
     def _refuse_foreign_folders(self) -> None:
-        """Even --overwrite replaces only a folder of ours, which holds numbered ones alone."""
+        """Even --overwrite replaces only a folder of ours, which holds numbered entries alone."""
         ours = self.earlier.get("files", [])
         for folder in filter(Path.is_dir, (self.path / name for name in [*self.results, *ours])):
-            if folder.name not in ours or not all(p.name.isdigit() for p in folder.glob("[!.]*")):
+            names = [path.name for path in folder.glob("[!.]*")]
+            if folder.name not in ours or not all(n.isdigit() or MASK_NAME.match(n) for n in names):
                 raise InputError(f"{folder} holds what no run made there; move that away")
 
     def _differences(self, record: dict[str, Any]) -> list[str]:
+        if automatic := dict.fromkeys(record.get("automatic", []), "auto"):
+            record = record | {"settings": record["settings"] | automatic}  # as they were asked for
         return [name for name, value in self.identity.items() if record.get(name) != value]
 
     def _require_same(self, record: dict[str, Any], what: str) -> None:
@@ -133,28 +151,36 @@ class RunFolder:
                 "choose another --out, or pass --overwrite"
             )
 
-    def resume(self) -> tuple[list[np.ndarray] | None, dict[str, Any]]:
-        """The last checkpoint's state and progress, if any. Drops the rows written after it.
+    def keep(self, files: Mapping[str, bytes]) -> None:
+        """Stores files that were costly to make, until the run is complete."""
+        if files:
+            arrays: Any = {name: np.frombuffer(data, np.uint8) for name, data in files.items()}
+            with replacing(self._kept) as draft:
+                np.savez(draft, **arrays)
 
-        Work that another release began is done again, so that no result is a mixture of two.
-        """
-        leaves, progress, size = None, {}, 0
+    def kept(self) -> dict[str, bytes]:
+        """What an interrupted run gave to `keep`."""
+        if not self._kept.exists():
+            return {}
+        with np.load(self._kept) as stored:
+            return {name: stored[name].tobytes() for name in stored.files}
+
+    def resume(self) -> tuple[list[np.ndarray] | None, dict[str, Any]]:
+        """The last checkpoint's state and progress, if any. Drops the rows written after it."""
+        leaves, progress, sizes = None, {}, [0, 0]
         if self._checkpoint.exists():
             with np.load(self._checkpoint) as stored:
-                if stored.get("release") == _RELEASE:
-                    progress, size = json.loads(stored["progress"].item()), stored["size"].item()
-                    leaves = [stored[name] for name in stored.files if name.startswith("arr_")]
-        with self.rows.path.open("ab") as file:
-            file.truncate(size)
+                progress, sizes = json.loads(stored["progress"].item()), stored["sizes"].tolist()
+                leaves = [stored[name] for name in stored.files if name.startswith("arr_")]
+        for log, size in zip((self.rows, self.labels), sizes, strict=True):
+            log.truncate(size)
         return leaves, progress
 
     def checkpoint(self, leaves: list[Any], progress: dict[str, Any]) -> None:
         """Makes the rows so far safe from a kill, with the state that follows them."""
-        with self.rows.path.open("ab") as file:
-            os.fsync(file.fileno())
-            size = file.tell()
+        sizes = [self.rows.sync(), self.labels.sync()]
         with replacing(self._checkpoint) as draft:
-            np.savez(draft, *leaves, progress=json.dumps(progress), size=size, release=_RELEASE)
+            np.savez(draft, *leaves, progress=json.dumps(progress), sizes=sizes)
 
     def publish(self, record: dict[str, Any], complete: bool) -> dict[str, Any]:
         """Moves the drafts into place, the record last, and returns that record.
@@ -182,6 +208,7 @@ class RunFolder:
         _write_record(self.path / RECORD, record)
         if complete:
             self._checkpoint.unlink(missing_ok=True)
+            self._kept.unlink(missing_ok=True)
         self.earlier = record
         return record
 
@@ -195,6 +222,14 @@ def require_readable(record: dict[str, Any], folder: Path) -> None:
     """Refuses a run that a later release wrote in another format."""
     if (version := record.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise InputError(f"{folder} has format version {version}; upgrade trackjax to read it")
+
+
+def read_finished(folder: Path, command: str) -> dict[str, Any]:
+    """The record of a complete run of this command."""
+    require_readable(record := _read_record(folder / RECORD), folder)
+    if record.get("command") != command or not record.get("complete") or "files" not in record:
+        raise InputError(f"{folder} holds no finished `{command}` run")
+    return record
 
 
 def _remove(path: Path) -> None:

@@ -11,20 +11,29 @@ from typing import Annotated, NamedTuple
 from jaxtyping import Array
 
 from trackjax.filters.bank import FilterBank, respond
-from trackjax.settings import Amount, Part, Positive
+from trackjax.settings import Amount, Part, Positive, auto
 
 MOST_SLOTS = 4096
+SURVEYED = (
+    "noise_threshold",
+    "contrast_threshold",
+    "shadow_depth",
+    "shadow_contrast",
+    "tint_weight",
+    "vote",
+    "ghost_ratio",
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class Spec:
-    """What fixes shapes and stages. The survey adjusts the first three, if they are left alone."""
+    """What fixes shapes and stages. Calibration chooses those that are "auto"."""
 
-    slots: Annotated[int, (1, MOST_SLOTS)] = 16
+    slots: Annotated[int, (1, MOST_SLOTS)] = auto(int)
     """Subtrackers to start with. The runner enlarges the array when it fills."""
-    cell: Annotated[int, (1, 32)] = 3
+    cell: Annotated[int, (1, 32)] = auto(int)
     """Side in pixels of the cells on which births, ghosts and texture are found."""
-    moving_camera: bool = False
+    moving_camera: bool = auto(bool)
     """Whether to align each frame with the background."""
     lattice: Annotated[int, (4, 64)] = 16
     """Each subtracker samples this many points squared, whatever its size."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float
 
 from trackjax.filters.bank import FilterBank
 from trackjax.frame import Frame
@@ -23,37 +23,17 @@ from trackjax.multi import (
 from trackjax.multi.background import Background
 from trackjax.multi.life_cycle import Population
 from trackjax.multi.measure import measure, nearest_rivals
-from trackjax.multi.observe import Evidence, View, observe
+from trackjax.multi.observe import Evidence, View
 from trackjax.multi.scene import Scene, Sizes, one_kind, pace
 from trackjax.multi.settings import MOST_SLOTS, Hparams, Spec
 from trackjax.multi.subtracker import Measurement, Subtracker
+from trackjax.output import Output
 
 
 class State(NamedTuple):
     scene: Scene
-    view: View
+    view: tuple[Scene, View]
     population: Population
-
-
-class Output(NamedTuple):
-    """One frame's result. A slot holds an object to report if it is `seen` and has an identity."""
-
-    box: Float[Array, "slots 5"]
-    """cx, cy, width, height and degrees, in the frame's pixels."""
-    confidence: Float[Array, " slots"]
-    """The share of its expected foreground that the subtracker found and owned, less if
-    that looks unfamiliar."""
-    seen: Bool[Array, " slots"]
-    identity: Int[Array, " slots"]
-    serial: Int[Array, " slots"]
-    mask: Float[Array, "slots lattice lattice"]
-    """The learned masks. Rows run along the body, and the lattice spans `measure.REACH` sigmas."""
-    signature: Float[Array, "slots bands 3"]
-    shift: Float[Array, "2"]
-    """Added to a point of the frame, this gives its place in the scene."""
-    understood: Bool[Array, ""]
-    full: Bool[Array, ""]
-    """True if there may have been no slot for a newcomer. Run the frame again after `enlarge`."""
 
 
 def init(
@@ -84,7 +64,7 @@ def init(
     free = subtracker.newborn(hparams, scene.sizes, spec.lattice, unit)
     free = free._replace(active=jnp.bool_(False))
     slots = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (spec.slots, *leaf.shape)), free)
-    return State(scene, view, Population(slots, jnp.int32(0), jnp.int32(0)))
+    return State(scene, (scene, view), Population(slots, jnp.int32(0), jnp.int32(0)))
 
 
 def plant(spec: Spec, hparams: Hparams, state: State, boxes: Float[Array, "count 4"]) -> State:
@@ -120,20 +100,6 @@ def enlarge(state: State) -> State:
     free = tracked._replace(serial=zeros, identity=zeros, active=zeros > 0)
     tracked = jax.tree.map(lambda *parts: jnp.concatenate(parts)[:MOST_SLOTS], tracked, free)
     return state._replace(population=state.population._replace(subtrackers=tracked))
-
-
-def step(
-    spec: Spec,
-    hparams: Hparams,
-    weights: FilterBank,
-    state: State,
-    frame: Frame,
-    textures: Array | None = None,
-) -> tuple[State, Output]:
-    """Advances the background and every subtracker by one frame."""
-    view, evidence = observe(spec, hparams, weights, state.scene, state.view, frame, textures)
-    population, output = update(spec, hparams, state.scene, state.population, evidence)
-    return State(state.scene, view, population), output
 
 
 def update(
@@ -204,10 +170,12 @@ def _report(
         confidence=jnp.where(tracked.age == 0, 0.5, found),
         seen=tracked.active & (tracked.unseen == 0),
         identity=tracked.identity,
-        serial=tracked.serial,
+        tracklet=tracked.serial,
         mask=tracked.mask[..., ::-1],
-        signature=jax.vmap(appearance.signature)(measured.appearance),
-        shift=evidence.origin - pose[:2],
-        understood=evidence.understood,
+        pose=jnp.eye(2, 3).at[:, 2].set(evidence.origin - pose[:2]),
         full=full,
+        info={
+            "signature": jax.vmap(appearance.signature)(measured.appearance),
+            "understood": evidence.understood,
+        },
     )

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from trackjax.errors import InputError
+from trackjax.interface import Options
 from trackjax.io.scenes import demo_scene, write_scene
 from trackjax.metrics.scoring import score
-from trackjax.runner.track.folder import track_to_folder
-from trackjax.runner.track.options import Options
+from trackjax.runner.record import Outputs, run_to_folder
 
 
 def demo(out: Path, options: Options, overwrite: bool) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -17,5 +17,6 @@ def demo(out: Path, options: Options, overwrite: bool) -> tuple[dict[str, Any], 
     scene = out / f"synthetic-street-{options.seed}"
     if not (scene / "seqinfo.ini").exists():
         write_scene(demo_scene(options.seed), scene)
-    (record,) = track_to_folder(scene, out, options, True, overwrite, synthetic=True)
+    outputs = Outputs(overlay=True, overwrite=overwrite, synthetic=True)
+    (record,) = run_to_folder(scene, out, options, outputs)
     return record, score(out, scene)

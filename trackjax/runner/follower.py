@@ -1,5 +1,6 @@
 """Following in a live loop, with the interface of OpenCV's trackers."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Mapping
@@ -10,19 +11,18 @@ import jax
 import numpy as np
 
 from trackjax.errors import InputError
-from trackjax.frame import Frame
-from trackjax.io.checks import check_boxes
+from trackjax.interface import Options, Tracker
+from trackjax.io.frames import SourceFrame
 from trackjax.io.pixels import Levels, check_size, measure_levels, to_rgb
-from trackjax.runner.follow_setup import choose_compiler_options, load_preset, make_key, to_canvas
-from trackjax.single import targets as tracker
+from trackjax.runner.setup import calibrate, load, open_source
+from trackjax.runner.stream import as_arrays, first_state, prepare
 
 
 @functools.cache
-def _jitted(spec: tracker.Spec) -> tuple[Any, Any]:
-    """`init` and `step`, which all Followers of these settings share."""
-    jit = functools.partial(jax.jit, compiler_options=choose_compiler_options(spec))
-    init, step = (functools.partial(each, spec) for each in (tracker.init, tracker.step))
-    return jit(init), jit(step, donate_argnums=2)
+def _jitted(tracker: Tracker, spec: Any) -> Any:
+    """The step, which all Followers of these settings share."""
+    step = functools.partial(tracker.step, spec)
+    return jax.jit(step, donate_argnums=2, compiler_options=tracker.compiler_options)
 
 
 class Follower:
@@ -30,6 +30,13 @@ class Follower:
 
     Frames are BGR or grey, as OpenCV gives them. The first `init` compiles; after that, neither a
     new box, a new Follower nor a frame of a similar size does.
+
+    >>> follower, image = trackjax.Follower(), np.zeros((240, 320, 3), np.uint8)
+    >>> image[80:170, 120:160] = 255
+    >>> follower.init(image, (120, 80, 40, 90))
+    >>> ok, (x, y, width, height) = follower.update(np.roll(image, 4, axis=1))
+    >>> ok, 122 <= x <= 126
+    (True, True)
     """
 
     box: np.ndarray
@@ -44,26 +51,28 @@ class Follower:
         weights: str | os.PathLike[str] | None = None,
         seed: int = 0,
     ) -> None:
-        spec, *numbers = load_preset(preset, changes, weights)
-        self._init, self._step = _jitted(spec)
-        self._numbers, self._key = jax.device_put(numbers), make_key(seed)
-        self._state: tracker.State | None = None
+        setup = load(Options("follow", preset, changes, weights, seed=seed))
+        self._setup = setup._replace(weights=as_arrays(setup.weights))
+        self._state: Any = None
         self._levels: Levels | None = None
 
     def init(self, frame: Any, box: Any) -> None:
         """Starts, or starts again, on the target in `box`: x, y, width and height, from 0."""
         image = _as_image(frame)
-        boxes = check_boxes(box, *image.shape[1::-1])
-        if len(boxes) > 1:
-            raise InputError("a Follower takes one box; make one for each target")
+        self._state = None
         self._levels = None if image.dtype == np.uint8 else measure_levels([image])
-        self._shape, self._index = image.shape[:2], 0
-        self.box, self.confidence = boxes[0], 1.0
-        first, size = self._wrap(image), np.array(image.shape[1::-1], np.float32)
-        self._state = self._init(*self._numbers, self._key, first, np.float32(self.box), size)
-        # Compile now, so that the loop's first update is as quick as the rest.
-        self._step.lower(*self._numbers, self._state, first).compile()
-        jax.block_until_ready(self._state)
+        self._shape, self._index, rgb = image.shape[:2], 0, self._to_rgb(image)
+        asked = dataclasses.replace(self._setup.options, own={"boxes": box})
+        source, options = open_source([rgb], asked)
+        if len(options.own["boxes"]) > 1:
+            raise InputError("a Follower takes one box; make one for each target")
+        self.box, self.confidence = options.own["boxes"][0], 1.0
+        setup = self._setup._replace(options=options)
+        self._calibration = calibration = calibrate(setup, source)
+        self._step = _jitted(setup.tracker, calibration.spec)
+        self._numbers = as_arrays((setup.hparams, calibration.weights))
+        self._state, _ = first_state(setup, calibration, self._prepare(rgb))
+        self._advance(rgb)  # compiles, so that the loop's first update is as quick as the rest
 
     def update(self, frame: Any) -> tuple[bool, tuple[int, ...]]:
         """Whether the target was found, and its box in whole pixels."""
@@ -75,18 +84,26 @@ class Follower:
                 f"the frame is {image.shape[1]}x{image.shape[0]}, but the first was "
                 f"{self._shape[1]}x{self._shape[0]}; call init again"
             )
-        self._index += 1
-        self._state, estimate = self._step(*self._numbers, self._state, self._wrap(image))
-        box, confidence, found = jax.device_get(estimate)
-        self.box, self.confidence = box.astype(float), float(confidence)
+        output = self._advance(self._to_rgb(image))
+        centre, size = output.box[0, :4].astype(float).reshape(2, 2)
+        self.box, self.confidence = np.r_[centre - size / 2, size], float(output.confidence[0])
         x, y, width, height = map(round, self.box.tolist())
-        return bool(found), (x, y, max(width, 1), max(height, 1))
+        return bool(output.seen[0]), (x, y, max(width, 1), max(height, 1))
 
-    def _wrap(self, image: np.ndarray) -> Frame:
+    def _advance(self, rgb: np.ndarray) -> Any:
+        self._state, output = self._step(*self._numbers, self._state, self._prepare(rgb))
+        self._index += 1
+        return jax.device_get(output)
+
+    def _prepare(self, rgb: np.ndarray) -> Any:
+        return prepare(
+            self._calibration, SourceFrame(rgb, self._index, np.nan), self._index, np.nan
+        )
+
+    def _to_rgb(self, image: np.ndarray) -> np.ndarray:
         if (image.dtype == np.uint8) != (self._levels is None):
             raise InputError(f"the frame is {image.dtype}, a different depth from the first")
-        rgb = to_canvas(cv2.cvtColor(to_rgb(image, self._levels), cv2.COLOR_BGR2RGB))
-        return Frame(*jax.device_put((rgb, np.int32(self._index), np.float32("nan"), np.True_)))
+        return cv2.cvtColor(to_rgb(image, self._levels), cv2.COLOR_BGR2RGB)
 
 
 def _as_image(frame: Any) -> np.ndarray:

@@ -78,6 +78,6 @@ def place(array: Any, mesh: Mesh, split: bool) -> jax.Array:
 
 def fetch(tree: Any) -> Any:
     """Arrays from the devices, whole, in every process."""
-    if jax.process_count() == 1:
+    if all(getattr(leaf, "is_fully_addressable", True) for leaf in jax.tree.leaves(tree)):
         return jax.device_get(tree)
     return multihost_utils.process_allgather(tree, tiled=True)

@@ -1,129 +1,116 @@
-"""Running a job into a folder: progress, checkpoints, the run's record and its overlay."""
+"""Running a tracker into a folder: checkpoints, the results, the run's record and its overlay."""
 
-import dataclasses
+import functools
 import importlib.metadata
-import itertools
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
-import pandas as pd
 from tqdm import tqdm
 
 from trackjax.errors import InputError
+from trackjax.interface import Options
 from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.frames import FrameSource
+from trackjax.io.mask_folder import MASKS, Makers, read_masks, write_masks
 from trackjax.io.results import read_csv_chunks
-from trackjax.io.run_folder import RunFolder
-from trackjax.runner.stream import Job, stream
+from trackjax.io.run_folder import RowLog, RunFolder
+from trackjax.io.sequences import find_sequences, is_data_set
+from trackjax.runner import tables
+from trackjax.runner.run import Run
+from trackjax.runner.setup import Setup, calibrate, identity, load, open_source, require_one_video
+from trackjax.runner.stream import scan
 from trackjax.viz.overlay import write_overlay
 
 CHECKPOINT_SECONDS = 5.0
-OVERLAY = "overlay.mp4"
+OVERLAY, TRAJECTORIES = "overlay.mp4", "trajectories.png"
 _PACKAGES = ["trackjax", "jax", "jaxlib", "flax", "numpy", "av"]
 
-Writer = Callable[[Path, Iterable[pd.DataFrame]], dict[str, Any]]
-"""Given a folder and the raw rows, writes results; returns facts for run.json."""
+
+class Outputs(NamedTuple):
+    """What is asked for besides the tables. None of it changes the tracks."""
+
+    overlay: bool = False
+    save_masks: bool = False
+    overwrite: bool = False
+    synthetic: bool = False
+    """Whether to say, in the record and the pictures, that the video was rendered."""
+
+
+def run_to_folder(
+    path: Path, out: Path, options: Options, outputs: Outputs | None = None
+) -> Iterator[dict[str, Any]]:
+    """Runs, resumes or skips each sequence under `path`, and yields its record."""
+    sequences, data_set = find_sequences(path), is_data_set(path)
+    require_one_video(options, sequences)
+    loaded = functools.cache(lambda: load(options))  # after the checks, since it may download
+    for sequence in sequences:
+        source, checked = open_source(sequence, options)
+        setup, folder = loaded()._replace(options=checked), out / sequence.name if data_set else out
+        about = {"sequence": sequence.name, "input": str(path)}
+        yield record_run(folder, setup, source, about, outputs or Outputs())
 
 
 def record_run(
-    out: Path,
-    source: FrameSource,
-    identity: dict[str, Any],
-    results: list[str],
-    start: Callable[[], tuple[Job, Writer]],
-    *,
-    name: str,
-    frames: slice = slice(None),
-    overlay: bool = False,
-    caption: str | None = None,
-    overwrite: bool = False,
+    out: Path, setup: Setup, source: FrameSource, about: dict[str, Any], outputs: Outputs
 ) -> dict[str, Any]:
-    """Runs, resumes or skips one sequence, and returns its record, with `skipped` added.
-
-    `identity` holds `command` and whatever else decides the result, besides the source and the
-    frames. `results` are the files that the writer makes, `tracks.csv` among them. `start` is
-    called only if there is work to do, and must give the same job each time.
-    """
-    identity = identity | {
+    """Runs, resumes or skips one sequence, and returns its record, with `skipped` added."""
+    frames, name = setup.options.frames, about["sequence"]
+    claim = identity(setup) | {
         "input_fingerprint": source.fingerprint(),
         "frame_slice": [frames.start, frames.stop, frames.step],
         "source_fps": source.fps,
     }
-    with RunFolder(out, identity, results, overwrite) as folder:
-        draw = overlay and not (folder.finished and (out / OVERLAY).exists())
-        if draw and OVERLAY not in folder.earlier.get("files", []):
-            refuse_existing(out / OVERLAY, overwrite=overwrite)
+    plotted = setup.options.command == "track"
+    results = tables.table_names(setup) + [TRAJECTORIES] * plotted + [MASKS] * outputs.save_masks
+
+    written = {(out / each).resolve() for each in [*results, OVERLAY, MASKS]}
+    for file in source.files:
+        if not written.isdisjoint([file.resolve(), file.resolve().parent]):
+            raise InputError(
+                f"{file} is the input, and this run could replace it; choose another --out"
+            )
+
+    def draw(path: Path, run: Path, makers: Makers) -> None:
+        rate = source.fps and source.fps / (frames.step or 1)
+        caption = "synthetic" if outputs.synthetic else None
+        with _progress_bar(f"{name} overlay", source, frames, iterable=source.read(frames)) as each:
+            rows = read_csv_chunks(run / "tracks.csv")
+            write_overlay(path, each, rows, rate, caption, (make() for _, make in makers))
+
+    with RunFolder(out, claim, results, outputs.overwrite, setup.tracker.files) as folder:
+        overlay = outputs.overlay and not (folder.finished and (out / OVERLAY).exists())
+        if overlay and OVERLAY not in folder.earlier.get("files", []):
+            refuse_existing(out / OVERLAY, overwrite=outputs.overwrite)
         if folder.finished:
-            if draw:
+            if overlay:
                 with replacing(out / OVERLAY) as draft:
-                    _draw(draft, out, source, frames, name, caption)
+                    draw(draft, out, read_masks(out))
                 folder.adopt(OVERLAY)
             return folder.earlier | {"skipped": True}
-        job, write = start()
-        progress, fault = _track(folder, job, source, frames, name)
-        record = _describe(name, source, frames, progress)
-        record |= write(folder.drafts, folder.rows)
+
+        calibration = calibrate(setup, source, folder.kept())
+        folder.keep(calibration.files)
+        logs = folder.rows, folder.labels, RowLog(folder.work / "identities.npy")
+        logs[-1].path.unlink(missing_ok=True)
+        run, drafts = Run(setup, calibration, source, *logs), folder.drafts
+        fault = _scan(run, folder, name, outputs.save_masks)
+        record = about | tables.write_tables(drafts, setup, run.final_rows())
+        record |= run.describe() | _speed(run.progress) | describe_machine()
+        record["synthetic"] = outputs.synthetic
+        tables.write_files(drafts, run.files())
+        if plotted:
+            _plot(run, drafts, name + " (synthetic)" * outputs.synthetic)
+        if outputs.save_masks:
+            write_masks(drafts, run.label_images())
         if fault:
             folder.publish(record | {"error": str(fault)}, complete=False)
             raise fault
-        if draw:
-            _draw(folder.drafts / OVERLAY, folder.drafts, source, frames, name, caption)
+        if overlay:
+            draw(drafts / OVERLAY, drafts, run.label_images())
         return folder.publish(record, complete=True) | {"skipped": False}
-
-
-def _track(
-    folder: RunFolder, job: Job, source: FrameSource, frames: slice, name: str
-) -> tuple[dict[str, Any], InputError | None]:
-    leaves, progress = folder.resume()
-    if leaves is not None:
-        job = dataclasses.replace(
-            job, state=jax.tree.unflatten(jax.tree.structure(job.state), leaves)
-        )
-    progress = progress or {"count": 0, "seconds": 0.0, "compile_seconds": job.compile_seconds}
-    fault = None
-    tracked = itertools.islice(source.read(frames), job.warm_up, None)
-    saved = previous = time.perf_counter()
-    with _progress_bar(name, source, frames, initial=job.warm_up + progress["count"]) as bar:
-        try:
-            for chunk in stream(job, tracked, skip=progress["count"]):
-                folder.rows.append(chunk.rows)
-                now = time.perf_counter()
-                progress.setdefault(
-                    "first", int(chunk.indices[0]) - job.warm_up * (frames.step or 1)
-                )
-                progress["last"] = int(chunk.indices[-1])
-                progress["count"] += len(chunk.indices)
-                progress["compile_seconds"] += chunk.compile_seconds
-                progress["seconds"] += now - previous - chunk.compile_seconds
-                previous = now
-                if now - saved >= CHECKPOINT_SECONDS:
-                    folder.checkpoint(jax.tree.leaves(chunk.state), progress)
-                    saved = now
-                bar.update(len(chunk.indices))
-        except InputError as error:
-            if not progress["count"]:
-                raise
-            fault = error
-    return progress, fault
-
-
-def _describe(
-    name: str, source: FrameSource, frames: slice, progress: dict[str, Any]
-) -> dict[str, Any]:
-    covered = [progress["first"], progress["last"] + 1, frames.step or 1]
-    return {
-        "sequence": name,
-        "width": source.width,
-        "height": source.height,
-        "frames": covered,
-        "frame_count": len(range(*covered)),
-        "frames_per_second": round(progress["count"] / progress["seconds"], 2),
-        "compile_seconds": round(progress["compile_seconds"], 2),
-        **describe_machine(),
-    }
 
 
 def describe_machine() -> dict[str, Any]:
@@ -134,12 +121,53 @@ def describe_machine() -> dict[str, Any]:
     }
 
 
-def _draw(
-    path: Path, run: Path, source: FrameSource, frames: slice, name: str, caption: str | None
-) -> None:
-    rate = source.fps and source.fps / (frames.step or 1)
-    with _progress_bar(f"{name} overlay", source, frames, iterable=source.read(frames)) as images:
-        write_overlay(path, images, read_csv_chunks(run / "tracks.csv"), rate, caption)
+def _scan(run: Run, folder: RunFolder, name: str, needs_labels: bool) -> InputError | None:
+    """Tracks the frames after the last checkpoint. Returns the fault that ended them, if any."""
+    leaves, stored = folder.resume()
+    run.progress = progress = stored or {"count": 0, "seconds": 0.0, "compile_seconds": 0.0}
+    chunks = scan(run.setup, run.calibration, run.source, None, leaves, progress["count"])
+    done, saved = run.calibration.warm_up + progress["count"], time.perf_counter()
+    with _progress_bar(name, run.source, run.setup.options.frames, initial=done) as bar:
+        previous = saved
+        try:
+            for chunk in chunks:
+                run.add(chunk)
+                if needs_labels and not run.has_labels:
+                    break
+                now = time.perf_counter()
+                progress["compile_seconds"] += chunk.compile_seconds
+                progress["seconds"] += now - previous - chunk.compile_seconds
+                previous = now
+                if now - saved >= CHECKPOINT_SECONDS:
+                    folder.checkpoint(jax.tree.leaves(chunk.state), progress)
+                    saved = now
+                bar.update(len(chunk.indices))
+        except InputError as error:
+            if not progress["count"]:
+                raise
+            return error
+    if needs_labels and not run.has_labels:
+        raise InputError(f"the {run.setup.tracker.name} preset gives no masks to save here")
+    return None
+
+
+def _speed(progress: dict[str, Any]) -> dict[str, float]:
+    return {
+        "frames_per_second": round(progress["count"] / progress["seconds"], 2),
+        "compile_seconds": round(progress["compile_seconds"], 2),
+    }
+
+
+def _plot(run: Run, folder: Path, title: str) -> None:
+    from trackjax.viz.trajectories import plot_trajectories  # matplotlib is slow to import
+
+    plot_trajectories(
+        folder / TRAJECTORIES,
+        next(run.source.read(run.setup.options.frames)).image,
+        read_csv_chunks(folder / "tracks.csv"),
+        f"{title}, {'causal' if run.setup.causal else 'looking ahead'}",
+        run.setup.options.pixels_per_mm,
+    )
 
 
 def _progress_bar(name: str, source: FrameSource, frames: slice, **options: Any) -> tqdm:

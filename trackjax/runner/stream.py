@@ -1,24 +1,26 @@
-"""The one runner: decodes on a second thread and scans a tracker's `step` over chunks of frames."""
+"""The scan: frames are decoded, observed and tracked a chunk at a time, on a thread each."""
 
 import collections
 import concurrent.futures
-import dataclasses
+import functools
+import itertools
 import math
 import operator
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 
 from trackjax.errors import InputError, Unworkable
 from trackjax.frame import Frame
-from trackjax.io.frames import SourceFrame
-from trackjax.runner import cache
-from trackjax.runner.scan import Step, scan_frames
+from trackjax.interface import Calibration, Step, Tracker, with_view
+from trackjax.io.frames import FrameSource, SourceFrame, resize
+from trackjax.output import Output
+from trackjax.runner import hosts
+from trackjax.runner.setup import Setup
 
 _CHUNK_BYTES = 16 << 20
 _MOST_CHUNK_FRAMES = 64
@@ -26,94 +28,123 @@ _FIRST_CHUNK_FRAMES = 2
 """Chunks start this short and double, so that no thread waits long for its first."""
 _CHUNKS_AHEAD = 2
 
-
-@dataclasses.dataclass(frozen=True)
-class Job:
-    """A tracker that is ready to run on one sequence."""
-
-    step: Step
-    spec: Any
-    hparams: Any
-    weights: Any
-    state: Any
-    """The state before the first frame. Its leaves are plain arrays, so that it can be stored."""
-    tabulate: Callable[[Any], pd.DataFrame]
-    """Turns outputs stacked over a chunk into rows, whose `frame` counts within the chunk."""
-    prepare: Callable[[np.ndarray], np.ndarray] = np.asarray
-    """Resizes or pads each image, on the decoding thread."""
-    halves: tuple[Step, Step] | None = None
-    """`step` in two, to run on a thread each. The first has no state, and its output takes the
-    place of the image for the second."""
-    is_full: Callable[[Any], bool] = lambda outputs: False
-    """Whether a chunk's outputs show that the state was too small for it."""
-    enlarge: Callable[[Any], Any] = lambda state: state
-    """The larger state from which such a chunk is run again."""
-    warm_up: int = 0
-    """How many frames were used up in making the job. It runs on those after them."""
-    compiler_options: dict[str, Any] | None = None
-    compile_seconds: float = 0.0
-    """Time already spent compiling its step, in making its first state."""
-    lift: Callable[[Callable[..., Any]], Callable[..., Any]] = lambda change: change
-    """Turns a function of one tracker's states into one of this job's, which may hold many."""
-    fetch: Callable[[Any], Any] = jax.device_get
-    most_bytes: float = math.inf
-    """The most memory that the compiled scan may need on one device."""
+Prepared = tuple[tuple[int, float], Frame]
+"""A frame's number and time in the source, and the frame as the tracker sees it."""
 
 
 class TooLarge(Unworkable):
-    """A job needs more memory than it may have."""
+    """A scan needs more memory than it may have."""
 
 
 class Chunk(NamedTuple):
-    """What a job made of some consecutive frames."""
+    """What a tracker made of some consecutive frames."""
 
-    rows: pd.DataFrame
-    """With the source's `frame` and `time_s`."""
     indices: np.ndarray
     """The source's numbers of those frames."""
-    outputs: Any
+    times: np.ndarray
+    outputs: Output
+    """Stacked over the frames."""
     state: Any
     compile_seconds: float
 
 
 class _Batch(NamedTuple):
-    frames: Frame
+    inputs: Any
+    """Frames, or what `observe` made of them, stacked and padded to one length."""
     indices: np.ndarray
     times: np.ndarray
+    view: Any = None
     compile_seconds: float = 0.0
 
 
-def stream(
-    job: Job, frames: Iterable[SourceFrame], chunk_size: int | None = None, skip: int = 0
+def scan(
+    setup: Setup,
+    calibration: Calibration,
+    source: FrameSource,
+    chunk_size: int | None = None,
+    leaves: list[Any] | None = None,
+    done: int = 0,
 ) -> Iterator[Chunk]:
-    """Runs `job` over `frames`, of which `job.state` has already seen the first `skip`.
+    """A whole run, or the rest of one whose state had these `leaves` after `done` frames."""
+    frames = prepare_frames(calibration, source, setup.options.frames)
+    first = next(frames)
+    state, seconds = first_state(setup, calibration, first[1])
+    if leaves is not None:
+        state = jax.tree.unflatten(jax.tree.structure(state), leaves)
+    rest = itertools.islice(itertools.chain([first], frames), done, None)
+    given = calibration.spec, setup.hparams, calibration.weights, state
+    for chunk in stream(setup.tracker, *given, rest, chunk_size):
+        yield chunk._replace(compile_seconds=chunk.compile_seconds + seconds)
+        seconds = 0.0
 
-    If reading fails, the frames before the fault are tracked before the error is raised.
+
+def prepare_frames(
+    calibration: Calibration, source: FrameSource, frames: slice
+) -> Iterator[Prepared]:
+    """The frames after the warm-up."""
+    remaining = None if source.rereadable else calibration.remaining
+    remaining = remaining or itertools.islice(source.read(frames), calibration.warm_up, None)
+    for index, frame in enumerate(remaining):
+        if index == 0:
+            start_time = frame.time
+        yield (frame.index, frame.time), prepare(calibration, frame, index, start_time)
+
+
+def prepare(calibration: Calibration, frame: SourceFrame, index: int, start_time: float) -> Frame:
+    """A source's frame as the tracker is to see it."""
+    image: Any = calibration.prepare(resize(frame.image, calibration.scale))
+    stamps: Any = np.int32(index), np.float32(frame.time - start_time), np.True_
+    extras = calibration.extras(frame.index) if calibration.extras else None
+    return Frame(image, *stamps)._replace(extras=extras)
+
+
+def first_state(setup: Setup, calibration: Calibration, frame: Frame) -> tuple[Any, float]:
+    """The state from `init`, and the seconds that went on compiling it."""
+    tracker, key = setup.tracker, jax.random.key(setup.options.seed % 2**32)
+    given = as_arrays((setup.hparams, calibration.weights, key, frame, calibration.start))
+    began = time.perf_counter()
+    init = _call.lower(tracker.init, calibration.spec, *given).compile(tracker.compiler_options)
+    seconds = time.perf_counter() - began
+    return as_arrays(init(*given)), seconds
+
+
+def stream(
+    tracker: Tracker,
+    spec: Any,
+    hparams: Any,
+    weights: Any,
+    state: Any,
+    frames: Iterable[Prepared],
+    chunk_size: int | None = None,
+    most_bytes: float = math.inf,
+) -> Iterator[Chunk]:
+    """Steps through the frames. If reading fails, those before the fault are tracked first.
+
+    `most_bytes` is the most memory that the compiled scan may need on one device.
     """
     if chunk_size is not None and chunk_size < 1:
         raise InputError(f"the chunk size must be at least 1, not {chunk_size}")
-    hparams, weights, state = as_arrays((job.hparams, job.weights, job.state))
-    batches, scan = _prefetch(_batches(frames, job.prepare, chunk_size, skip)), None
-    if job.halves:
-        first, job = (dataclasses.replace(job, step=half) for half in job.halves)
-        batches = _prefetch(_observe(first, hparams, weights, batches))
-    for batch, indices, times, compile_seconds in batches:
+    hparams, weights, state = as_arrays((hparams, weights, state))
+    given = spec, hparams, weights, tracker.compiler_options, most_bytes
+    batches = _prefetch(_batches(frames, chunk_size))
+    if tracker.observe:
+        observe = _Scan(tracker.observe, *given)
+        batches = _observed(observe, getattr(state, "view", None), batches)
+        batches = batches if chunk_size == 1 else _prefetch(batches)  # a live run must not lag
+        state = with_view(state, None)
+    update = _Scan(tracker.update, *given)
+    for batch in batches:
         while True:
-            if scan is None:
-                start = time.perf_counter()
-                scan = _compile(job, hparams, weights, state, batch)
-                compile_seconds += time.perf_counter() - start
-            after, padded = scan(hparams, weights, state, batch)
-            outputs = jax.tree.map(operator.itemgetter(slice(len(indices))), job.fetch(padded))
-            if not job.is_full(outputs):
+            after, padded, seconds = update(state, batch)
+            batch = batch._replace(compile_seconds=batch.compile_seconds + seconds)
+            unpad = operator.itemgetter(slice(len(batch.indices)))
+            outputs = jax.tree.map(unpad, hosts.fetch(padded))
+            if not (tracker.enlarge and np.any(outputs.full)):
                 break
-            state, scan = job.lift(job.enlarge)(state), None
+            state, update = tracker.enlarge(state), _Scan(tracker.update, *given)
         state = after
-        rows = job.tabulate(outputs)
-        place = rows["frame"].to_numpy()
-        rows["frame"] = indices[place]
-        rows.insert(1, "time_s", times[place])
-        yield Chunk(rows, indices, outputs, state, compile_seconds)
+        whole = with_view(state, batch.view) if tracker.observe else state
+        yield Chunk(batch.indices, batch.times, outputs, whole, batch.compile_seconds)
 
 
 def as_arrays(tree: Any) -> Any:
@@ -121,74 +152,98 @@ def as_arrays(tree: Any) -> Any:
 
     def convert(leaf: Any) -> jax.Array:
         if isinstance(leaf, jax.Array):
-            return jnp.asarray(leaf, leaf.dtype)
+            return jnp.asarray(leaf, leaf.dtype) if jax.typeof(leaf).weak_type else leaf
         return jax.device_put(np.asarray(leaf, jnp.result_type(leaf)))  # which compiles nothing
 
     return jax.tree.map(convert, tree)
 
 
-def _observe(job: Job, hparams: Any, weights: Any, batches: Iterator[_Batch]) -> Iterator[_Batch]:
-    scan = None
+class _Scan:
+    """A step over batches of one shape, which is compiled when the first comes."""
+
+    def __init__(
+        self, step: Step, spec: Any, hparams: Any, weights: Any, options: Any, most_bytes: float
+    ) -> None:
+        self._static, self._numbers = (step, spec), (hparams, weights)
+        self._options, self._most_bytes = options, most_bytes
+        self._compiled: Any = None
+
+    def __call__(self, state: Any, batch: _Batch) -> tuple[Any, Any, float]:
+        """The next state, the padded results, and the seconds spent compiling."""
+        given, seconds = (*self._numbers, state, batch.inputs, np.int32(len(batch.indices))), 0.0
+        if self._compiled is None:
+            began = time.perf_counter()
+            self._compiled = _scan.lower(*self._static, *given).compile(self._options)
+            seconds = time.perf_counter() - began
+            if self._most_bytes < math.inf and (use := self._compiled.memory_analysis()):
+                need = (
+                    use.temp_size_in_bytes + use.argument_size_in_bytes + use.output_size_in_bytes
+                )
+                if need > self._most_bytes:
+                    raise TooLarge(f"this needs {need / 1e9:.1f} GB on a device")
+        state, results = self._compiled(*given)
+        return state, results, seconds
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _call(function: Any, spec: Any, *arguments: Any) -> Any:
+    return function(spec, *arguments)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _scan(
+    step: Step, spec: Any, hparams: Any, weights: Any, state: Any, inputs: Any, count: jax.Array
+) -> tuple[Any, Any]:
+    """Runs `step` over the first `count` of the stacked inputs. The rest give zeros."""
+    # Under jit, so that asking for the shapes costs no second trace.
+    advance = jax.jit(functools.partial(step, spec, hparams, weights))
+
+    def input_at(place: Any) -> Any:
+        return jax.tree.map(lambda stacked: stacked[place], inputs)
+
+    def run_one(place: Any, carried: tuple[Any, Any]) -> tuple[Any, Any]:
+        state, result = advance(carried[0], input_at(place))
+        return state, jax.tree.map(lambda rows, row: rows.at[place].set(row), carried[1], result)
+
+    length, shapes = len(jax.tree.leaves(inputs)[0]), advance.eval_shape(state, input_at(0))[1]
+    blank = jax.tree.map(lambda row: jnp.zeros((length, *row.shape), row.dtype), shapes)
+    # A `lax.scan` would need a `cond` for the padding, round which XLA copies the whole state.
+    return jax.lax.fori_loop(0, count, run_one, (state, blank))
+
+
+def _observed(observe: _Scan, view: Any, batches: Iterator[_Batch]) -> Iterator[_Batch]:
     for batch in batches:
-        if scan is None:
-            start = time.perf_counter()
-            scan = _compile(job, hparams, weights, (), batch.frames)
-            batch = batch._replace(compile_seconds=time.perf_counter() - start)
-        _, seen = jax.block_until_ready(scan(hparams, weights, (), batch.frames))
-        yield batch._replace(frames=batch.frames._replace(image=seen))
+        view, evidence, seconds = jax.block_until_ready(observe(view, batch))
+        yield batch._replace(inputs=evidence, view=view, compile_seconds=seconds)
 
 
-def _compile(job: Job, *arguments: Any) -> jax.stages.Compiled:
-    static = job.step, job.spec
-    stored: Any = cache.traced(scan_frames, static, *arguments)
-    lowered = stored.lower(*arguments) if stored else scan_frames.lower(*static, *arguments)
-    scan = lowered.compile(job.compiler_options)
-    if job.most_bytes < math.inf and (use := scan.memory_analysis()):
-        needed = use.temp_size_in_bytes + use.argument_size_in_bytes + use.output_size_in_bytes
-        if needed > job.most_bytes:
-            raise TooLarge(f"this needs {needed / 1e9:.1f} GB on a device")
-    return scan
-
-
-def _batches(
-    frames: Iterable[SourceFrame],
-    prepare: Callable[[np.ndarray], np.ndarray],
-    size: int | None,
-    skip: int,
-) -> Iterator[_Batch]:
-    pending: list[tuple[int, float]] = []
-    done, start_time, fault, wanted = skip, np.nan, None, size or _FIRST_CHUNK_FRAMES
+def _batches(frames: Iterable[Prepared], size: int | None) -> Iterator[_Batch]:
+    pending: list[Prepared] = []
+    fault, wanted = None, size or _FIRST_CHUNK_FRAMES
     try:
-        for position, frame in enumerate(frames):
-            if position == 0:
-                start_time = frame.time
-            if position < skip:
-                continue
-            image = prepare(frame.image)
-            size = size or min(_CHUNK_BYTES // image.nbytes + 1, _MOST_CHUNK_FRAMES)
-            if not pending:
-                images = np.zeros((size, *image.shape), image.dtype)
-            images[len(pending)] = image
-            pending.append((frame.index, frame.time))
+        for stamp, frame in frames:
+            size = size or min(_CHUNK_BYTES // frame.image.nbytes + 1, _MOST_CHUNK_FRAMES)
+            pending.append((stamp, frame))
             if len(pending) == min(wanted, size):
-                yield _stack(images, pending, done, start_time)
-                pending, done, wanted = [], done + len(pending), 2 * len(pending)
+                yield _stack(pending, size)
+                pending, wanted = [], 2 * len(pending)
     except InputError as error:
         fault = error
-    if pending:
-        yield _stack(images, pending, done, start_time)
+    if pending and size:
+        yield _stack(pending, size)
     if fault:
         raise fault
 
 
-def _stack(
-    images: np.ndarray, stamps: list[tuple[int, float]], first: int, start_time: float
-) -> _Batch:
+def _stack(pending: list[Prepared], size: int) -> _Batch:
+    def padded(*parts: Any) -> np.ndarray:
+        stacked = np.zeros((size, *np.shape(parts[0])), jnp.result_type(parts[0]))
+        np.stack(parts, out=stacked[: len(parts)])
+        return stacked
+
+    stamps, frames = zip(*pending, strict=True)
     indices, times = map(np.array, zip(*stamps, strict=True))
-    place = np.arange(len(images), dtype=np.int32)
-    elapsed = np.resize(times - start_time, len(images)).astype(np.float32)
-    fields = (images, first + place, elapsed, place < len(stamps))
-    return _Batch(Frame(*jax.device_put(fields)), indices, times)
+    return _Batch(jax.device_put(jax.tree.map(padded, *frames)), indices, times)
 
 
 def _prefetch(items: Iterator[Any]) -> Iterator[Any]:

@@ -29,7 +29,7 @@ class Lattice(NamedTuple):
         return jnp.stack([*jnp.meshgrid(*self.centres), *jnp.meshgrid(*self.sizes)], -1)
 
 
-class Lesson(NamedTuple):
+class TrainingTargets(NamedTuple):
     """The boxes of one map that a head trains on, and the score wanted of each."""
 
     lattice: Lattice
@@ -37,14 +37,14 @@ class Lesson(NamedTuple):
 
 
 class Head(NamedTuple):
-    """What tells one head from the other."""
+    """A head's layers, training targets and loss."""
 
     layers: tuple[str, ...]
     bins: int
     context: float
     ridge: float
     anchor: float
-    lesson: Callable[[Box], Lesson]
+    targets: Callable[[Box], TrainingTargets]
     emphasis: Callable[[Scores, Scores], Scores]
     """The weight of each error, given the labels and the present scores."""
     loss: Callable[[Scores, Scores], Scores]
@@ -53,34 +53,34 @@ class Head(NamedTuple):
 def location_head(spec: Spec, hparams: Hparams) -> Head:
     """Peaks where the target is, among boxes of one size all over the patch."""
 
-    def lesson(box: Box) -> Lesson:
+    def targets(box: Box) -> TrainingTargets:
         lattice = sliding_lattice(spec.patch_size, box, 4)
         # Halfway to round: coarse maps cannot fit a peak as narrow as a thin box.
         sigma = hparams.label_sigma * jnp.sqrt(box[2:] * jnp.sqrt(box[2:].prod()))
         offsets = (lattice.boxes()[..., :2] - box[:2]) / sigma
-        return Lesson(lattice, jnp.exp(-0.5 * jnp.square(offsets).sum(-1)))
+        return TrainingTargets(lattice, jnp.exp(-0.5 * jnp.square(offsets).sum(-1)))
 
     def emphasis(labels: Scores, scores: Scores) -> Scores:
         easy = (labels < 0.05) & (scores < 0)
         return jnp.where(easy, hparams.easy_weight, 1 + hparams.label_boost * labels)
 
     numbers = hparams.location_context, hparams.location_ridge, hparams.location_anchor
-    return Head(("layer2", "layer3"), spec.location_bins, *numbers, lesson, emphasis, spec.loss)
+    return Head(("layer2", "layer3"), spec.location_bins, *numbers, targets, emphasis, spec.loss)
 
 
 def box_head(spec: Spec, hparams: Hparams) -> Head:
     """Predicts the squared overlap with the target, among nearby boxes of many shapes."""
 
-    def lesson(box: Box) -> Lesson:
+    def targets(box: Box) -> TrainingTargets:
         lattice = warped_lattice(box, jnp.linspace(-0.3, 0.3, 7), jnp.linspace(-0.4, 0.4, 5))
-        return Lesson(lattice, overlap(lattice.boxes(), box) ** 2)
+        return TrainingTargets(lattice, overlap(lattice.boxes(), box) ** 2)
 
     numbers = hparams.box_context, hparams.box_ridge, hparams.box_anchor
     return Head(
         ("layer1", "layer2"),
         spec.box_bins,
         *numbers,
-        lesson,
+        targets,
         lambda y, _: jnp.ones_like(y),
         spec.loss,
     )

@@ -22,14 +22,14 @@ class Fit(NamedTuple):
     gradient: Filters
     direction: Filters
     scores: dict[str, Scores]
-    """Of each map's lesson under `filters`. Keeping them saves a third of a round."""
+    """Of each map's training targets under `filters`. Keeping them saves a third of a round."""
 
 
 def fit_afresh(head: Head, pyramid: Pyramid, boxes: Boxes, rounds: int) -> Fit:
     """Learns from nothing, with every map weighing the same."""
     zeros = {n: jnp.zeros((pyramid[n].shape[-1], head.bins, head.bins)) for n in head.layers}
     shares = jnp.full(len(boxes), 1 / len(boxes))
-    nothing = dict.fromkeys(head.layers, jnp.zeros_like(jax.vmap(head.lesson)(boxes).labels))
+    nothing = dict.fromkeys(head.layers, jnp.zeros_like(jax.vmap(head.targets)(boxes).labels))
     fit, _ = jax.lax.scan(
         lambda fit, _: (improve(head, fit, pyramid, boxes, shares), None),
         Fit(zeros, zeros, zeros, zeros, nothing),
@@ -38,11 +38,11 @@ def fit_afresh(head: Head, pyramid: Pyramid, boxes: Boxes, rounds: int) -> Fit:
     return fit._replace(start=fit.filters)
 
 
-def score_lessons(
+def score_targets(
     head: Head, filters: Filters, pyramid: Pyramid, boxes: Boxes
 ) -> dict[str, Scores]:
     """What `Fit.scores` must hold for these maps."""
-    return score(head, filters, pyramid, jax.vmap(head.lesson)(boxes).lattice)
+    return score(head, filters, pyramid, jax.vmap(head.targets)(boxes).lattice)
 
 
 def improve(
@@ -58,7 +58,7 @@ def improve(
     The Polak-Ribiere rule with a Newton step along its line lets the maps change between rounds,
     if `fit.scores` changes with them.
     """
-    lattices, labels = jax.vmap(head.lesson)(boxes)
+    lattices, labels = jax.vmap(head.targets)(boxes)
 
     def predict(filters: Filters) -> dict[str, Scores]:
         return score(head, filters, pyramid, lattices)

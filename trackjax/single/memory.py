@@ -1,4 +1,4 @@
-"""The frames that the heads learn from: views of the first, and a ring of later ones."""
+"""The frames that the heads learn from: augmentations of the first, and a ring of later ones."""
 
 from typing import NamedTuple
 
@@ -13,8 +13,8 @@ from trackjax.networks.convolution import Maps
 from trackjax.single.features import Pyramid
 from trackjax.single.settings import Hparams, Spec
 
-# Each view of the first frame: mirrored or not, its share of `view_turn`, its blur, and its shift.
-_VIEWS = (
+# Each is mirrored or not, and has a share of `augmentation_angle`, a blur and a shift.
+_AUGMENTATIONS = (
     (False, 0.0, 0.0, (0, 0)),
     (True, 0.0, 0.0, (4, -4)),
     (False, 0.3, 0.0, (-6, 2)),
@@ -22,11 +22,11 @@ _VIEWS = (
     (False, 1.0, 0.0, (-2, -6)),
     (False, -1.0, 0.0, (8, 8)),
 )
-VIEW_COUNT = len(_VIEWS)
+AUGMENTATION_COUNT = len(_AUGMENTATIONS)
 
 
 class Memory(NamedTuple):
-    """Feature maps and the target's box in each. The views of the first frame come first."""
+    """Feature maps and the target's box in each. The first frame's augmentations come first."""
 
     pyramid: Pyramid
     boxes: Boxes
@@ -35,14 +35,14 @@ class Memory(NamedTuple):
     written: Int[Array, ""]
 
 
-def first_views(
+def augment(
     hparams: Hparams, patch: Float[Array, "size size 3"], size: Float[Array, "2"]
 ) -> tuple[Maps, Boxes]:
-    """Altered copies of a patch whose middle holds a target of this size, and their boxes."""
+    """Augmented copies of a patch whose middle holds a target of this size, and their boxes."""
     middle = (len(patch) - 1) / 2
     pixels = jnp.arange(len(patch)) - middle
 
-    def view(mirror: Array, turn: Array, blur: Array, shift: Array) -> Array:
+    def warp(mirror: Array, turn: Array, blur: Array, shift: Array) -> Array:
         x, y = jnp.meshgrid(jnp.where(mirror, -1, 1) * (pixels - shift[0]), pixels - shift[1])
         cos, sin = jnp.cos(turn), jnp.sin(turn)
         source = [cos * y - sin * x + middle, cos * x + sin * y + middle]
@@ -50,28 +50,30 @@ def first_views(
         smooth = jax.nn.softmax(-0.5 * ((pixels[:, None] - pixels) / (blur + 1e-3)) ** 2)
         return (smooth @ planes @ smooth.T).transpose(1, 2, 0)
 
-    mirrors, turns, blurs, shifts = (jnp.array(column) for column in zip(*_VIEWS, strict=True))
-    angles = turns * jnp.radians(hparams.view_turn)
+    mirrors, turns, blurs, shifts = (
+        jnp.array(column) for column in zip(*_AUGMENTATIONS, strict=True)
+    )
+    angles = turns * jnp.radians(hparams.augmentation_angle)
     # The bounds of the turned ellipse in the box, since objects do not fill their box's corners.
     sizes = jnp.hypot(jnp.cos(angles)[:, None] * size, jnp.sin(angles)[:, None] * size[::-1])
-    return jax.vmap(view)(mirrors, angles, blurs, shifts), jnp.concatenate([shifts, sizes], 1)
+    return jax.vmap(warp)(mirrors, angles, blurs, shifts), jnp.concatenate([shifts, sizes], 1)
 
 
 def start_memory(spec: Spec, pyramid: Pyramid, boxes: Boxes) -> Memory:
-    """Holds the first views, with empty slots after them."""
+    """Holds the first frame's augmentations, with empty slots after them."""
     return Memory(*add_slots(spec, (pyramid, boxes)), jnp.zeros(spec.memory_size), jnp.int32(0))
 
 
-def add_slots(spec: Spec, views: Tree) -> Tree:
-    """Arrays with a row for each view, lengthened to a row for each of the memory's maps."""
+def add_slots(spec: Spec, first: Tree) -> Tree:
+    """Arrays with a row for each augmentation, lengthened to one for each of the memory's maps."""
     return jax.tree.map(
-        lambda rows: jnp.concatenate([rows, rows[:1].repeat(spec.memory_size, 0)]), views
+        lambda rows: jnp.concatenate([rows, rows[:1].repeat(spec.memory_size, 0)]), first
     )
 
 
 def fill_slot(memory: Memory, stored: Tree, new: Tree, wanted: Bool[Array, ""]) -> Tree:
     """Such arrays, with the oldest frame's row replaced if that is wanted."""
-    row = VIEW_COUNT + memory.written % len(memory.recency)
+    row = AUGMENTATION_COUNT + memory.written % len(memory.recency)
     return jax.tree.map(
         lambda rows, one: rows.at[row].set(jnp.where(wanted, one[0], rows[row])), stored, new
     )
@@ -94,4 +96,6 @@ def shares(memory: Memory, anchor: float) -> Float[Array, " maps"]:
     """Each map's weight in the loss. The first frame keeps at least the share `anchor`."""
     # Until there are three later frames, they do not get their whole share.
     later = (1 - anchor) * memory.recency / jnp.maximum(memory.recency.sum(), 3)
-    return jnp.concatenate([jnp.full(VIEW_COUNT, (1 - later.sum()) / VIEW_COUNT), later])
+    return jnp.concatenate(
+        [jnp.full(AUGMENTATION_COUNT, (1 - later.sum()) / AUGMENTATION_COUNT), later]
+    )

@@ -1,4 +1,4 @@
-"""Where to look, and what the heads see there."""
+"""Choosing the search region, and scoring boxes in it."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Peak(NamedTuple):
     """What layer 2 adds to the score."""
 
 
-def plan(
+def choose_region(
     hparams: Hparams, box: Box, frames_lost: Int[Array, ""], frame_size: Float[Array, "2"]
 ) -> tuple[Float[Array, "2"], Float[Array, ""]]:
     """The centre of the next search region, and the score that will count as the target there.
@@ -40,11 +40,11 @@ def plan(
     return jnp.where(away, spot, box[:2]), jnp.where(away, hparams.distant_score, needed)
 
 
-def suits_a_glance(spec: Spec, hparams: Hparams, box: Box, move: Float[Array, "2"]) -> Array:
+def suits_fast_search(spec: Spec, hparams: Hparams, box: Box, move: Float[Array, "2"]) -> Array:
     """Whether the target moved little, and fits in the small region with its context."""
     scale = pixel_step(hparams, box)
-    slow = jnp.abs(move / scale).max() < hparams.glance_reach * hparams.target_size
-    return slow & (hparams.box_context * (box[2:] / scale).max() < spec.glance_size)
+    slow = jnp.abs(move / scale).max() < hparams.fast_search_reach * hparams.target_size
+    return slow & (hparams.box_context * (box[2:] / scale).max() < spec.fast_search_size)
 
 
 def locate(

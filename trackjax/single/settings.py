@@ -20,9 +20,9 @@ class Spec:
 
     patch_size: Annotated[int, (49, 513)] = 129
     """The side in pixels to which the search region is resampled; 1 more than a multiple of 16."""
-    glance: bool = True
+    fast_search: bool = True
     """Between remembered frames, first try a small region and the early layers alone."""
-    glance_size: Annotated[int, (49, 513)] = 81
+    fast_search_size: Annotated[int, (49, 513)] = 81
     """That region's side; 1 more than a multiple of 16."""
     location_bins: Annotated[int, (1, 12)] = 4
     """The location head reads a grid of this many bins a side."""
@@ -43,7 +43,7 @@ class Spec:
     """Maps (scores, labels from 0 to 1) to each box's loss. It must be convex and smooth."""
 
     def __post_init__(self) -> None:
-        for name in ("patch_size", "glance_size"):
+        for name in ("patch_size", "fast_search_size"):
             if (size := getattr(self, name)) % 16 != 1:
                 raise InputError(f"{name} must be 1 more than a multiple of 16, not {size}")
 
@@ -59,8 +59,8 @@ class Hparams(NamedTuple):
     """The strength of the colour channel, beside features of unit length."""
     colour_rate: Share = 0.04
     """Each remembered frame's share in the colour histograms."""
-    view_turn: Annotated[float, (0, 180)] = 50.0
-    """The most that a view of the first frame is turned, in degrees."""
+    augmentation_angle: Annotated[float, (0, 180)] = 50.0
+    """The most that an augmentation of the first frame is rotated, in degrees."""
     location_context: Annotated[float, (0.5, 4)] = 1.2
     """The location head's bins cover this many times the box."""
     location_ridge: Share = 1e-3
@@ -74,10 +74,10 @@ class Hparams(NamedTuple):
     """The weight of background that already scores below 0."""
     window_sigma: Annotated[float, (0.001, 1000)] = 2.0
     """The width of the preference for small moves, in target sizes."""
-    glance_reach: Share = 0.4
-    """A glance is believed only this near its centre, in target sizes..."""
-    glance_likeness: Share = 0.6
-    """...and only if it scores this share of what the last full look did."""
+    fast_search_reach: Share = 0.4
+    """A fast search is accepted only this near its centre, in target sizes..."""
+    fast_search_likeness: Share = 0.6
+    """...and only if it scores this share of what the last full search did."""
     box_context: Annotated[float, (0.5, 4)] = 1.5
     box_ridge: Share = 1e-4
     box_anchor: Share = 0.5
@@ -87,7 +87,7 @@ class Hparams(NamedTuple):
     """The share of a predicted change of scale that is made in one frame."""
     aspect_gain: Share = 0.3
     memory_interval: Annotated[int, (1, 10**6)] = 4
-    """Frames between those that get a full look and are remembered."""
+    """Frames between those that get a full search and are remembered."""
     location_interval: Annotated[int, (1, 10**6)] = 4
     """Frames between the location head's rounds of learning."""
     box_interval: Annotated[int, (1, 10**6)] = 16

@@ -1,4 +1,4 @@
-"""What the default preset carries from frame to frame."""
+"""The default preset's state."""
 
 from typing import NamedTuple
 
@@ -11,21 +11,21 @@ from trackjax.single.learning import Fit
 from trackjax.single.memory import Memory
 
 
-class Sighting(NamedTuple):
-    """The best guess at the target in one search region."""
+class Detection(NamedTuple):
+    """The best box in one search region."""
 
     box: Box
     """In the image's pixels."""
     score: Float[Array, ""]
     early_score: Float[Array, ""]
-    """What layer 2 added to the score of the last full look, for glances to be measured against."""
+    """What layer 2 added to the score of the last full search, as the fast search's reference."""
     found: Bool[Array, ""]
-    trusted: Bool[Array, ""]
+    reliable: Bool[Array, ""]
     """Whether the target is clear enough to be measured and learned from."""
 
 
 class Example(NamedTuple):
-    """What a full look offers to learn from."""
+    """A training example from a full search."""
 
     pyramid: Pyramid
     box: Box
@@ -34,7 +34,7 @@ class Example(NamedTuple):
 
 
 class State(NamedTuple):
-    """What the tracker knows of its target."""
+    """One target's state."""
 
     box: Box
     first_size: Float[Array, "2"]
@@ -45,6 +45,6 @@ class State(NamedTuple):
     shape: Fit
     """The box head."""
     frames_lost: Int[Array, ""]
-    last_look: Sighting
+    last_full_search: Detection
     move: Float[Array, "2"]
     """From the frame before, in the image's pixels."""

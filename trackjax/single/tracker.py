@@ -6,25 +6,25 @@ from jaxtyping import Array, Float
 
 from trackjax.branching import when
 from trackjax.frame import Frame
-from trackjax.gated.estimate import Estimate
 from trackjax.gated.vggm import Params
-from trackjax.geometry.boxes import confine, from_corner, to_corner
+from trackjax.geometry.boxes import confine, from_corner
+from trackjax.output import Output, one_object
 from trackjax.single import search
 from trackjax.single.colour import count_colours
+from trackjax.single.detection import cut, describe, fast_search, full_search
 from trackjax.single.features import pixel_step
 from trackjax.single.heads import Head, box_head, location_head
-from trackjax.single.learning import Fit, fit_afresh, improve, score_lessons
+from trackjax.single.learning import Fit, fit_afresh, improve, score_targets
 from trackjax.single.memory import (
     add_slots,
+    augment,
     fill_slot,
-    first_views,
     remember,
     shares,
     start_memory,
 )
 from trackjax.single.settings import Hparams, Spec
-from trackjax.single.sighting import cut, describe, glance, look
-from trackjax.single.state import Example, Sighting, State
+from trackjax.single.state import Detection, Example, State
 
 
 def init(
@@ -34,7 +34,7 @@ def init(
     box = from_corner(box)
     scale = pixel_step(hparams, box)
     patch = cut(frame, box[:2], scale, spec.patch_size)
-    patches, boxes = first_views(hparams, patch, box[2:] / scale)
+    patches, boxes = augment(hparams, patch, box[2:] / scale)
     colours = count_colours(patches[0], boxes[0])
     pyramid = describe(spec, hparams, weights, patches, colours)
 
@@ -52,48 +52,52 @@ def init(
         location=fit(location_head(spec, hparams)),
         shape=fit(box_head(spec, hparams)),
         frames_lost=jnp.int32(0),
-        last_look=Sighting(box, zero, zero, no, no),
+        last_full_search=Detection(box, zero, zero, no, no),
         move=jnp.zeros(2),
     )
 
 
 def step(
     spec: Spec, hparams: Hparams, weights: Params, state: State, frame: Frame
-) -> tuple[State, Estimate]:
-    """Finds the target, by a glance if that will do or else by a full look, and learns."""
+) -> tuple[State, Output]:
+    """Finds the target, by a fast search if that will do or else by a full one, and learns."""
     due = frame.index % hparams.memory_interval == 0
-    seen = state.last_look._replace(trusted=jnp.bool_(False))
-    if spec.glance:
-        calm = ~due & state.last_look.trusted
-        calm &= search.suits_a_glance(spec, hparams, state.box, state.move)
-        seen = when(calm, lambda: glance(spec, hparams, weights, state, frame), seen)
-    looks = ~seen.trusted
+    seen = state.last_full_search._replace(reliable=jnp.bool_(False))
+    if spec.fast_search:
+        steady = ~due & state.last_full_search.reliable
+        steady &= search.suits_fast_search(spec, hparams, state.box, state.move)
+        seen = when(steady, lambda: fast_search(spec, hparams, weights, state, frame), seen)
+    searches = ~seen.reliable
     nothing = jax.tree.map(lambda maps: jnp.zeros_like(maps[:1]), state.memory.pyramid)
     seen, example = when(
-        looks,
-        lambda: look(spec, hparams, weights, state, frame),
+        searches,
+        lambda: full_search(spec, hparams, weights, state, frame),
         (seen, Example(nothing, state.box, state.colours)),
     )
     state = _learn(spec, hparams, state, frame.index)
 
     moves = seen.found | (not spec.recover)
-    changing = looks & (seen.score < hparams.changing_score)
-    learns = (due | changing) & (seen.trusted | (not spec.recover))
+    changing = searches & (seen.score < hparams.changing_score)
+    learns = (due | changing) & (seen.reliable | (not spec.recover))
     box = confine(seen.box, state.first_size, state.frame_size)
-    state = _take_in(spec, hparams, state, example, learns)._replace(
+    state = _store_example(spec, hparams, state, example, learns)._replace(
         box=box,
         frames_lost=jnp.where(moves, 0, state.frames_lost + 1),
-        last_look=jax.tree.map(lambda *both: jnp.where(looks, *both), seen, state.last_look),
+        last_full_search=jax.tree.map(
+            lambda *both: jnp.where(searches, *both), seen, state.last_full_search
+        ),
         move=(box[:2] - state.box[:2]) * (state.frames_lost == 0),
     )
-    return state, Estimate(to_corner(box), jnp.clip(seen.score, 0, 1), seen.found)
+    return state, one_object(box, jnp.clip(seen.score, 0, 1), seen.found)
 
 
-def _take_in(spec: Spec, hparams: Hparams, state: State, example: Example, wanted: Array) -> State:
+def _store_example(
+    spec: Spec, hparams: Hparams, state: State, example: Example, wanted: Array
+) -> State:
     def with_scores(head: Head, fit: Fit) -> Fit:
         given = fit.filters, example.pyramid, example.box[None]
         unused = {name: scores[:1] for name, scores in fit.scores.items()}
-        new = when(wanted, lambda: score_lessons(head, *given), unused)
+        new = when(wanted, lambda: score_targets(head, *given), unused)
         return fit._replace(scores=fill_slot(state.memory, fit.scores, new, wanted))
 
     return state._replace(

@@ -9,12 +9,12 @@ import pandas as pd
 from trackjax.columns import POOLED
 from trackjax.io.run_folder import RunFolder
 from trackjax.io.tables import read_table, write_table
+from trackjax.provenance import CODE
 from trackjax.runner import hosts
 from trackjax.runner.record import describe_machine
-from trackjax.sweeps.batches import RAW_ROWS
 from trackjax.sweeps.inputs import describe_trials
 from trackjax.sweeps.report import Design
-from trackjax.sweeps.subject import Row, Trial
+from trackjax.sweeps.subject import RAW_ROWS, Row, Trial
 
 TABLE, FLAGS, PLOT, RUNS = "results.csv", "best.flags", "sweep.png", "runs"
 _BEST_BANK = "best.safetensors"
@@ -32,6 +32,7 @@ class SweepFolder:
         self, path: Path, design: Design, trials: list[Trial], keep: bool, overwrite: bool
     ) -> None:
         identity = design.identity() | {"trials_sha256": describe_trials(trials), "keep": keep}
+        identity["code_sha256"] = CODE
         results = [TABLE, *[RUNS] * keep]
         self._folder = RunFolder(path, identity, results, overwrite, [FLAGS, PLOT, _BEST_BANK])
         self._design, self._keep, self._rows = design, keep, list[Row]()

@@ -111,13 +111,13 @@ def _range(name: str, text: str, default: Any) -> _Range:
         count = int(":".join(parts[2:])) if parts[2:] else None
     except ValueError:
         raise InputError(f"a range is {kind}:LOW:HIGH:COUNT, not {text!r}") from None
-    if type(default) not in (int, float):
+    if settings.kind_of(default) not in (int, float):
         raise InputError(f"{name} is not a number, so it takes a list, not a range")
     if not (low < high and math.isfinite(high - low)) or (count is not None and count < 2):
         raise InputError(f"the range {text!r} needs LOW below HIGH, and a COUNT of at least 2")
     if kind == "log" and not (low > 0 and math.isfinite(high / low)):
         raise InputError(f"the range {text!r} must start above 0")
-    return _Range(low, high, count, kind == "log", isinstance(default, int))
+    return _Range(low, high, count, kind == "log", settings.kind_of(default) is int)
 
 
 def _listed(name: str, axis: list[Choice] | _Range) -> list[Choice]:

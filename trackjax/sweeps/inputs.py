@@ -1,17 +1,16 @@
 """Telling whether a sweep's inputs are those that it started with."""
 
 import hashlib
-import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
 
-from trackjax import settings
 from trackjax.io.annotations import read_objects, read_target_boxes
 from trackjax.io.checks import open_sequence
 from trackjax.io.sequences import Sequence
 from trackjax.io.tensors import digest
+from trackjax.provenance import fingerprint
 from trackjax.sweeps.subject import Trial
 
 
@@ -29,18 +28,11 @@ def describe_inputs(sequences: Iterable[Sequence], frames: slice) -> dict[str, A
 
 
 def describe_trials(trials: list[Trial]) -> str:
-    """SHA-256 of every trial's settings and weights. A function counts by its name alone."""
+    """SHA-256 of every trial's settings, weights and functions."""
     hash_weights = remember_by_identity(lambda weights: digest(jax.tree.leaves(weights)))
-    described = [
-        [
-            settings.with_stages(trial.spec, trial.hparams, *(trial.linking or [])),
-            hash_weights(trial.weights),
-            trial.seed,
-            trial.scale,
-        ]
-        for trial in trials
-    ]
-    return hashlib.sha256(json.dumps(described, default=name_of).encode()).hexdigest()
+    return fingerprint(
+        [(t.spec, t.hparams, hash_weights(t.weights), t.seed, t.scale, t.others) for t in trials]
+    )
 
 
 def name_of(stage: Any) -> str:

@@ -15,8 +15,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 
+from trackjax.interface import Step
 from trackjax.runner import hosts
-from trackjax.runner.scan import Step
 from trackjax.runner.stream import as_arrays
 
 Flags = tuple[bool, ...]

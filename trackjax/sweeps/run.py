@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
 import os
 import tempfile
@@ -17,21 +18,21 @@ from trackjax.errors import InputError, Unworkable
 from trackjax.io.sequences import Inputs, gather_sequences
 from trackjax.runner import hosts
 from trackjax.runner.stream import TooLarge
-from trackjax.sweeps import batches
 from trackjax.sweeps.filters import FilterSweep
 from trackjax.sweeps.folder import SweepFolder
-from trackjax.sweeps.follow import FollowSweep
 from trackjax.sweeps.grid import Grid, expand
 from trackjax.sweeps.report import Design, Swept
 from trackjax.sweeps.subject import Batch, Subject, Trial
-from trackjax.sweeps.track import TrackSweep
+from trackjax.sweeps.trackers import TrackerSweep
 
 SUBJECTS: dict[str, Any] = {
-    "track": TrackSweep,
-    "follow": FollowSweep,
+    "track": functools.partial(TrackerSweep, "track"),
+    "follow": functools.partial(TrackerSweep, "follow"),
     "learn-filters": FilterSweep,
 }
 MOST_ROWS = 1_000_000
+_LANES_PER_CPU, _LANES_PER_ACCELERATOR = 16, 128
+"""How many settings one device runs together, unless they would not fit."""
 
 
 def sweep(
@@ -53,6 +54,11 @@ def sweep(
     `random` draws that many settings instead. The best is the one with the best mean `metric` on
     the sequences named in `tune`, or on all. `batch` is the most settings on a device at once.
     With `out`, the sweep can be resumed, and `keep` stores each run. `options` are the command's.
+
+    >>> small = {"preset": "paper", "changes": {"columns": 3, "rows": 2}, "frames": slice(10)}
+    >>> swept = trackjax.sweep("track", "PETS09-S2L1", {"shape_gain": [0.2, 0.4]}, **small)
+    >>> swept.table["shape_gain"].tolist()
+    [0.2, 0.4]
     """
     if command not in SUBJECTS:
         raise InputError(f"cannot sweep {command!r}; there are: {', '.join(SUBJECTS)}")
@@ -93,9 +99,10 @@ class _Runner:
         groups: dict[Hashable, list[int]] = defaultdict(list)
         for index, trial in enumerate(self.trials):
             groups[trial.group].append(index)
-        budget = math.inf if self.lanes else hosts.on_first(batches.memory_budget)
+        budget = math.inf if self.lanes else hosts.on_first(memory_budget)
+        usual = _LANES_PER_CPU if jax.default_backend() == "cpu" else _LANES_PER_ACCELERATOR
         for members in groups.values():
-            most = (self.lanes or batches.usual_lanes()) * jax.device_count()
+            most = (self.lanes or usual) * jax.device_count()
             for name in self.subject.names:
                 left = [index for index in members if (index, name) not in done]
                 while left:
@@ -127,6 +134,13 @@ class _Runner:
             write = [{"status": str(error)}].copy
         hosts.on_first(lambda: self.folder.add(chosen, name, write()))
         self.bar.update(len(chosen))
+
+
+def memory_budget() -> float:
+    """The bytes that a batch may take on one device."""
+    if limit := (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit"):
+        return 0.8 * limit
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 4 / jax.local_device_count()
 
 
 def _split(indices: list[int], most: int) -> Iterator[tuple[list[int], int]]:

@@ -1,6 +1,5 @@
 """What a sweep needs to know of the command that it sweeps."""
 
-import json
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -8,15 +7,10 @@ from typing import Any, NamedTuple, Protocol
 import jax
 import numpy as np
 
-from trackjax.io.run_folder import FORMAT_VERSION, RECORD
-from trackjax.io.sequences import Sequence
-from trackjax.metrics.paper import TABLE_THRESHOLD, THRESHOLDS
-from trackjax.metrics.scoring import score_sequence
-
 Row = dict[str, Any]
 """One setting's figures on one sequence. Its `status` is "ok", or else says what went wrong."""
 DIVERGED: Row = {"status": "diverged"}
-SCORES = "scores.json"
+SCORES, RAW_ROWS = "scores.json", "rows.npy"
 
 
 class Trial(NamedTuple):
@@ -27,7 +21,10 @@ class Trial(NamedTuple):
     weights: Any
     seed: int
     scale: float | None
-    linking: Any = None
+    others: Any = ()
+    """Whatever else decides its result."""
+    setup: Any = None
+    """A tracker's `Setup`."""
 
     @property
     def group(self) -> Hashable:
@@ -71,22 +68,3 @@ class Subject(Protocol):
 
     def flags(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The command's own flags, besides `--set`, that repeat a setting."""
-
-
-def finish_run(
-    folder: Path, sequence: Sequence, frames: range, record: dict[str, Any], scored: bool
-) -> Row:
-    """Marks a folder of boxes as a run that `score` reads, and gives its figures."""
-    covered = [int(end) for end in (frames.start, frames.stop, frames.step)]
-    record = record | {"format_version": FORMAT_VERSION, "complete": True, "frames": covered}
-    (folder / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-    if not scored:
-        return {"status": "ok"}
-    scores = score_sequence(folder, sequence)
-    (folder / SCORES).write_text(json.dumps(scores) + "\n", encoding="utf-8")
-    if paper := scores.get("paper"):
-        at = THRESHOLDS.index(TABLE_THRESHOLD)
-        scores |= {f"paper_{key}": paper[key][at] for key in ("recall", "motp")}
-        scores |= {f"paper_{key}": paper[key] for key in ("recall_auc", "motp_auc")}
-    figures = {key: value for key, value in scores.items() if type(value) in (int, float)}
-    return {"status": "ok"} | figures

@@ -16,7 +16,7 @@ from trackjax.networks.convolution import patches
 from trackjax.networks.resnet import IMAGENET_DEVIATION, IMAGENET_MEAN, run_resnet
 
 # Each layer's stride, and the teacher's responses that it learns to give side by side.
-_LESSONS = {
+_TARGETS = {
     "conv2": (2, ("layer2.0", "layer2.1")),
     "conv3": (1, ("layer3.0.inner", "layer3.0")),
     "conv4": (1, ("layer3.0", "layer3.1.inner")),
@@ -37,13 +37,13 @@ def distil(
     params["conv1"] = _copy_first_layer(teacher["conv1"])
     apply = jax.jit(network.run, static_argnums=1, static_argnames="method")
     batches = [crops[i : i + _BATCH] for i in range(0, len(crops), _BATCH)]
-    lessons = [_consult(teacher, batch) for batch in batches]
+    targets = [_consult(teacher, batch) for batch in batches]
     maps, below = (jnp.asarray(batch, float) for batch in batches), "conv1"
-    for name, (stride, _) in _LESSONS.items():
+    for name, (stride, _) in _TARGETS.items():
         outputs = [apply({below: params[below]}, below, batch, method="layer") for batch in maps]
         shape = params[name]["kernel"].shape
         windows = (_patches(batch, shape[0], stride, 1) for batch in outputs)
-        pairs = zip(windows, (lesson[name] for lesson in lessons), strict=True)
+        pairs = zip(windows, (each[name] for each in targets), strict=True)
         kernel, bias, explained = _regress(pairs, ridge)
         params = params | {name: {"kernel": kernel.reshape(shape), "bias": bias}}
         yield name, explained, params
@@ -70,11 +70,11 @@ def _copy_first_layer(layer: Params) -> Params:
 def _consult(teacher: Params, crops: Array) -> dict[str, Array]:
     # With one pixel dropped, the teacher's cell i + 1 has the centre of the student's cell i.
     responses = run_resnet(teacher, crops[:, 1:, 1:].astype(float))
-    lessons = {}
-    for name, (stride, sources) in _LESSONS.items():
+    targets = {}
+    for name, (stride, sources) in _TARGETS.items():
         cells = slice(1, 1 + 5 * stride)
-        lessons[name] = jnp.concatenate([responses[s][:, cells, cells] for s in sources], -1)
-    return lessons
+        targets[name] = jnp.concatenate([responses[s][:, cells, cells] for s in sources], -1)
+    return targets
 
 
 def _regress(

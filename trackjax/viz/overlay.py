@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import pandas as pd
+import scipy
 
 from trackjax.io.encoding import write_video
 from trackjax.io.frames import SourceFrame
@@ -43,23 +44,28 @@ def write_overlay(
     rows: Iterable[pd.DataFrame],
     fps: float | None,
     label: str | None = None,
+    masks: Iterable[np.ndarray] = (),
 ) -> None:
     """Writes an MP4 of `draw_overlay`'s images, in memory that does not grow with their number."""
-    write_video(path, draw_overlay(frames, rows, label), fps or DEFAULT_FPS)
+    write_video(path, draw_overlay(frames, rows, label, masks), fps or DEFAULT_FPS)
 
 
 def draw_overlay(
-    frames: Iterable[SourceFrame], rows: Iterable[pd.DataFrame], label: str | None = None
+    frames: Iterable[SourceFrame],
+    rows: Iterable[pd.DataFrame],
+    label: str | None = None,
+    masks: Iterable[np.ndarray] = (),
 ) -> Iterator[np.ndarray]:
     """Each frame with its oriented boxes, identities and fading trails, and `label` in a corner.
 
     `rows` are successive chunks of `tracks.csv`, sorted by frame. Rows whose optional `filled`
-    column is true are drawn thinner.
+    column is true are drawn thinner. `masks` are the frames' label images, if there are any: an
+    identity that has pixels there gets its outline in place of its box.
     """
     pending = _boxes(rows)
     upcoming = next(pending, None)
     history: deque[list[_Box]] = deque(maxlen=TRAIL_FRAMES + 1)
-    crowded = False
+    crowded, masks = False, iter(masks)
     for frame in frames:
         boxes = []
         while upcoming is not None and upcoming.frame <= frame.index:
@@ -73,12 +79,14 @@ def draw_overlay(
         line = max(1, round(unit * (1 if crowded else 2)))
         image = frame.image.copy()
         _draw_trails(image, history, line)
-        outlines = [corners_of(b.cx, b.cy, b.width, b.height, b.angle_deg) for b in boxes]
-        for box, corners in zip(boxes, outlines, strict=True):
+        outlines = {} if (mask := next(masks, None)) is None else _outlines(mask)
+        for box in boxes:
+            corners = corners_of(box.cx, box.cy, box.width, box.height, box.angle_deg)
             thickness = line // 2 if box.filled else line
-            _draw_line(image, corners, identity_colour(box.id), thickness, closed=True)
-        for box, corners in zip(boxes, outlines, strict=True):
-            _draw_identity(image, box.id, corners, unit, crowded)
+            for points in outlines.setdefault(box.id, [corners]):
+                _draw_line(image, points, identity_colour(box.id), thickness, closed=True)
+        for box in boxes:
+            _draw_identity(image, box.id, np.concatenate(outlines[box.id]), unit, crowded)
         if label:
             _draw_tag(image, label, (0, 0), 0.55 * unit, _WHITE, _BLACK)
         yield image
@@ -89,6 +97,18 @@ def _boxes(rows: Iterable[pd.DataFrame]) -> Iterator[_Box]:
         table = chunk.reindex(columns=list(_Box._fields), fill_value=False).dropna()
         table = table.astype({"frame": int, "id": int})
         yield from map(_Box._make, table.itertuples(index=False, name=None))
+
+
+def _outlines(labels: np.ndarray) -> dict[int, list[np.ndarray]]:
+    """The polygons round each identity's pixels."""
+    outlines = {}
+    for identity, window in enumerate(scipy.ndimage.find_objects(labels), 1):
+        if window:
+            mask = (labels[window] == identity).astype(np.uint8)
+            contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+            corner = np.array([window[1].start, window[0].start]) + 0.5
+            outlines[identity] = [contour[:, 0] + corner for contour in contours]
+    return outlines
 
 
 def corners_of(cx: float, cy: float, width: float, height: float, degrees: float) -> np.ndarray:

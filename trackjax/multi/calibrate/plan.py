@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
 
 import cv2
 import jax.numpy as jnp
@@ -11,13 +10,13 @@ import pandas as pd
 
 from trackjax.errors import Unworkable
 from trackjax.io.frames import resize
-from trackjax.io.tensors import digest
 from trackjax.multi.background import Background
 from trackjax.multi.calibrate.backdrop import Backdrop, estimate_backdrop, paint_out
 from trackjax.multi.calibrate.motion import align_samples, camera_moves, has_landmarks
 from trackjax.multi.calibrate.sizes import estimate_sizes, find_blobs
 from trackjax.multi.scene import Scene, Sizes, one_kind
 from trackjax.multi.settings import MOST_SLOTS, Hparams, Spec
+from trackjax.settings import resolve
 
 SAMPLES = 41
 HELD_PIXELS = 1_000_000
@@ -34,15 +33,6 @@ _MOST_UNREST = {False: 0.12, True: 0.04}
 _SLIGHT_UNREST = 2
 """Grey levels of unrest that are let pass however faint the objects are."""
 _ENOUGH_ALIGNED, _LEAST_PAN_SAMPLES, _LEAST_LIVE_SAMPLES = 0.8, 30, 10
-_SURVEYED = (
-    "noise_threshold",
-    "contrast_threshold",
-    "shadow_depth",
-    "shadow_contrast",
-    "tint_weight",
-    "vote",
-    "ghost_ratio",
-)
 
 Sampler = Callable[[float, float], np.ndarray]
 """Given a scale and a share of the video from its start, stacks sampled images."""
@@ -69,13 +59,6 @@ class Hints:
     boxes: np.ndarray | None = None
     """Rows of x, y, width and height, round things in the first frame that may never move."""
 
-    def identity(self) -> dict[str, Any]:
-        """The hints that are arrays, as a run's record holds them."""
-        return {
-            "mask_sha256": None if self.region is None else digest([self.region]),
-            "boxes": None if self.boxes is None else self.boxes.tolist(),
-        }
-
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
@@ -91,17 +74,12 @@ class Plan:
 
     def prepare(self, image: np.ndarray) -> np.ndarray:
         """A source image as the tracker is to see it."""
-        return _smooth(resize(image, self.scale), self.blur)
+        return smooth(resize(image, self.scale), self.blur)
 
 
 def scale_for(pixels: float, width: int, height: int) -> float:
     """The scale that brings a frame down to a number of pixels."""
     return min(1.0, (pixels / (width * height)) ** 0.5)
-
-
-def surveyed(hparams: Hparams) -> Hparams:
-    """The settings as a survey sees them. Those that agree in these can share one."""
-    return Hparams(**{name: getattr(hparams, name) for name in _SURVEYED})
 
 
 def survey(
@@ -117,7 +95,6 @@ def survey(
 
     The samples of a `live` stream cannot be drawn again at a larger scale.
     """
-    hparams = surveyed(hparams)
     held_scale, share = hints.scale or scale_for(HELD_PIXELS, *size), 1.0
     held = draw(held_scale, share)
 
@@ -128,7 +105,8 @@ def survey(
         )
 
     glance = min(held_scale, scale_for(_GLANCE_PIXELS, *size))
-    moving = spec.moving_camera or camera_moves(at(min(glance, 320 / max(size)), held))
+    moves = camera_moves(at(min(glance, 320 / max(size)), held))
+    moving = resolve(spec, moving_camera=moves).moving_camera
     # A pan leaves the first view behind, so keep to the start of the video.
     while moving and len(align_samples(at(glance, held))[0]) < _ENOUGH_ALIGNED * len(held):
         share *= 0.7
@@ -156,12 +134,12 @@ def survey(
     crowd = blobs["area"].clip(upper=4 * blobs["area"].median()).groupby(blobs["sample"]).sum()
     objects = 0 if blobs.empty else crowd.max() / blobs["area"].median()
     cell = int(np.clip(np.round(_smallest(sizes)[1]), 1, 4))
-    spec = dataclasses.replace(
+    spec = resolve(
         spec,
-        slots=max(spec.slots, min(16 * int(np.ceil(1.2 * objects / 16)), MOST_SLOTS)),
-        cell=cell if spec.cell == Spec.cell else spec.cell,
+        slots=max(16, min(16 * int(np.ceil(1.2 * objects / 16)), MOST_SLOTS)),
+        cell=cell,
         # A live camera that has been still so far may yet be knocked.
-        moving_camera=moving or (live and has_landmarks(backdrop.image, backdrop.noise)),
+        moving_camera=bool(moving or (live and has_landmarks(backdrop.image, backdrop.noise))),
     )
     return Plan(
         scale, blur, spec, *_first_state(spec, hparams, hints, backdrop, sizes, interval), blobs
@@ -203,7 +181,7 @@ def _study(
         valid[0] = True  # so that there is some background outside the region too
 
     def estimate(blur: float) -> Backdrop:
-        backdrop = estimate_backdrop(hparams, np.stack([_smooth(s, blur) for s in samples]), valid)
+        backdrop = estimate_backdrop(hparams, np.stack([smooth(s, blur) for s in samples]), valid)
         if hints.boxes is None:
             return backdrop
         mask = np.zeros(valid.shape[1:], np.uint8)
@@ -240,7 +218,7 @@ def _smallest(sizes: Sizes) -> np.ndarray:
     return np.exp(sizes.kinds[0] + sizes.slope * sizes.rows.mean())
 
 
-def _smooth(image: np.ndarray, blur: float) -> np.ndarray:
+def smooth(image: np.ndarray, blur: float) -> np.ndarray:
     return cv2.GaussianBlur(image, (0, 0), blur) if blur else image
 
 

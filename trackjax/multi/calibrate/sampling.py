@@ -14,9 +14,7 @@ from trackjax.multi.calibrate.plan import (
     Plan,
     scale_for,
     survey,
-    surveyed,
 )
-from trackjax.multi.calibrate.stored import remember_plan
 from trackjax.multi.scene import SOLID
 from trackjax.multi.settings import Hparams, Spec
 
@@ -31,15 +29,6 @@ def survey_ahead(
     source: FrameSource, frames: slice, spec: Spec, hparams: Hparams, hints: Hints
 ) -> Plan:
     """Surveys frames from all over the source."""
-    key = frames, surveyed(hparams), hints.scale, hints.object_size, hints.identity()
-    return remember_plan(
-        source, spec, key, lambda: _survey_all(source, frames, spec, hparams, hints)
-    )
-
-
-def _survey_all(
-    source: FrameSource, frames: slice, spec: Spec, hparams: Hparams, hints: Hints
-) -> Plan:
     ends = source.sample(2, frames, lambda image: image[:1, :1])
     first, last, step = ends[0], ends[-1], frames.step or 1
 

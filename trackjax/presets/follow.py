@@ -1,0 +1,133 @@
+"""The presets of `follow`: a tracker of one target, mapped over the user's boxes."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from trackjax.errors import InputError
+from trackjax.frame import Frame
+from trackjax.gated import paper
+from trackjax.interface import LEAN, Calibration, Options, Tracker
+from trackjax.output import Output, numbered, one_object
+from trackjax.single import tracker as default
+
+if TYPE_CHECKING:
+    from trackjax.io.frames import FrameSource
+
+MOST_TARGETS = 16
+_CANVASES = ((640, 480), (960, 720), (1280, 960), (1920, 1280))
+"""Widths and heights that frames are padded to. Larger frames get a multiple of the first."""
+
+
+class Targets(NamedTuple):
+    """What `init` starts from when frames are padded. Otherwise the boxes alone will do."""
+
+    boxes: Float[np.ndarray, "targets 4"]
+    """x, y, width and height."""
+    frame_size: Float[np.ndarray, "2"]
+    """The width and height without the padding."""
+
+
+def following(name: str, method: ModuleType, **fields: Any) -> Tracker:
+    """The preset whose `method` has a `Spec`, `Hparams`, `init` and `step` for one target."""
+    return Tracker(
+        "follow",
+        name,
+        method.Spec(),
+        method.Hparams(),
+        functools.partial(_init, method.init),
+        functools.partial(_update, method.step),
+        options={"boxes": list},
+        check=_check,
+        calibrate=_calibrate,
+        **fields,
+    )
+
+
+def _init(
+    init: Any, spec: Any, hparams: Any, weights: Any, key: Array, frame: Frame, start: Any
+) -> Any:
+    if start is None:
+        raise InputError("`follow` starts from a box: give x, y, width and height after the frame")
+    boxes, size = start if isinstance(start, Targets) else (start, frame.image.shape[1::-1])
+
+    def learn(box: Array) -> Any:
+        state = init(spec, hparams, weights, key, frame, box)
+        return state._replace(frame_size=jnp.asarray(size, float))
+
+    return _each(learn)(jnp.asarray(boxes, float).reshape(-1, 4))
+
+
+def _update(
+    step: Any, spec: Any, hparams: Any, weights: Any, states: Any, frame: Frame
+) -> tuple[Any, Output]:
+    states, output = jax.lax.cond(
+        frame.index == 0,  # which `init` has learned from
+        _each(lambda state: (state, one_object(state.box, jnp.float32(1)))),
+        _each(lambda state: step(spec, hparams, weights, state, frame)),
+        states,
+    )
+    return states, numbered(output)
+
+
+def _each(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """`jax.vmap`, except for a lone target, whose slices it would turn into slower gathers."""
+
+    def mapped(tree: Any) -> Any:
+        if len(jax.tree.leaves(tree)[0]) > 1:
+            return jax.vmap(function)(tree)
+        return jax.tree.map(lambda x: x[None], function(jax.tree.map(lambda x: x[0], tree)))
+
+    return mapped
+
+
+def _check(source: FrameSource, options: Options) -> None:
+    if (count := len(options.own["boxes"])) > MOST_TARGETS:
+        raise InputError(f"at most {MOST_TARGETS} targets can be followed, not {count}")
+
+
+def _calibrate(
+    spec: Any, hparams: Any, weights: Any, source: FrameSource, options: Options, kept: Any
+) -> Calibration:
+    from trackjax.io.checks import zoom_of
+
+    scale = options.scale or 1.0
+    zoom = zoom_of(source, scale)
+    start = Targets(options.own["boxes"] * np.tile(zoom, 2), zoom * (source.width, source.height))
+    return Calibration(start=start, scale=scale, prepare=to_canvas)
+
+
+def to_canvas(image: np.ndarray) -> np.ndarray:
+    """The image with its border repeated to one of a few sizes, so that few programs compile."""
+    import cv2
+
+    size = np.array(image.shape[1::-1])
+    fitting = [canvas for canvas in _CANVASES if (size <= canvas).all()]
+    right, below = fitting[0] - size if fitting else -size % _CANVASES[0]
+    return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_REPLICATE)
+
+
+def _load_resnet(spec: Any, given: Any) -> Any:
+    from trackjax.io.backbone import load_backbone, load_gate
+
+    backbone = load_backbone(Path(given).expanduser() if given else None)
+    return {"backbone": backbone} | ({"gate": load_gate()} if spec.gate else {})
+
+
+def _load_vggm(spec: Any, given: Any) -> Any:
+    from trackjax.io.vggm import load_vggm
+
+    return load_vggm(Path(given).expanduser() if given else None, spec.network)
+
+
+DEFAULT = following("default", default, load_weights=_load_resnet, compiler_options=LEAN)
+PAPER = following("paper", paper, load_weights=_load_vggm)

@@ -1,0 +1,178 @@
+"""The top-level calls, which work in memory."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from trackjax.analysis.labels import LabelImages
+from trackjax.analysis.summary import Summary
+from trackjax.filters.bank import FilterBank
+from trackjax.interface import Options
+from trackjax.io.frames import Source
+from trackjax.io.results import tidy
+from trackjax.metrics import scoring
+from trackjax.runner.rows import link
+from trackjax.runner.run import Run
+from trackjax.runner.setup import calibrate, identity, load, open_source
+from trackjax.runner.stream import Chunk, scan
+from trackjax.runner.tables import corner_boxes
+from trackjax.runner.tracks import Followed, Tracks
+
+File = str | os.PathLike[str]
+
+
+def track(
+    source: Source,
+    chunk_size: int | None = None,
+    *,
+    preset: str = "default",
+    changes: Mapping[str, Any] | None = None,
+    filters: File | FilterBank | None = None,
+    frames: slice = slice(None),
+    scale: float | None = None,
+    fps: float | None = None,
+    pixels_per_mm: float | None = None,
+    seed: int = 0,
+    causal: bool = False,
+    object_size: float | None = None,
+    objects: int | None = None,
+    mask: File | np.ndarray | None = None,
+    boxes: ArrayLike | None = None,
+    **options: Any,
+) -> Tracks:
+    """Tracks everything in a path, an array or an iterable of RGB frames.
+
+    >>> tracks = trackjax.track("video.mp4", preset="paper", changes={"columns": 3, "rows": 2})
+    >>> len(tracks), list(tracks.to_dataframe())[:5]
+    (6, ['frame', 'time_s', 'id', 'cx', 'cy'])
+
+    Args:
+        chunk_size: The frames in one compiled scan, which changes speed and memory only.
+        changes: Settings by name, as `--set` gives them.
+        filters: A filter bank, its file, or a shipped one's name.
+        frames: Which frames to track. Rows keep the source's frame numbers.
+        scale: Works on resized frames. Rows stay in source pixels.
+        fps: Takes the place of the video's own times.
+        pixels_per_mm: Adds columns in millimetres.
+        causal: Uses no later frame to track any frame.
+        object_size: The objects' length in pixels.
+        objects: How many identities there are.
+        mask: An image of the frame's size, bright where objects are to be tracked.
+        boxes: x, y, width and height of things in the first frame that may never move.
+        options: Those of a tracker that you have registered.
+    """
+    run, shapes = _start("track", **locals()), dict[int, np.ndarray]()
+    for chunk in scan(run.setup, run.calibration, run.source, chunk_size):
+        run.add(chunk)
+        shapes |= _last_shapes(chunk)
+    rows, summary = pd.concat(run.final_rows(), ignore_index=True), Summary()
+    summary.add(rows)
+    table = summary.table(pixels_per_mm, run.setup.causal)
+    last = rows[rows["tracklet"].isin(shapes)].groupby("id")["tracklet"].last()
+    masks = {number: shapes[tracklet] for number, tracklet in last.items()}
+    info, labels = _describe(run) | {"tracks": len(table)}, LabelImages(run.label_images())
+    return Tracks(table, masks, labels, run.files(), info, tidy(rows, pixels_per_mm))
+
+
+def track_live(
+    source: Source,
+    *,
+    preset: str = "default",
+    changes: Mapping[str, Any] | None = None,
+    fps: float | None = None,
+    pixels_per_mm: float | None = None,
+    **options: Any,
+) -> Iterator[pd.DataFrame]:
+    """Yields each frame's rows as soon as it is tracked, from frames no later than it.
+
+    It takes the keywords of `track`, and yields nothing until it has calibrated.
+
+    >>> live = trackjax.track_live("video.mp4", preset="paper", changes={"columns": 3, "rows": 2})
+    >>> next(live)["id"].tolist()
+    [1, 2, 3, 4, 5, 6]
+    """
+    options |= {"causal": True}
+    run = _start("track", **locals())
+    raw = map(run.tabulate, scan(run.setup, run.calibration, run.source, chunk_size=1))
+    for rows in link(run.setup, run.calibration, raw).rows:
+        yield tidy(rows, pixels_per_mm)
+
+
+def follow(
+    source: Source,
+    box: ArrayLike | None = None,
+    *,
+    preset: str = "default",
+    changes: Mapping[str, Any] | None = None,
+    weights: File | None = None,
+    frames: slice = slice(None),
+    scale: float | None = None,
+    fps: float | None = None,
+    pixels_per_mm: float | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Followed:
+    """Follows the target in `box` (x, y, width, height, from 0), or each of a list of boxes.
+
+    A benchmark sequence supplies its own first box. `weights` is a file of the network's, and the
+    other arguments are as for `track`.
+
+    >>> trackjax.follow("video.mp4", box=(120, 80, 40, 90), frames=slice(5)).boxes.shape
+    (5, 4)
+    """
+    run = _start("follow", **locals())
+    for chunk in scan(run.setup, run.calibration, run.source):
+        run.add(chunk)
+    rows = pd.concat(run.final_rows(), ignore_index=True)
+    shape = (-1, len(run.setup.options.own["boxes"])) if np.ndim(box) == 2 else (-1,)  # type: ignore[arg-type]
+    confidence, found = (rows[name].to_numpy().reshape(shape) for name in ("confidence", "seen"))
+    return Followed(corner_boxes(rows).reshape(*shape, 4), confidence, found, _describe(run), rows)
+
+
+def score(
+    result: File | Tracks | Followed, truth: File, iou: float = 0.5, frames: slice = slice(None)
+) -> dict[str, Any]:
+    """What `score --json` prints, of a result in memory, a file, a run or a folder of runs.
+
+    `truth` is an annotation file, a benchmark sequence or a folder of sequences.
+
+    >>> tracks = trackjax.track("PETS09-S2L1", preset="paper", changes={"columns": 3, "rows": 2})
+    >>> 0 < trackjax.score(tracks, "PETS09-S2L1")["hota"] < 1
+    True
+    """
+    if not isinstance(result, Tracks | Followed):
+        return scoring.score(os.fspath(result), os.fspath(truth), iou, frames)
+    with tempfile.TemporaryDirectory() as folder:
+        result.save(folder)
+        return scoring.score(folder, os.fspath(truth), iou, frames) | {"name": "trackjax"}
+
+
+def _start(
+    command: str, source: Source, options: dict[str, Any], chunk_size: Any = None, **keywords: Any
+) -> Run:
+    frames, checked = open_source(source, Options.of(command, **keywords, **options))
+    setup = load(checked)
+    return Run(setup, calibrate(setup, frames), frames)
+
+
+def _describe(run: Run) -> dict[str, Any]:
+    info = identity(run.setup) | run.describe()
+    for note in info["notes"]:
+        warnings.warn(note, stacklevel=3)
+    return info
+
+
+def _last_shapes(chunk: Chunk) -> dict[int, np.ndarray]:
+    """Each tracklet's learned shape, from the last frame of the chunk in which it was seen."""
+    outputs: Any = chunk.outputs
+    if outputs.mask is None:
+        return {}
+    places = zip(*np.nonzero(outputs.seen), strict=True)
+    last = {int(outputs.tracklets[place]): place for place in places}
+    return {tracklet: outputs.mask[place].copy() for tracklet, place in last.items()}

@@ -1,0 +1,121 @@
+"""From a user's options to a calibrated tracker."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from trackjax import provenance, settings
+from trackjax.errors import InputError
+from trackjax.interface import Calibration, Options, Tracker
+from trackjax.io.annotations import read_target_boxes
+from trackjax.io.checks import as_sequence, check_boxes, open_any, require_positive
+from trackjax.io.frames import FrameSource, Source
+from trackjax.io.sequences import Sequence
+from trackjax.io.tensors import digest
+from trackjax.presets import find
+
+
+class Setup(NamedTuple):
+    """A tracker with the settings and weights that the options ask for."""
+
+    tracker: Tracker
+    spec: Any
+    hparams: Any
+    weights: Any
+    linking: Any
+    options: Options
+
+    @property
+    def causal(self) -> bool:
+        return self.options.causal or self.tracker.link is None
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting and stage, by name."""
+        return settings.with_stages(self.spec, self.hparams, self.linking)
+
+
+def choose(options: Options) -> Tracker:
+    """The tracker that the options name, if it can take them."""
+    require_positive(scale=options.scale, fps=options.fps, pixels_per_mm=options.pixels_per_mm)
+    tracker = find(options.command, options.preset)
+    if foreign := [name for name in options.own if name not in tracker.options]:
+        raise InputError(f"the {tracker.name} preset of {tracker.command} takes no {foreign[0]}")
+    return tracker
+
+
+def load(options: Options, load_weights: Callable[[Any, Any], Any] | None = None) -> Setup:
+    """Checks the settings and loads the weights."""
+    tracker = choose(options)
+    groups = tracker.spec, tracker.hparams, tracker.linking
+    spec, hparams, linking = settings.override(options.changes or {}, *groups)
+    weights = (load_weights or tracker.load_weights)(spec, options.weights)
+    return Setup(tracker, spec, hparams, weights, linking, options)
+
+
+def open_source(source: Source | Sequence, options: Options) -> tuple[FrameSource, Options]:
+    """The frames, and the options checked against them. A sequence may supply the first box."""
+    tracker, source = choose(options), as_sequence(source)
+    frames, boxes = open_any(source, options.fps), options.own.get("boxes")
+    if boxes is None and options.command == "follow":
+        if not (isinstance(source, Sequence) and source.has_one_target):
+            name = source.name if isinstance(source, Sequence) else "the video"
+            raise InputError(f"{name} has no first box; give --box=X,Y,W,H, or see `trackjax pick`")
+        first = next(frames.read(options.frames)).index
+        boxes = read_target_boxes(source)[first : first + 1]
+        if not len(boxes) or np.isnan(boxes).any():
+            raise InputError(f"{source.truth} has no box in frame {first}, where the run starts")
+        options = dataclasses.replace(options, box_origin=source.origin)
+    if boxes is not None:
+        boxes = check_boxes(boxes, frames.width, frames.height)
+        options = dataclasses.replace(options, own={**options.own, "boxes": boxes})
+    tracker.check(frames, options)
+    return frames, options
+
+
+def require_one_video(options: Options, sequences: list[Sequence]) -> None:
+    """Refuses to follow one box through several videos."""
+    if options.command == "follow" and "boxes" in options.own and len(sequences) > 1:
+        raise InputError(f"--box is for one video, and there are {len(sequences)}")
+
+
+def calibrate(
+    setup: Setup, source: FrameSource, kept: Mapping[str, bytes] | None = None
+) -> Calibration:
+    """The tracker's calibration, with its `spec` and `weights` filled in."""
+    tracker, options = setup.tracker, setup.options
+    found = Calibration(scale=options.scale or 1.0)
+    if tracker.calibrate:
+        read = {name: setup.settings()[name] for name in tracker.calibrated_by}
+        groups = (settings.replace(group, read) for group in (tracker.spec, tracker.hparams))
+        found = tracker.calibrate(*groups, setup.weights, source, options, kept or {})
+    return adapt(found, setup)
+
+
+def adapt(calibration: Calibration, setup: Setup) -> Calibration:
+    """A calibration for a setup that agrees with its own in all that calibration reads."""
+    spec = setup.spec
+    if calibration.spec is not None:
+        names = setup.tracker.calibrated_by
+        found = settings.with_stages(calibration.spec)
+        spec = settings.replace(spec, {name: found[name] for name in names if name in found})
+    weights = setup.weights if calibration.weights is None else calibration.weights
+    return dataclasses.replace(calibration, spec=spec, weights=weights)
+
+
+def identity(setup: Setup) -> dict[str, Any]:
+    """All that decides a run's result, besides its frames."""
+    tracker, options = setup.tracker, setup.options
+    plain = ["command", "preset", "seed", "scale", "pixels_per_mm"]
+    plain += ["box_origin"] * (options.command == "follow")
+    stages = [*vars(tracker).values(), *setup.settings().values()]
+    return {
+        **{name: getattr(options, name) for name in plain},
+        **{name: provenance.describe(options.own.get(name)) for name in tracker.options},
+        "causal": setup.causal,
+        "settings": settings.as_dict(setup.spec, setup.hparams, setup.linking),
+        "weights_sha256": digest(jax.tree.leaves(setup.weights)),
+        "stages_sha256": provenance.users_code(stages),
+    }

@@ -1,1 +1,0 @@
-"""Tracking everything in a video, in memory or into a run's folder."""

@@ -1,0 +1,134 @@
+"""What `trackjax.track` and `trackjax.follow` return, and how it becomes a run's folder."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+
+from trackjax.analysis.labels import LabelImages
+from trackjax.errors import InputError
+from trackjax.io.mask_folder import MASKS, read_masks, write_masks
+from trackjax.io.results import append_tracks, tidy
+from trackjax.io.run_folder import RECORD, RunFolder, read_finished
+from trackjax.io.tables import read_table
+from trackjax.io.tensors import load_tensors, save_tensors
+from trackjax.provenance import fingerprint
+from trackjax.runner.tables import SUMMARY, write_files, write_targets
+
+_SHAPES, _SHAPES_KIND = "shapes.safetensors", "learned shapes"
+_NOT_THE_TRACKERS = {"tracks.csv", "tracks.txt", "overlay.mp4", SUMMARY, RECORD, MASKS, _SHAPES}
+
+
+@dataclasses.dataclass(frozen=True)
+class Tracks:
+    """What `track` found."""
+
+    summary: pd.DataFrame = field(repr=False)
+    """The rows of `summary.csv`: one for each track."""
+    masks: dict[int, Float[np.ndarray, "side side"]] = field(repr=False)
+    """Each identity's learned shape, from 0 to 1, as it was when last seen."""
+    labels: LabelImages = field(repr=False)
+    """By frame number, an image of the source's size whose values are identities. It is empty if
+    the tracker gives no outlines."""
+    files: Mapping[str, bytes | pd.DataFrame] = field(repr=False)
+    """The run's other tables and files, by name."""
+    info: dict[str, Any] = field(repr=False)
+    """As run.json: the settings, whether the run was causal, its calibration, and notes."""
+    _rows: pd.DataFrame = field(repr=False)
+
+    @property
+    def crossings(self) -> pd.DataFrame | None:
+        """The rows of `crossings.csv`, if the run has them."""
+        return self.files.get("crossings.csv")
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """The rows of `tracks.csv`."""
+        return self._rows.copy()
+
+    def __len__(self) -> int:
+        return len(self.summary)
+
+    def __repr__(self) -> str:
+        return f"Tracks({len(self)} tracks in {self.info['frame_count']} frames)"
+
+    def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Writes a run's folder, which `load` and the commands read."""
+        files = {SUMMARY: self.summary, **self.files}
+        names = ["tracks.csv", "tracks.txt", _SHAPES, *files, *[MASKS] * bool(self.labels)]
+        with _saving(folder, self.info, self._rows, names, overwrite) as drafts:
+            append_tracks(drafts, self._rows)
+            write_files(drafts, files)
+            shapes = {str(identity): mask for identity, mask in self.masks.items()}
+            save_tensors(drafts / _SHAPES, _SHAPES_KIND, shapes, {})
+            if self.labels:
+                get = self.labels.__getitem__
+                write_masks(drafts, ((n, functools.partial(get, n)) for n in self.labels))
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        """Opens what `save` or the `track` command wrote. The command stores no `masks`."""
+        folder = Path(folder).expanduser()
+        info = read_finished(folder, "track")
+        names = {Path(name).name for name in info["files"]}
+        try:
+            shapes = load_tensors(folder / _SHAPES, _SHAPES_KIND)[0] if _SHAPES in names else {}
+            files = {name: _read(folder / name) for name in sorted(names - _NOT_THE_TRACKERS)}
+            summary, rows = (read_table(folder / name, []) for name in (SUMMARY, "tracks.csv"))
+        except (FileNotFoundError, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
+            raise InputError(f"{folder} is damaged: {error}") from error
+        masks = {int(identity): mask for identity, mask in shapes.items()}
+        labels = LabelImages(read_masks(folder) if MASKS in names else ())
+        return cls(summary, masks, labels, files, info, rows)
+
+
+@dataclasses.dataclass(frozen=True)
+class Followed:
+    """What `follow` found. NumPy reads it as its `boxes`."""
+
+    boxes: Float[np.ndarray, "frames *targets 4"]
+    """x, y, width and height in the source's pixels, with a target axis if a list was given."""
+    confidence: Float[np.ndarray, "frames *targets"]
+    found: Bool[np.ndarray, "frames *targets"]
+    """False where a target was lost."""
+    info: dict[str, Any] = field(repr=False)
+    """As run.json."""
+    _rows: pd.DataFrame = field(repr=False)
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """The rows of `tracks.csv`."""
+        return tidy(self._rows, self.info["pixels_per_mm"])
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return self.boxes[index]
+
+    def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Writes a run's folder, which the commands read."""
+        with _saving(folder, self.info, self._rows, ["tracks.csv", "boxes.txt"], overwrite) as to:
+            write_targets(to, [self._rows], self.info["box_origin"], self.info["pixels_per_mm"])
+
+
+@contextlib.contextmanager
+def _saving(
+    path: Any, info: dict[str, Any], rows: pd.DataFrame, names: list[str], overwrite: bool
+) -> Iterator[Path]:
+    identity = {"command": info["command"], "rows_sha256": fingerprint(rows.to_numpy(float))}
+    with RunFolder(Path(path).expanduser(), identity, names, overwrite) as folder:
+        yield folder.drafts
+        folder.publish(info | identity, complete=True)
+
+
+def _read(path: Path) -> bytes | pd.DataFrame:
+    if path.suffix != ".csv":
+        return path.read_bytes()
+    return read_table(path, list(read_table(path, []).select_dtypes(exclude=["number", "bool"])))

@@ -1,0 +1,221 @@
+"""Sweeping `track` or `follow`, under any preset."""
+
+import dataclasses
+import functools
+import json
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from trackjax import provenance, settings
+from trackjax.errors import InputError, Unworkable
+from trackjax.interface import WEIGHTS_OPTION, Calibration, Options
+from trackjax.io.run_folder import FORMAT_VERSION, RECORD, RowLog
+from trackjax.io.sequences import Sequence
+from trackjax.metrics.paper import TABLE_THRESHOLD, THRESHOLDS
+from trackjax.metrics.scoring import score_sequence
+from trackjax.runner import hosts, setup
+from trackjax.runner.run import Run
+from trackjax.runner.stream import first_state, prepare_frames, stream
+from trackjax.runner.tables import write_tables
+from trackjax.sweeps.inputs import describe_inputs, remember_by_identity
+from trackjax.sweeps.lanes import stack
+from trackjax.sweeps.subject import DIVERGED, RAW_ROWS, SCORES, Batch, Row, Trial
+
+_BY_IDENTITY = {"hota": 1, "idf1": 1, "mota": 1, "id_recall": 1, "id_switches": -1}
+_BY_OVERLAP = dict.fromkeys(["paper_recall_auc", "paper_motp_auc", "paper_recall", "paper_motp"], 1)
+_BY_OVERLAP |= {"recall": 1, "precision": 1, "motp": 1}
+_CALIBRATIONS_KEPT = 64
+
+
+class TrackerSweep:
+    def __init__(self, command: str, sequences: list[Sequence], **keywords: Any) -> None:
+        self.options = options = Options.of(command, **keywords)
+        setup.require_one_video(options, sequences)
+        self.tracker = tracker = setup.choose(options)
+        self.sequences = {sequence.name: sequence for sequence in sequences}
+        self.names = list(self.sequences)
+        if command == "follow":
+            # The truth may be of another target than a given box.
+            self.scored, metrics = "boxes" not in options.own, {"auc": 1, "precision": 1}
+        else:
+            annotated = [each for each in sequences if each.truth and not each.has_one_target]
+            self.scored = len(annotated) == len(sequences)
+            if annotated and not self.scored:
+                raise InputError(
+                    f"{annotated[0].name} has truth and others have none; sweep them apart"
+                )
+            has_identities = all(each.kind != "neovision2" for each in sequences)
+            metrics = (_BY_IDENTITY if has_identities else {}) | _BY_OVERLAP
+        self.metrics = dict(sorted(metrics.items(), key=lambda item: item[0] != tracker.metric))
+        groups = tracker.spec, tracker.hparams, tracker.linking
+        self._flags: dict[str, Any] = {
+            WEIGHTS_OPTION[command]: None,
+            "seed": options.seed,
+            "scale": float(options.scale or "nan"),
+            **{
+                name: kind(options.own.get(name, 0)) if kind in (bool, int, float) else None
+                for name, kind in tracker.options.items()
+                if name != "boxes"
+            },
+        }
+        changed = settings.override(options.changes or {}, *groups)
+        self.defaults = settings.with_stages(*changed) | self._flags
+        self._keywords = keywords
+        self._weights = functools.cache(
+            lambda spec: remember_by_identity(functools.partial(tracker.load_weights, spec))
+        )
+        self._calibrations: dict[Hashable, Calibration | Unworkable] = {}
+        self._fingerprint = remember_by_identity(provenance.fingerprint)
+
+    def identity(self) -> dict[str, Any]:
+        checked = [setup.open_source(each, self.options)[1] for each in self.sequences.values()]
+        plain = ["preset", "causal", "fps", "pixels_per_mm"]
+        return {
+            **{name: getattr(self.options, name) for name in plain},
+            **{
+                name: [provenance.describe(options.own.get(name)) for options in checked]
+                for name in self.tracker.options
+            },
+            **describe_inputs(self.sequences.values(), self.options.frames),
+            "stages_sha256": provenance.users_code(vars(self.tracker).values()),
+        }
+
+    def load(self, values: Mapping[str, Any]) -> Trial:
+        changes = {**(self.options.changes or {}), **values}
+        flags = {name: changes.pop(name) for name in self._flags if name in changes}
+        keywords = self._keywords | flags | {"changes": changes}
+        options = Options.of(self.options.command, **keywords)
+        loaded = setup.load(options, lambda spec, given: self._weights(spec)(given))
+        own = {name: value for name, value in flags.items() if name in self.tracker.options}
+        for sequence in self.sequences.values() if own else ():
+            setup.open_source(sequence, options)
+        others = loaded.linking, {name: provenance.describe(value) for name, value in own.items()}
+        return Trial(*loaded[1:4], options.seed, options.scale, others, loaded)
+
+    def flags(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        options = self.options
+        plain = {
+            name: value for name, value in options.own.items() if isinstance(value, int | float)
+        }
+        fixed = {"preset": options.preset, "causal": options.causal, "scale": options.scale}
+        fixed |= {WEIGHTS_OPTION[options.command]: options.weights, **plain}
+        return fixed | {n: values[n] for n in self._flags if n in values and n != "seed"}
+
+    def run(self, name: str, batch: Batch) -> Callable[[], list[Row]]:
+        runs, opened = [], {}
+        for trial, folder in zip(batch.trials, batch.folders, strict=True):
+            options = trial.setup.options
+            if (key := self._own_key(options)) not in opened:
+                opened[key] = setup.open_source(self.sequences[name], options)
+            source, checked = opened[key]
+            options = dataclasses.replace(options, own=checked.own, box_origin=checked.box_origin)
+            ready = trial.setup._replace(options=options)
+            calibration = self._calibrate(name, key, ready, source)
+            calibration = dataclasses.replace(calibration, source_labels=None)
+            runs.append(Run(ready, calibration, source, RowLog(folder / RAW_ROWS)))
+        # Calibration may give settings other shapes or other frames, which cannot share a program.
+        alike: dict[Hashable, list[int]] = defaultdict(list)
+        for index, run in enumerate(runs):
+            found = run.calibration
+            shapes = tuple(map(np.shape, jax.tree.leaves((found.weights, found.start))))
+            alike[found.spec, found.scale, found.prepare, found.extras, found.warm_up, shapes] += [
+                index
+            ]
+        sound = np.ones(len(runs), bool)
+        for members in alike.values():
+            width = batch.width if len(alike) == 1 else 1
+            sound[members] = _run_lanes([runs[i] for i in members], batch._replace(width=width))
+        return lambda: [
+            self._write(name, run, folder) if good else DIVERGED
+            for run, folder, good in zip(runs, batch.folders, sound, strict=True)
+        ]
+
+    def _own_key(self, options: Options) -> Hashable:
+        return tuple((name, self._fingerprint(value)) for name, value in options.own.items())
+
+    def _calibrate(self, name: str, own: Hashable, ready: setup.Setup, source: Any) -> Calibration:
+        """Calibrates once for all the settings that agree in what calibration reads."""
+        read = tuple(ready.settings()[setting] for setting in self.tracker.calibrated_by)
+        options, known = ready.options, self._calibrations
+        key = name, own, read, self._fingerprint(ready.weights), options.seed, options.scale
+        if key not in known:
+            if len(known) == _CALIBRATIONS_KEPT:
+                del known[next(iter(known))]
+            try:
+                known[key] = setup.calibrate(ready, source)
+            except Unworkable as error:
+                known[key] = error
+        if isinstance(found := known[key], Unworkable):
+            raise found
+        return setup.adapt(found, ready)
+
+    def _write(self, name: str, run: Run, folder: Path) -> Row:
+        """Makes the folder a run that `score` reads, and gives its figures."""
+        try:
+            counts = write_tables(folder, run.setup, run.final_rows())
+        except Unworkable as error:
+            return {"status": str(error)}
+        options = run.setup.options
+        record = {name: getattr(options, name) for name in ("command", "preset", "box_origin")}
+        record |= {"format_version": FORMAT_VERSION, "complete": True, "causal": run.setup.causal}
+        record |= run.describe() | counts
+        (folder / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        if not self.scored:
+            return {"status": "ok"} | counts
+        scores = score_sequence(folder, self.sequences[name])
+        (folder / SCORES).write_text(json.dumps(scores) + "\n", encoding="utf-8")
+        if paper := scores.get("paper"):
+            at = THRESHOLDS.index(TABLE_THRESHOLD)
+            scores |= {f"paper_{key}": paper[key][at] for key in ("recall", "motp")}
+            scores |= {f"paper_{key}": paper[key] for key in ("recall_auc", "motp_auc")}
+        figures = {key: value for key, value in scores.items() if type(value) in (int, float)}
+        return {"status": "ok"} | figures | counts
+
+
+def _run_lanes(runs: list[Run], batch: Batch) -> np.ndarray:
+    """Scans runs that differ only in their arrays as one. Says which of them stayed finite."""
+    (tracker, *_, options), calibration = runs[0].setup, runs[0].calibration
+    frames = functools.partial(prepare_frames, calibration, runs[0].source, options.frames)
+    _, first = next(frames())
+    arguments = [
+        (
+            run.setup.hparams,
+            run.calibration.weights,
+            first_state(run.setup, run.calibration, first)[0],
+        )
+        for run in runs
+    ]
+    lanes, *stacked = stack(
+        _BoxesOnly(tracker.step), calibration.spec, arguments, first, batch.width
+    )
+    enlarge = tracker.enlarge and lanes.lift(tracker.enlarge)
+    combined = dataclasses.replace(tracker, observe=None, update=lanes, enlarge=enlarge)
+    sound = np.ones(len(runs), bool)
+    hparams, weights, state = stacked
+    for chunk in stream(
+        combined, calibration.spec, hparams, weights, state, frames(), None, batch.most_bytes
+    ):
+        for lane, run in enumerate(runs):
+            outputs = jax.tree.map(lambda leaf, lane=lane: leaf[:, lane], chunk.outputs)
+            sound[lane] &= np.isfinite(outputs.box[outputs.seen]).all()
+            if hosts.is_first():
+                run.add(chunk._replace(outputs=outputs))
+        batch.tick()
+    # Some of a state is NaN from the start, such as a time that is unknown.
+    return sound & (lanes.are_finite(chunk.state) | ~lanes.are_finite(state)).all(0)[: len(runs)]
+
+
+@dataclasses.dataclass(frozen=True)
+class _BoxesOnly:
+    """A step without its images, which a sweep does not score."""
+
+    step: Any
+
+    def __call__(self, *arguments: Any) -> Any:
+        state, output = self.step(*arguments)
+        return state, output._replace(mask=None, labels=None)
