@@ -54,9 +54,11 @@ SHORTER = {
     r"--sequences=": ["--sequences=DragonBaby"],
     r"follow_ablation": ["--seeds=1", "--variants=default"],
     r"track_study": ["--studies=comparison"],
+    r"accelerator\.py": ["--small", "--frames=10", "--settings=2"],
     r"/benchmark": ["--cases=track,track_paper,crbm"],
 }
-SLOW = r"_study|_ablation|benchmark|live\.py|show_stages|distil|pretrain|sweep |--preset=paper"
+SLOW = r"_study|_ablation|benchmark|accelerator\.py|live\.py"
+SLOW += r"|show_stages|distil|pretrain|sweep |--preset=paper"
 # These install something or start a cluster. The named file does the same, or uses stand-ins.
 ELSEWHERE = {
     r"pip (un)?install|-m venv|trackjax\.requirements": "check_install.sh",
