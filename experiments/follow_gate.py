@@ -16,18 +16,18 @@ from absl import app, flags
 from jaxtyping import Array
 
 from trackjax.cli.shared_flags import define_path
-from trackjax.gated.boxes import from_corner
-from trackjax.gated.default import heads
-from trackjax.gated.default.features import GATE, Pyramid, join, pixel_step, run_backbone
-from trackjax.gated.default.learning import fit_afresh
-from trackjax.gated.default.settings import Hparams, Spec
 from trackjax.gated.vggm import Params
+from trackjax.geometry.boxes import from_corner
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.backbone import GATE_KIND, load_backbone
 from trackjax.io.frames import open_frames
 from trackjax.io.sequences import Sequence
 from trackjax.io.tensors import save_tensors
 from trackjax.io.training_videos import cut_patch, select_sequences
+from trackjax.single import heads
+from trackjax.single.features import GATE, Pyramid, join, pixel_step, run_backbone
+from trackjax.single.learning import fit_afresh
+from trackjax.single.settings import Hparams, Spec
 
 OUT = define_path("out", None, "The file to write.", required=True)
 STEPS = flags.DEFINE_integer("steps", 100, "Steps of Adam.")
@@ -57,7 +57,7 @@ def test_error(gate: Params, pyramid: Pyramid, boxes: Array) -> Array:
     head, pyramid = heads.location_head(SPEC, HPARAMS), join(SPEC, {"gate": gate}, pyramid)
     first, second = (jax.tree.map(lambda x, i=i: x[i : i + 1], pyramid) for i in range(2))
     filters = fit_afresh(head, first, boxes[:1], rounds=6).filters
-    lattices, labels = jax.vmap(head.lesson)(boxes[1:])
+    lattices, labels = jax.vmap(head.targets)(boxes[1:])
     scores = heads.total(heads.score(head, filters, second, lattices))
     return (head.emphasis(labels, scores) * (scores - labels) ** 2).mean()
 
@@ -66,7 +66,7 @@ def main(argv: list[str]) -> None:
     if len(argv) != 2:
         raise app.UsageError("give one folder of annotated sequences")
     random, weights = np.random.default_rng(0), {"backbone": load_backbone()}
-    sequences = select_sequences(Path(argv[1]), ["otb"]).kept
+    sequences = select_sequences(Path(argv[1])).kept
     sequences = [sequences[i] for i in random.permutation(len(sequences))]
     videos = jax.tree.map(lambda *x: np.stack(x), *(observe(s, weights, random) for s in sequences))
 

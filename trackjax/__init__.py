@@ -6,16 +6,17 @@ Names are imported when first used, so that importing this package is quick and 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from trackjax import provenance as provenance  # now, before any source file can be edited
 from trackjax.errors import InputError
 
 if TYPE_CHECKING:
+    from trackjax import tracker
     from trackjax.frame import make_frame
-    from trackjax.runs.cache import enable_cache
-    from trackjax.runs.follow import follow
-    from trackjax.runs.follower import Follower
-    from trackjax.runs.sweep.run import sweep
-    from trackjax.runs.track import presets as tracker
-    from trackjax.runs.track.library import Tracks, track, track_live
+    from trackjax.runner.cache import enable_cache
+    from trackjax.runner.follower import Follower
+    from trackjax.runner.library import follow, score, track, track_live
+    from trackjax.runner.tracks import Tracks
+    from trackjax.sweeps.run import sweep
 
 __all__ = [
     "Follower",
@@ -24,6 +25,7 @@ __all__ = [
     "enable_cache",
     "follow",
     "make_frame",
+    "score",
     "sweep",
     "track",
     "track_live",
@@ -31,21 +33,18 @@ __all__ = [
 ]
 
 _HOMES = {
-    "enable_cache": "trackjax.runs.cache",
-    "follow": "trackjax.runs.follow",
-    "Follower": "trackjax.runs.follower",
-    "make_frame": "trackjax.frame",
-    "sweep": "trackjax.runs.sweep.run",
-    "Tracks": "trackjax.runs.track.library",
-    "track": "trackjax.runs.track.library",
-    "track_live": "trackjax.runs.track.library",
+    "enable_cache": "runner.cache",
+    "Follower": "runner.follower",
+    "make_frame": "frame",
+    "sweep": "sweeps.run",
+    "Tracks": "runner.tracks",
+    **dict.fromkeys(["follow", "score", "track", "track_live"], "runner.library"),
 }
-_MODULES = {"tracker": "trackjax.runs.track.presets"}
 
 
 def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return importlib.import_module(_MODULES[name])
+    if name == "tracker":
+        return importlib.import_module("trackjax.tracker")
     if name in _HOMES:
-        return getattr(importlib.import_module(_HOMES[name]), name)
+        return getattr(importlib.import_module(f"trackjax.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'trackjax' has no attribute {name!r}")

@@ -56,10 +56,10 @@ def test_another_gate_than_the_files_starts_at_zero():
 
 
 def test_a_failed_download_names_the_file_and_the_flag(monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     with pytest.raises(InputError, match=r"model\.safetensors .*resnet18.* --weights"):
         backbone.load_backbone()
@@ -68,6 +68,6 @@ def test_a_failed_download_names_the_file_and_the_flag(monkeypatch):
 def test_shipped_weights_are_small_and_never_saw_otb(shared_data):
     assert sum(path.stat().st_size for path in ASSETS.iterdir()) <= 25e6
     _, made = load_tensors(SHIPPED, "gated VGG-M")
-    allowed = select_sequences(shared_data / "sot/train", ["otb"])
+    allowed = select_sequences(shared_data / "sot/train")
     assert allowed.excluded == ["car1"]
     assert {*made["trained_on"], *made["validated_on"]} == {video.name for video in allowed.kept}

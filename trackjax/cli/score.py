@@ -3,6 +3,7 @@
 Usage: trackjax score RESULT... TRUTH [--json] [--out=DIR]
 
   trackjax score runs/pets MOT15/train/PETS09-S2L1
+  trackjax score 01_RES Fluo-N2DL-HeLa/01_GT
   trackjax score runs/otb published/MDNet OTB100 --out=report
 
 RESULT is a file, a run, a folder of runs or a folder of <sequence>.txt files. TRUTH is an
@@ -32,8 +33,8 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
         raise InputError("score takes one or more results and then the truth; see --help")
     frames = shared_flags.parse_frames(values.frames)
 
-    from trackjax.runs.score import score_several
-    from trackjax.runs.score_report import format_scores, write_scores
+    from trackjax.metrics.report import format_scores, write_scores
+    from trackjax.metrics.scoring import score_several
 
     *results, truth = map(Path, arguments)
     trackers = score_several(results, truth, values.iou, frames)

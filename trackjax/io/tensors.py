@@ -21,12 +21,16 @@ def save_tensors(
     path: Path, kind: str, tensors: Mapping[str, Any], provenance: Mapping[str, Any]
 ) -> None:
     """Stores arrays of one `kind`, such as "filter bank", with a JSON record of their origin."""
+    with replacing(path) as draft:
+        draft.write_bytes(encode_tensors(kind, tensors, provenance))
+
+
+def encode_tensors(kind: str, tensors: Mapping[str, Any], provenance: Mapping[str, Any]) -> bytes:
+    """The bytes of such a file."""
     header = {"kind": kind, "format_version": FORMAT_VERSION, "provenance": provenance}
     # safetensors scrambles strided arrays, and orders several metadata keys at random.
     arrays = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
-    data = safetensors.numpy.save(arrays, {"trackjax": json.dumps(header)})
-    with replacing(path) as draft:
-        draft.write_bytes(data)
+    return safetensors.numpy.save(arrays, {"trackjax": json.dumps(header)})
 
 
 def load_tensors(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[str, Any]]:

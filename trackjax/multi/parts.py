@@ -27,7 +27,7 @@ def find_wholes(
 
     x, y = (found.centre[:, None, axis] - found.centre[:, axis] for axis in range(2))
     apart = mahalanobis(found.covariance[:, None] + found.covariance, x, y)
-    better = (score > score[:, None]) & (score[:, None] > 0) & (apart < hparams.part_reach**2)
+    better = (score > score[:, None]) & (score[:, None] > hparams.faintest_part) & (apart < hparams.part_reach**2)
     weak = score[:, None] < hparams.part_score * score
     together = found.area[:, None] + found.area
     fitting = together < hparams.part_area * jnp.maximum(expected[:, None], expected)

@@ -7,7 +7,7 @@ resolution or on a stated frame rate. An object's size is the diameter of the di
 import dataclasses
 from typing import Annotated, NamedTuple
 
-from trackjax.settings import Amount, Part, Positive, Share
+from trackjax.settings import Amount, Part, Positive, Share, auto, require_one_of
 
 MOST_SLOTS = 4096
 
@@ -16,7 +16,7 @@ MOST_SLOTS = 4096
 class Spec:
     """What fixes shapes and stages."""
 
-    slots: Annotated[int, (1, MOST_SLOTS)] = 32
+    slots: Annotated[int, (1, MOST_SLOTS)] = auto(int)
     """Subtrackers to start with. The runner enlarges the array when it fills."""
     lattice: Annotated[int, (4, 64)] = 16
     """Masks and appearances are sampled at this many points squared, whatever an object's size."""
@@ -29,12 +29,41 @@ class Spec:
     divisions: bool = False
     """Whether objects may divide. `--divide` sets it."""
 
-    detections: Annotated[int, (1, MOST_SLOTS)] = 64
+    detections: Annotated[int, (1, MOST_SLOTS)] = auto(int)
     """The most objects that are detected in one frame."""
-    moving_camera: bool = False
+    moving_camera: bool = auto(bool)
     """Whether to align the background with each frame."""
+
+    samples: Annotated[int, (4, 200)] = 36
+    """Frames that the background and the examples are taken from."""
+    warm_up: Annotated[int, (4, 10**6)] = 30
+    """Frames that a causal run watches before it first looks for examples."""
+    threshold: Share = 0.15
+    """Foreground differs from the background by this share of the objects' contrast."""
+    outlines: str = "sam"
+    """What outlines the examples: sam, or blobs, which needs no download."""
+    crops: Annotated[int, (1, 1000)] = 16
+    """Crops of the samples that SAM is run on."""
+    steps: Annotated[int, (0, 10**6)] = 400
+    """Steps of training."""
+    learning_rate: Share = 3e-3
+    self_training: Share = 0.4
+    """The last share of the steps, in which half the scenes show real objects, as it detects them."""
+    sure_score: Share = 0.4
+    """Detections with a lower score are then left out of the loss."""
+    pretrained: bool = True
+    """Whether to start from the weights that were trained on rendered scenes."""
+    mmd_weight: Amount = 0.0
+    """The weight of the MMD between the features of the starting detector and the adapted one."""
     skips: bool = True
     """Whether the detector has the gate from early maps to late ones."""
+
+    def __post_init__(self) -> None:
+        require_one_of(self, outlines=("sam", "blobs"))
+
+
+_NAMES = [field.name for field in dataclasses.fields(Spec)]
+CALIBRATED_BY = ("slots", *_NAMES[_NAMES.index("detections") :])
 
 
 class Hparams(NamedTuple):
@@ -77,6 +106,8 @@ class Hparams(NamedTuple):
     """Two detections touch within this many of their combined sigmas. For discs it is 2.8."""
     part_score: Share = 0.7
     """A detection is a part of one that it touches if it has less than this share of its score..."""
+    faintest_part: Share = 0.2
+    """Under this score it is a shadow or a reflection, and no part."""
     part_area: Amount = 1.2
     """...or if both together have less than this times the area that a subtracker expects."""
     share_area: Amount = 0.5

@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import cv2
+import jax
 import numpy as np
 
+from trackjax.interface import LEAN
 from trackjax.multi.calibrate.background import Background
 from trackjax.multi.calibrate.material import Example, cut_example
-from trackjax.networks.sam import embed, segment
+from trackjax.networks import sam as network
 
 _SIDE, _PROMPTS = 384, 10
 _SPAN = 7
 """A crop's side, in typical blob sizes."""
+_embed, _segment = (jax.jit(f, compiler_options=LEAN) for f in (network.embed, network.segment))
 
 
 class Outline(NamedTuple):
@@ -54,11 +57,11 @@ def _outline(
     image = np.clip((image - low) * (255 / max(high - low, 30)), 0, 255).astype(np.uint8)
     image = cv2.copyMakeBorder(image, 0, side - height, 0, side - width, cv2.BORDER_REPLICATE)
     method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-    embedding = embed(sam, cv2.resize(image, (_SIDE, _SIDE), interpolation=method))
+    embedding = _embed(sam, cv2.resize(image, (_SIDE, _SIDE), interpolation=method))
     logits, qualities = [], []
     for prompts, labels in [(points[:, None], [1]), (boxes - corner, [2, 3])]:
         padded = np.resize(np.float32(prompts * zoom), (_PROMPTS, len(labels), 2))
-        found = segment(sam, embedding, padded, np.tile(np.int32(labels), (_PROMPTS, 1)))
+        found = _segment(sam, embedding, padded, np.tile(np.int32(labels), (_PROMPTS, 1)))
         logits += list(np.asarray(found[0])[: len(prompts)].reshape(-1, _SIDE // 4, _SIDE // 4))
         qualities += list(np.asarray(found[1])[: len(prompts)].ravel())
     outlines = []

@@ -43,8 +43,8 @@ class Maps(NamedTuple):
 class Detector(nn.Module):
     """Gives the maps, and the last hidden layer's features."""
 
-    gate: bool = True
-    """Whether early maps are added to late ones."""
+    skips: bool = True
+    """Whether early maps are added to late ones, as by the second paper's gate."""
 
     @nn.compact
     def __call__(
@@ -60,7 +60,7 @@ class Detector(nn.Module):
             early.append(maps)
         for level in reversed(range(len(_WIDTHS) - 1)):
             maps = _enlarge(_conv(_WIDTHS[level], 1, f"narrow{level}")(maps))
-            maps = nn.relu(_conv(_WIDTHS[level], 3, f"up{level}")(maps + self.gate * early[level]))
+            maps = nn.relu(_conv(_WIDTHS[level], 3, f"up{level}")(maps + self.skips * early[level]))
         maps = maps[:, : -(-height // STRIDE), : -(-width // STRIDE)]
         heads = nn.Dense(8, kernel_init=nn.initializers.zeros, name="heads")(maps)
         _, rows, columns, _ = heads.shape

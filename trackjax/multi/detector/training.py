@@ -8,7 +8,9 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
 
-from trackjax.multi.detector.network import STRIDE, Detector, Maps, Params, init_params  # noqa
+from trackjax.gated.mmd import linear_mmd
+from trackjax.interface import LEAN
+from trackjax.multi.detector.network import STRIDE, Detector, Maps, Params
 from trackjax.multi.detector.pasting import (
     CANVAS,
     LABELLED,
@@ -104,11 +106,7 @@ def detection_loss(maps: Maps, scenes: Scene, targets: Targets) -> Float[Array, 
     return (outline / 60 + centres + (targets.weight * (3 * votes + sizes)).sum()) / objects
 
 
-def linear_mmd(reference: Array, adapted: Array) -> Float[Array, ""]:
-    return ((reference.mean(0) - adapted.mean(0)) ** 2).sum()
-
-
-@functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
+@functools.partial(jax.jit, static_argnums=0, donate_argnums=1, compiler_options=LEAN)
 def train_step(
     network: Detector,
     training: Training,

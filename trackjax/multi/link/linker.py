@@ -59,7 +59,7 @@ def link(
         nothing = pd.DataFrame(columns=["id", "parent", "region", "first", "last", "forced"])
         return Linked(map(causal_rows, raw.blocks(chunks)), nothing, {}, [])
     model = costs.learn(sample, linking, frame_size)
-    smoothing = rows.choose_smoothing(sample, linking)
+    smoothing = rows.choose_smoothing(linking, model.memory)
     numbers, tracklets, frames = _summarise(chunks, model)
     tracks = joins.join(model, tracklets, frames, divide)
     tracks = exchanges.improve(model, tracklets, tracks, frames)

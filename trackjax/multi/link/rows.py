@@ -9,6 +9,7 @@ import pandas as pd
 from trackjax.columns import BOX, SHIFT
 from trackjax.multi.link import boxes
 from trackjax.multi.link.boxes import Upright
+from trackjax.multi.link.pieces import Memory
 from trackjax.multi.link.settings import Linking
 
 _KEPT = ["frame", "time_s", "tick", "tracklet", *BOX, "confidence", *SHIFT]
@@ -23,28 +24,13 @@ class Smoothing(NamedTuple):
     size: float = 0.0
 
 
-def choose_smoothing(sample: pd.DataFrame, linking: Linking) -> Smoothing:
-    """Windows over which this video's paths are nearly straight, and its boxes nearly steady."""
-    if linking.keep_all:
-        return Smoothing()
-    rows = sample[sample["id"] > 0].sort_values(["id", "tick"])
-    upright, track = _in_scene(rows), rows["id"].to_numpy()
-    scale = np.sqrt(np.exp(2 * upright[:, 2:4]).mean(1, keepdims=True))
-    windows = np.geomspace(0.5, max(linking.longest_smoothing, 0.5), 9)
+def choose_smoothing(linking: Linking, memory: Memory) -> Smoothing:
+    """Windows as long as the straight lines that predict this video's objects best.
 
-    def longest(columns: slice, unit: np.ndarray | float, allowed: float) -> float:
-        values, best = upright[:, columns], 0.0
-        for window in windows[windows <= linking.longest_smoothing] if len(rows) else []:
-            change = (_smooth(values, track, rows["tick"].to_numpy(), window) - values) / unit
-            if np.sqrt((change**2).mean()) > allowed:
-                break
-            best = float(window)
-        return best
-
-    return Smoothing(
-        longest(slice(0, 2), scale, linking.smooth_centre),
-        longest(slice(2, 4), 1.0, linking.smooth_size),
-    )
+    Where the last row alone predicts best, its place is no noise to be smoothed away.
+    """
+    frames = min(memory.motion, linking.longest_smoothing) * (not linking.keep_all)
+    return Smoothing(linking.smooth_centre * max(frames - 1, 0), linking.smooth_size * frames)
 
 
 def final_rows(

@@ -57,9 +57,9 @@ class Linking:
     """A gap is filled if the sigma of the object's place, half way through, is below this..."""
     longest_gap: Annotated[int, (0, 100_000)] = 500
     """...and it is no longer than this, which bounds the rows that are held in memory."""
-    smooth_centre: Amount = 0.05
-    """Centres are smoothed over the time in which paths usually bend by this much."""
-    smooth_size: Amount = 0.12
-    """Boxes' sides are smoothed over the time in which they usually change by this share."""
-    longest_smoothing: Amount = 8.0
-    """The most that either time may be."""
+    smooth_centre: Amount = 1.5
+    """Centres are smoothed over this times the frames that a velocity is best learned from..."""
+    smooth_size: Amount = 1.3
+    """...and boxes' sides over this times them. At 0, boxes are the masks' own."""
+    longest_smoothing: Annotated[float, (0, 100)] = 4.0
+    """The most frames that count in either."""

@@ -1,1 +1,0 @@
-"""The default preset: one subtracker for each real object, and none for clutter."""
