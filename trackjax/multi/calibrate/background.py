@@ -7,11 +7,15 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
+from trackjax.multi.evidence.light import BLACK, SLIGHT_GAIN
+
 Image = UInt8[np.ndarray, "height width 3"]
 Stack = UInt8[np.ndarray, "samples height width 3"]
 
 _LEAST_NOISE, _FLICKER = 0.5, 6.0
 """In grey levels: rounding leaves the first, and compression makes a still scene vary by the second."""
+_TEXTURE = 10
+"""Grey levels of detail that make a ground textured, however bold its objects."""
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -92,12 +96,14 @@ def smooth_ground(image: np.ndarray) -> np.ndarray:
 
 def relight(sample: Image, reference: Image) -> Image:
     """The sample under the reference's lighting, by a gain that is a local median."""
-    grey, wanted = (cv2.cvtColor(each, cv2.COLOR_RGB2GRAY)[::2, ::2] + 8.0 for each in (sample, reference))
-    gain = smooth_ground(np.clip(128 + 64 * np.log(wanted / grey), 0, 255).round().astype(np.uint8))
-    if np.abs(gain - 128.0).max() <= 3:  # so little may be the objects' own doing
+    seen, wanted = (each[::2, ::2] + np.float32(BLACK) for each in (sample, reference))
+    gain = smooth_ground(np.clip(128 + 64 * np.log(wanted / seen), 0, 255).round().astype(np.uint8))
+    gain = (gain.astype(np.float32) - 128) / 64
+    gain *= np.clip(np.abs(gain) / SLIGHT_GAIN - 1, 0, 1)
+    if not gain.any():
         return sample
-    gain = cv2.resize(np.exp((gain.astype(np.float32) - 128) / 64), sample.shape[1::-1])[..., None]
-    return np.clip((sample + np.float32(8)) * gain - 7.5, 0, 255).astype(np.uint8)
+    gain = cv2.resize(np.exp(gain), sample.shape[1::-1])
+    return np.clip((sample + np.float32(BLACK)) * gain - BLACK + 0.5, 0, 255).astype(np.uint8)
 
 
 def estimate_background(samples: Stack, valid: np.ndarray | None, threshold: float, ignored: np.ndarray) -> Background:
@@ -115,7 +121,7 @@ def estimate_background(samples: Stack, valid: np.ndarray | None, threshold: flo
 def clutter(background: Background) -> float:
     """The share of the background that stands out from its surroundings as an object would."""
     standing = difference(background.image, smooth_ground(background.image))
-    return float((standing > background.limit).mean())
+    return float((standing > max(3 * background.noise, min(background.limit, _TEXTURE))).mean())
 
 
 def lift_lingerers(background: Background) -> Background:

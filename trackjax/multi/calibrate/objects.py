@@ -10,7 +10,7 @@ from trackjax.multi.calibrate.background import Background
 from trackjax.multi.calibrate.blobs import find_blobs, typical_size
 from trackjax.multi.calibrate.sampling import Samples
 
-_MOST_CLUTTER = 0.2
+_MOST_CLUTTER = 0.27
 """Ground is plain if less than this share of it stands out."""
 _CONFINED, _FLICKERING, _ROAMING = 4.0, 0.7, 0.25
 """A display stays within so many times its own area, and switches so often for each sample that it is

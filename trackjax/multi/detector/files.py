@@ -15,7 +15,7 @@ from trackjax.io.tensors import ASSETS, encode_tensors, load_tensors
 from trackjax.multi.detector.network import Params, Weights, init_params
 from trackjax.multi.settings import Spec
 
-KIND = "detector"
+KIND, DETECTOR = "detector", "detector.safetensors"
 PRETRAINED = ASSETS / "detector-rendered.safetensors"
 _PARAMS = "params/"
 
@@ -37,9 +37,9 @@ def encode_detector(learned: Learned) -> bytes:
 
 
 def load_detector(path: str | os.PathLike[str]) -> Learned:
-    """What `encode_detector` gave, from its file or from the run that holds it."""
-    path = Path(path).expanduser()
-    path = path / "detector.safetensors" if path.is_dir() else path
+    """What `encode_detector` gave."""
+    if (path := Path(path).expanduser()).is_dir():
+        raise InputError(f"{path} is a folder; give its {DETECTOR}")
     tensors, provenance = load_tensors(path, KIND)
     wanted = flatten_dict(jax.eval_shape(init_params, jax.random.key(0)), sep="/")
     shapes = {_PARAMS + name: leaf.shape for name, leaf in wanted.items()}

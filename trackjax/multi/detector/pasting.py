@@ -57,8 +57,8 @@ class Augmentations(NamedTuple):
     size_spread: float = 0.2
     """The deviation of the log of their scale. It is half as much again off plain ground."""
     faded: float = 0.3
-    """The share whose contrast is lowered, to as little as a fifth."""
-    resting: float = 0.08
+    """The share whose contrast is lowered, to as little as an eighth."""
+    resting: float = 0.06
     """The share that are in the background too. As many again are only there, as ghosts."""
     shadowed: float = 0.5
     """The share that cast a shadow, off plain ground."""
@@ -80,7 +80,7 @@ class _Dice:
     def __init__(self, key: Array, *shape: int) -> None:
         self._numbers = iter(jax.random.uniform(key, (40, *shape)))
 
-    def uniform(self, low: float = 0, high: float = 1) -> Array:
+    def uniform(self, low: float | Array = 0, high: float = 1) -> Array:
         return low + (high - low) * next(self._numbers)
 
     def chance(self, share: float | Array) -> Array:
@@ -105,7 +105,7 @@ def paste_scene(how: Augmentations, material: Material, key: Array) -> Scene:
 
     present = (jnp.arange(PASTED) < dice.uniform(-0.5, PASTED + 1))[:, None, None]
     alpha, halo = (jnp.clip(depth + edge, 0, 1) * present for edge in (0.5, 2))
-    fade = jnp.where(each.chance(how.faded), each.uniform(0.2, 1), jnp.exp(0.15 * each.normal()))
+    fade = jnp.where(each.chance(how.faded), each.uniform(0.35, 1) ** 2, jnp.exp(0.15 * each.normal()))
     dye = jnp.stack([each.normal() for _ in range(3)], -1) * 0.15 + each.normal()[:, None] * 0.25
     dye *= material.contrast * ~material.plain * each.chance(0.5)[:, None]
     ghost, resting = each.chance(how.resting), each.chance(how.resting)
@@ -164,10 +164,12 @@ def _place(
     covariance = placing @ material.sprites.covariance[sprite] @ placing.mT
 
     bearing = each.uniform(0, 2 * jnp.pi)
-    towards = jnp.stack([jnp.cos(bearing), jnp.sin(bearing)], -1)
+    # Those who stand on a floor pass in front of each other, mostly side by side.
+    towards = jnp.stack([jnp.cos(bearing), jnp.sin(bearing) * (1 - 0.6 * material.upright)], -1)
+    towards /= jnp.linalg.norm(towards, axis=1, keepdims=True)
     both = jnp.stack([covariance, jnp.roll(covariance, 1, 0)])
     touching = 2 * jnp.sqrt(jnp.einsum("pi,spij,pj->sp", towards, both, towards)).sum(0)
-    steps = towards * (touching * each.uniform(0.6, 1.2))[:, None]
+    steps = towards * (touching * each.uniform(0.65 - 0.25 * material.upright, 1.2))[:, None]
     anywhere = jnp.stack([each.uniform(0, CANVAS) for _ in range(2)], -1)
     beside, centres = each.chance(how.beside), [anywhere[0]]
     for index in range(1, PASTED):

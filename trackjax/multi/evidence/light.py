@@ -8,9 +8,9 @@ from trackjax.geometry.pooling import pool
 
 _CELLS, _WINDOW = 48, 13
 """Cells along a square frame's side, and along that of the window of the median."""
-_BLACK = 8.0
+BLACK = 8.0
 """Grey levels added before dividing, so that a dark ground's noise is not taken for light."""
-_SLIGHT = 0.04
+SLIGHT_GAIN = 0.04
 """A log gain so small that it may be the objects' own doing."""
 
 Planes = Float[Array, "3 height width"]
@@ -20,14 +20,17 @@ def relight(image: Planes, background: Planes, foreground: Float[Array, "height 
     """The image under the background's lighting, by a gain that is a median off the foreground."""
     height, width = foreground.shape
     cell = max(round((height * width) ** 0.5 / _CELLS), 1)
-    seen, expected = (pool(sum(each) / 3 + _BLACK, cell) for each in (image, background))
-    gain = jnp.log(expected / seen)
-    usual = _running_median(_running_median(gain[::4, ::4]).T).mean()
-    gain = jnp.where(pool(foreground, cell) > 0.2, usual, gain)
-    gain = _running_median(_running_median(gain).T).T
-    gain = jnp.exp(gain * jnp.clip(jnp.abs(gain) / _SLIGHT - 1, 0, 1))
-    gain = jax.image.resize(gain, (cell * len(gain), cell * gain.shape[1]), "linear")
-    return jnp.clip((image + _BLACK) * gain[:height, :width] - _BLACK, 0, 255)
+    hidden = pool(foreground, cell) > 0.2
+
+    def relight_plane(seen: Array, expected: Array) -> Array:
+        gain = jnp.log(pool(expected + BLACK, cell) / pool(seen + BLACK, cell))
+        usual = _running_median(_running_median(gain[::4, ::4]).T).mean()
+        gain = _running_median(_running_median(jnp.where(hidden, usual, gain)).T).T
+        gain = jnp.exp(gain * jnp.clip(jnp.abs(gain) / SLIGHT_GAIN - 1, 0, 1))
+        gain = jax.image.resize(gain, (cell * len(gain), cell * gain.shape[1]), "linear")
+        return jnp.clip((seen + BLACK) * gain[:height, :width] - BLACK, 0, 255)
+
+    return jax.vmap(relight_plane)(image, background)
 
 
 def _running_median(values: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:

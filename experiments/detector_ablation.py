@@ -1,0 +1,100 @@
+"""What each ingredient of `track`'s detector is worth, before any tracking.
+
+For each sequence and trial it learns a detector, and scores its raw detections on the sampled frames
+by HOTA's detection accuracy. Scores are kept in DIR/scores.csv, and a rerun does those missing.
+
+Example: ./launch.sh experiments/detector_ablation.py data/mot data/mot-more --out=out/ablation
+"""
+
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from absl import app, flags
+
+from trackjax.cli.shared_flags import define_path
+from trackjax.interface import LEAN, Options
+from trackjax.io.annotations import read_objects
+from trackjax.io.checks import open_sequence
+from trackjax.io.frames import resize
+from trackjax.io.sequences import Sequence, gather_sequences
+from trackjax.metrics.many import score_many
+from trackjax.multi.calibrate import learning, resting, stage
+from trackjax.multi.calibrate.hints import read_hints
+from trackjax.multi.calibrate.study import look_ahead
+from trackjax.multi.detector.files import starting_weights
+from trackjax.multi.evidence.observe import detect
+from trackjax.multi.settings import Hparams, Spec
+from trackjax.training.learn_filters import learn_filters
+
+TRIALS: dict[str, dict[str, Any]] = {
+    "everything": {},
+    "everything, another seed": {"seed": 1},
+    "blobs in place of SAM": {"outlines": "blobs"},
+    "no adaptation": {"steps": 0},
+    "no self-training": {"self_training": 0},
+    "adaptation under MMD": {"mmd_weight": 1.0},
+    "no pre-training": {"pretrained": False},
+    "no pre-training, CRBM first layer": {"pretrained": False, "crbm": True},
+    "no pre-training, no gate": {"pretrained": False, "skips": False},
+}
+_OUT = define_path("out", None, "The folder for scores.csv.", required=True)
+_TRIALS = flags.DEFINE_multi_enum("trial", list(TRIALS), list(TRIALS), "Which to run; may repeat.")
+_detect = jax.jit(detect, static_argnums=0, compiler_options=LEAN)
+
+
+def score_trials(sequence: Sequence, names: list[str], path: Path) -> None:
+    assert sequence.truth and sequence.frames
+    source = open_sequence(sequence)
+    hints = read_hints(source, Options())
+    study = look_ahead(Spec(), source, slice(None), hints)
+    frames = [f.index for f in source.sample(Spec.samples, transform=lambda image: image[:1, :1])]
+    if study.moving_camera or len(frames) != len(study.background.samples):
+        raise app.UsageError(f"{sequence.name} needs a fixed camera, and objects in most frames")
+    truth = read_objects(sequence.truth).query("frame in @frames")
+
+    @functools.cache
+    def examples(outlines: str, seed: int) -> list:
+        return stage.gather_examples(Spec(outlines=outlines), study, hints, seed)
+
+    for name in names:
+        changes, bank = dict(TRIALS[name]), None
+        if changes.pop("crbm", False):
+            bank = path.with_name(f"{sequence.name}.safetensors")
+            learn_filters([sequence.frames], bank, 4, scale=0.5, overwrite=True)
+        seed = changes.pop("seed", 0)
+        spec = dataclasses.replace(Spec(detections=256), **changes)
+        found = examples(spec.outlines, seed)
+        scale, start = stage.choose_scale(study, found, source), starting_weights(spec, bank)
+        learned = learning.learn(spec, start, study.background, found, study.scale, scale, seed)
+        empty = resting.without_look_alikes(study.background, learned.looks, study.scale).image
+        rows, shapes = [], Spec(detections=256, skips=spec.skips)
+        for frame, sample in zip(frames, study.background.samples, strict=True):
+            images = (resize(image, scale / study.scale) for image in (sample, empty))
+            seen = jax.device_get(_detect(shapes, Hparams(), learned.weights, *images)[2])
+            start_at, end = np.split(seen.bounds[seen.score > Hparams().birth_score] / scale, 2, 1)
+            rows += [(frame, *box, 0.0) for box in np.c_[(start_at + end) / 2, end - start_at]]
+        boxes = pd.DataFrame(rows, columns=["frame", "cx", "cy", "width", "height", "angle_deg"])
+        accuracy = score_many(boxes.assign(id=boxes.groupby("frame").cumcount() + 1), truth)["deta"]
+        row = pd.DataFrame([{"trial": name, "sequence": sequence.name, "deta": accuracy}])
+        row.to_csv(path, mode="a", header=not path.exists(), index=False)
+
+
+def main(argv: list[str]) -> None:
+    path = Path(_OUT.value) / "scores.csv"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    read = functools.partial(pd.read_csv, path, dtype={"sequence": str})
+    done = set(read().set_index(["trial", "sequence"]).index) if path.exists() else set()
+    for sequence in gather_sequences(argv[1:]):
+        if names := [name for name in _TRIALS.value if (name, sequence.name) not in done]:
+            score_trials(sequence, names, path)
+    table = read().pivot_table("deta", "trial", "sequence", sort=False)
+    print(table.assign(mean=table.mean(axis=1)).round(3).to_string())
+
+
+if __name__ == "__main__":
+    app.run(main)
