@@ -38,9 +38,13 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("box", flags.DEFINE_multi_string, [], "X,Y,W,H in the first frame, from 0; may repeat."),
     ("causal", flags.DEFINE_bool, False, "Use no later frame to track any frame, as when live."),
     ("object_size", flags.DEFINE_float, None, "The objects' length in pixels."),
-    ("objects", flags.DEFINE_integer, None, "Give exactly this many identities."),
+    ("objects", flags.DEFINE_integer, None, "Keep this many objects, the best supported."),
     ("mask", define_path, None, "An image, white where objects are to be tracked."),
     ("detector", define_path, None, "An earlier run's detector.safetensors, in place of learning."),
+    ("detections", define_path, None, "Link your own: MOTChallenge rows, a CSV or label images."),
+    ("regions", define_path, None, "An image of arenas or wells, which no identity leaves."),
+    ("objects_per_region", flags.DEFINE_integer, None, "As --objects, in each of the regions."),
+    ("divide", flags.DEFINE_bool, False, "Objects may divide. Daughters get a parent."),
     ("exclude", flags.DEFINE_list, [], "Sequences to leave out, besides OTB's."),
     ("keep_otb", flags.DEFINE_bool, False, "Learn from sequences named as OTB-100's footage too."),
     ("overlay", flags.DEFINE_bool, False, "Also write overlay.mp4."),
@@ -49,7 +53,19 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
 ]
 _COMMON = ["preset", "set", "seed", "frames", "scale", "fps", "pixels_per_mm", "box"]
 OPTIONS = {
-    "track": [*_COMMON, "filters", "causal", "object_size", "objects", "mask", "detector"],
+    "track": [
+        *_COMMON,
+        "filters",
+        "causal",
+        "object_size",
+        "objects",
+        "mask",
+        "detector",
+        "detections",
+        "regions",
+        "objects_per_region",
+        "divide",
+    ],
     "follow": [*_COMMON, "weights"],
     "learn-filters": ["set", "seed", "frames", "scale", "size"],
 }

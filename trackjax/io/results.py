@@ -9,7 +9,7 @@ import pandas as pd
 from trackjax.columns import BOX
 
 COLUMNS = ["frame", "time_s", "id", *BOX, "confidence"]
-OPTIONAL = ["filled", "parent", "region"]
+OPTIONAL = ["filled", "parent", "region", "reassigned"]
 """The columns that follow those, if a tracker gives them."""
 LENGTHS = BOX[:4]
 _DECIMALS = {**dict.fromkeys(BOX, 2), "time_s": 6, "confidence": 3}

@@ -11,7 +11,11 @@ from trackjax.multi.subtracker import Subtracker, choose
 
 
 def find_wholes(
-    hparams: Hparams, predicted: Subtracker, found: Body, score: Float[Array, " detections"], region: Array
+    hparams: Hparams,
+    predicted: Subtracker,
+    found: Body,
+    score: Float[Array, " detections"],
+    region: Array,
 ) -> Int[Array, " detections"]:
     """The detection that each one is a part of, which is mostly itself.
 
@@ -27,7 +31,11 @@ def find_wholes(
 
     x, y = (found.centre[:, None, axis] - found.centre[:, axis] for axis in range(2))
     apart = mahalanobis(found.covariance[:, None] + found.covariance, x, y)
-    better = (score > score[:, None]) & (score[:, None] > hparams.faintest_part) & (apart < hparams.part_reach**2)
+    better = (
+        (score > score[:, None])
+        & (score[:, None] > hparams.faintest_part)
+        & (apart < hparams.part_reach**2)
+    )
     weak = score[:, None] < hparams.part_score * score
     together = found.area[:, None] + found.area
     fitting = together < hparams.part_area * jnp.maximum(expected[:, None], expected)

@@ -1,5 +1,6 @@
 """The default `track`, as the runner sees it. Its host stages are imported when they are called."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from trackjax.frame import Frame
 from trackjax.interface import LEAN, Calibration, Linked, Tracker
 from trackjax.multi import life_cycle, update
 from trackjax.multi.detector.network import Weights
+from trackjax.multi.evidence import flow, given
 from trackjax.multi.evidence.observe import View, first_view, observe
 from trackjax.multi.evidence.record import Evidence
 from trackjax.multi.life_cycle import Population
@@ -21,7 +23,8 @@ from trackjax.output import Output
 
 
 class State(NamedTuple):
-    view: View
+    view: View | flow.Thumbnail
+    """The latter if the frames come with a user's detections, as `Frame.extras`."""
     population: Population
 
 
@@ -36,33 +39,24 @@ def _init(
     """Without a calibration, the first frame is the background."""
     start = start or Start(frame.image, False, jnp.zeros((0, 4)), jnp.ones((1, 1), int))
     population = update.init(_concrete(spec), hparams, start.boxes, start.regions)
+    if frame.extras is not None:
+        return State(given.first_view(frame.image), population)
     return State(first_view(start.background, start.known), population)
 
 
 def _observe(
-    spec: Spec, hparams: Hparams, weights: Weights, view: View, frame: Frame
-) -> tuple[View, Evidence]:
+    spec: Spec, hparams: Hparams, weights: Weights, view: Any, frame: Frame
+) -> tuple[Any, Evidence]:
+    if frame.extras is not None:
+        return given.observe(_concrete(spec).moving_camera, view, frame.image, frame.extras)
     return observe(_concrete(spec), hparams, weights, view, frame.image)
 
 
 def _update(
     spec: Spec, hparams: Hparams, weights: Weights, state: State, evidence: Evidence
 ) -> tuple[State, Output]:
-    population, own = update.update(_concrete(spec), hparams, state.population, evidence)
-    info = ["region", "centroid", "area", "shared", "clearance", "seeded", "descriptor", "usable"]
-    return state._replace(population=population), Output(
-        own.box,
-        own.confidence,
-        own.valid,
-        own.identity,
-        own.tracklet,
-        own.parent,
-        own.mask,
-        own.labels,
-        jnp.column_stack([jnp.eye(2), own.shift]),
-        own.full,
-        {name: getattr(own, name) for name in info},
-    )
+    population, output = update.update(_concrete(spec), hparams, state.population, evidence)
+    return state._replace(population=population), output
 
 
 def _enlarge(state: State) -> State:
@@ -86,10 +80,15 @@ def _check(source: Any, options: Any) -> Any:
     return read_hints(source, options)
 
 
-def _calibrate(*arguments: Any) -> Calibration:
-    from trackjax.multi.calibrate.stage import calibrate
+def _calibrate(
+    spec: Spec, hparams: Hparams, weights: Weights, source: Any, options: Any, kept: Any
+) -> Calibration:
+    from trackjax.multi.calibrate import given, stage
 
-    return calibrate(*arguments)
+    spec = dataclasses.replace(spec, divisions=spec.divisions or "divide" in options.own)
+    if "detections" in options.own:
+        return given.calibrate(spec, source, options)
+    return stage.calibrate(spec, hparams, weights, source, options, kept)
 
 
 def _link(*arguments: Any) -> Linked:
@@ -108,12 +107,22 @@ DEFAULT = Tracker(
     _observe,
     _enlarge,
     _load_weights,
-    options={"object_size": float, "objects": int, "mask": Path, "boxes": list, "detector": Path},
+    options={
+        "object_size": float,
+        "objects": int,
+        "mask": Path,
+        "boxes": list,
+        "detector": Path,
+        "detections": Path,
+        "regions": Path,
+        "objects_per_region": int,
+        "divide": bool,
+    },
     check=_check,
     calibrate=_calibrate,
     calibrated_by=CALIBRATED_BY,
     linking=Linking(),
     link=_link,
-    files=("crossings.csv", "detector.safetensors", "examples.png"),
+    files=("crossings.csv", "lineage.csv", "lineage.png", "detector.safetensors", "examples.png"),
     compiler_options=LEAN,
 )

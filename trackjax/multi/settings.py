@@ -63,7 +63,7 @@ class Spec:
 
 
 _NAMES = [field.name for field in dataclasses.fields(Spec)]
-CALIBRATED_BY = ("slots", *_NAMES[_NAMES.index("detections") :])
+CALIBRATED_BY = ("slots", "redraw", "divisions", *_NAMES[_NAMES.index("detections") :])
 
 
 class Hparams(NamedTuple):
@@ -105,7 +105,7 @@ class Hparams(NamedTuple):
     part_reach: Amount = 3.0
     """Two detections touch within this many of their combined sigmas. For discs it is 2.8."""
     part_score: Share = 0.7
-    """A detection is a part of one that it touches if it has less than this share of its score..."""
+    """A detection is part of one that it touches if it has under this share of its score..."""
     faintest_part: Share = 0.2
     """Under this score it is a shadow or a reflection, and no part."""
     part_area: Amount = 1.2

@@ -1,10 +1,8 @@
 """The half of a step that follows the evidence: predict, compete, correct, renew."""
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from trackjax.multi import appearance, bodies, competition, life_cycle, parts, subtracker
 from trackjax.multi.bodies import Body
@@ -13,38 +11,7 @@ from trackjax.multi.evidence.record import Evidence
 from trackjax.multi.life_cycle import Population
 from trackjax.multi.settings import Hparams, Spec
 from trackjax.multi.subtracker import Habits, Subtracker, choose, take
-
-
-class Output(NamedTuple):
-    """One frame's result. A causal run reports the `valid` slots that have an identity."""
-
-    box: Float[Array, "slots 5"]
-    """cx, cy, width, height and degrees, in the evidence's pixels."""
-    identity: Int[Array, " slots"]
-    tracklet: Int[Array, " slots"]
-    parent: Int[Array, " slots"]
-    confidence: Float[Array, " slots"]
-    """The detection's score, times the share of it that the subtracker owns."""
-    valid: Bool[Array, " slots"]
-    region: Int[Array, " slots"]
-    centroid: Float[Array, "slots 2"]
-    area: Float[Array, " slots"]
-    shared: Bool[Array, " slots"]
-    """Whether it has only a part of a detection."""
-    clearance: Float[Array, " slots"]
-    """The distance to the nearest other subtracker, seen or not, in sizes."""
-    seeded: Bool[Array, " slots"]
-    descriptor: Float[Array, "slots features"]
-    """Of this frame's detection."""
-    mask: Float[Array, "slots lattice lattice"]
-    """The learned masks. Rows run along the body, and span `appearance.REACH` sigmas each way."""
-    labels: Int[Array, "height width"]
-    """1 more than the slot that owns each pixel, or 0."""
-    shift: Float[Array, "2"]
-    """Added to a point of the frame, this gives its place in the scene."""
-    usable: Bool[Array, ""]
-    full: Bool[Array, ""]
-    """True if a newcomer found no slot. Run the frame again after `life_cycle.enlarge`."""
+from trackjax.output import Output
 
 
 def init(
@@ -82,7 +49,11 @@ def init(
 def update(
     spec: Spec, hparams: Hparams, population: Population, evidence: Evidence
 ) -> tuple[Population, Output]:
-    """Advances every subtracker by one frame."""
+    """Advances every subtracker by one frame.
+
+    In the output's `info`, `label` is 1 more than the index of a slot's detection, `shared` says
+    that it has only a part of that, and `clearance` is the distance to the nearest subtracker.
+    """
     frame_size = jnp.array(evidence.labels.shape[::-1], jnp.float32)
     moved = (evidence.motion[:, :2] * frame_size / 2).sum(1) + evidence.motion[:, 2]
     shift = population.shift + frame_size / 2 - moved
@@ -130,7 +101,8 @@ def update(
     apart = life_cycle.separations(body, body)
     disturbed = ((apart < hparams.contact) & (valid != was_valid)).any(1)
     unbroken = was_valid & (shared == (before.shared > 0)) & (certain | shared | held) & ~disturbed
-    confirmed = (tracked.support >= hparams.confirm_score) | (population.frames == 0)
+    certainly = (mine.score >= 1) | (population.frames == 0)
+    confirmed = (tracked.support >= hparams.confirm_score) | certainly
     named = valid & (tracked.identity == 0) & confirmed
     if spec.divisions:
         mother = life_cycle.divide(hparams, before, body, alone, born)
@@ -143,25 +115,31 @@ def update(
     tracked = tracked._replace(tracklet=tracklet, identity=identity)
 
     others = (tracklet > 0) & ~jnp.eye(len(valid), dtype=bool)
+    info = {
+        "label": won + 1,
+        "region": tracked.region,
+        "centroid": body.centre,
+        "area": body.area,
+        "shared": shared,
+        "clearance": jnp.where(others, apart, jnp.maximum(hparams.contact, 1)).min(1),
+        "seeded": tracked.seeded,
+        "descriptor": choose(held, tracked.appearance.descriptor, mine.appearance.descriptor),
+        "usable": evidence.usable,
+        "saturated": evidence.detections.score[-1] >= hparams.birth_score,
+    }
+    owned = jnp.where(shared, jnp.minimum(body.area / mine.body.area, 1), seen | born)
     output = Output(
         box=jax.vmap(bodies.to_box)(body),
+        confidence=owned * mine.score,
+        seen=valid,
         identity=identity,
         tracklet=tracklet,
         parent=tracked.parent,
-        confidence=(seen | born) * mine.score * jnp.where(shared, body.area / mine.body.area, 1),
-        valid=valid,
-        region=tracked.region,
-        centroid=body.centre,
-        area=body.area,
-        shared=shared,
-        clearance=jnp.where(others, apart, jnp.inf).min(1),
-        seeded=tracked.seeded,
-        descriptor=choose(held, tracked.appearance.descriptor, mine.appearance.descriptor),
         mask=tracked.appearance.mask,
         labels=competition.paint(evidence, won, owners),
-        shift=shift,
-        usable=evidence.usable,
+        pose=jnp.column_stack([jnp.eye(2), shift]),
         full=wanted.sum() > born.sum(),
+        info=info,
     )
     frames = population.frames + evidence.usable
     return Population(
@@ -170,7 +148,12 @@ def update(
 
 
 def _candidates(
-    spec: Spec, hparams: Hparams, evidence: Evidence, predicted: Subtracker, regions: Array, shift: Array
+    spec: Spec,
+    hparams: Hparams,
+    evidence: Evidence,
+    predicted: Subtracker,
+    regions: Array,
+    shift: Array,
 ) -> tuple[Evidence, Candidates]:
     """The detections that are in a region, with parts made whole, and the evidence to match."""
     score, bounds, centroid, covariance, area = evidence.detections
@@ -187,7 +170,9 @@ def _candidates(
             labels=jnp.append(0, whole + 1)[evidence.labels],
             detections=evidence.detections._replace(bounds=body.bounds),
         )
-    looks = jax.vmap(appearance.describe, (None, None, 0, 0))(spec.lattice, evidence, body, index + 1)
+    looks = jax.vmap(appearance.describe, (None, None, 0, 0))(
+        spec.lattice, evidence, body, index + 1
+    )
     return evidence, Candidates(body, looks, score, region)
 
 

@@ -14,6 +14,7 @@ from trackjax.analysis.labels import LabelImages
 from trackjax.analysis.summary import Summary
 from trackjax.filters.bank import FilterBank
 from trackjax.interface import Options
+from trackjax.io.detections import DetectionSource
 from trackjax.io.frames import Source
 from trackjax.io.results import tidy
 from trackjax.metrics import scoring
@@ -45,6 +46,10 @@ def track(
     mask: File | np.ndarray | None = None,
     boxes: ArrayLike | None = None,
     detector: File | None = None,
+    detections: DetectionSource | None = None,
+    regions: File | np.ndarray | None = None,
+    objects_per_region: int | None = None,
+    divide: bool = False,
     **options: Any,
 ) -> Tracks:
     """Tracks everything in a path, an array or an iterable of RGB frames.
@@ -66,6 +71,10 @@ def track(
         objects: How many identities there are.
         mask: An image of the frame's size, bright where objects are to be tracked.
         boxes: x, y, width and height of things in the first frame that may never move.
+        detections: Your own, in place of a learned detector's: a path, a table or an array.
+        regions: An image of arenas or wells, which no identity leaves.
+        objects_per_region: How many identities there are in each.
+        divide: Lets objects divide. Daughters get new identities and a `parent`.
         options: Those of a tracker that you have registered.
     """
     run, shapes = _start("track", **locals()), dict[int, np.ndarray]()

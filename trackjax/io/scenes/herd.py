@@ -51,4 +51,6 @@ def herd_scene(count: int = 20, length: int = 20_000, size: int = 320, seed: int
             places = places + speed[:, None] * np.c_[np.cos(heading), np.sin(heading)]
             places = places.clip(_MARGIN, size - _MARGIN)
 
-    return Scene("herd", size, size, 25.0, length, ["animal"] * count, sizes, motion, paint, 3.0, seed)
+    return Scene(
+        "herd", size, size, 25.0, length, ["animal"] * count, sizes, motion, paint, 3.0, seed
+    )

@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 from jaxtyping import Array, Float, Int, UInt8
 
+from trackjax.multi.bodies import PIXEL_VARIANCE
 from trackjax.multi.evidence import flow
 from trackjax.multi.evidence.record import Detections, Evidence
 
@@ -16,19 +17,18 @@ _LEAST_SCORE = 1e-3
 
 
 class Given(NamedTuple):
-    """A frame and the user's detections in it, at the working resolution."""
+    """A user's detections in one frame, at the working resolution."""
 
-    image: UInt8[Array, "height width 3"]
     labels: Int[Array, "height width"]
     detections: Detections
 
 
 def from_boxes(
-    image: np.ndarray, bounds: Float[np.ndarray, "found 4"], scores: np.ndarray, count: int
+    bounds: Float[np.ndarray, "found 4"], scores: np.ndarray, shape: tuple[int, ...], count: int
 ) -> Given:
     """Each object is the ellipse in its box. One that ends lower in the picture is in front."""
     order = np.argsort(-scores, kind="stable")
-    bounds, labels = bounds[order], np.zeros(image.shape[:2], np.int32)
+    bounds, labels = bounds[order], np.zeros(shape, np.int32)
     centres, halves = (bounds[:, :2] + bounds[:, 2:]) / 2, (bounds[:, 2:] - bounds[:, :2]) / 2
     for index in np.argsort(bounds[:, 3], kind="stable"):
         corners = np.r_[np.floor(bounds[index, :2]), np.ceil(bounds[index, 2:])]
@@ -39,15 +39,23 @@ def from_boxes(
         labels[top:bottom, left:right][inside] = index + 1
     covariances = (halves / 2)[..., None] ** 2 * np.eye(2)
     found = Detections(scores[order], bounds, centres, covariances, np.pi * halves.prod(1))
-    return Given(image, labels, _padded(found, count))
+    return Given(labels, _padded(found, count))
 
 
-def from_labels(image: np.ndarray, labels: Int[np.ndarray, "height width"], count: int) -> Given:
-    """Each value other than 0 is one object. The values themselves mean nothing."""
+def renumber(labels: Int[np.ndarray, "height width"]) -> Int[np.ndarray, "height width"]:
+    """The same masks, numbered from 1 in the order that rows meet them, whatever their values."""
+    _, firsts, index = np.unique(labels[labels != 0], return_index=True, return_inverse=True)
+    result = np.zeros(labels.shape, np.int32)
+    result[labels != 0] = firsts.argsort().argsort()[index] + 1
+    return result
+
+
+def from_labels(
+    labels: Int[np.ndarray, "rows columns"], shape: tuple[int, ...], count: int
+) -> Given:
+    """Measures `renumber`ed masks at their own resolution, and brings them to a frame's `shape`."""
     rows, columns = np.nonzero(labels)
-    index = np.unique(labels[rows, columns], return_inverse=True)[1]
-    labels = np.zeros(labels.shape, np.int32)
-    labels[rows, columns] = index + 1
+    index, zoom = labels[rows, columns] - 1, np.divide(shape, labels.shape)[::-1]
     area = np.bincount(index)
 
     def mean(values: np.ndarray) -> np.ndarray:
@@ -58,8 +66,12 @@ def from_labels(image: np.ndarray, labels: Int[np.ndarray, "height width"], coun
     covariances = np.c_[mean(x * x), mean(x * y), mean(x * y), mean(y * y)].reshape(-1, 2, 2)
     spans = scipy.ndimage.find_objects(labels)
     bounds = np.reshape([(x.start, y.start, x.stop, y.stop) for y, x in spans], (-1, 4))
-    found = Detections(np.ones(len(area)), bounds, centres + 0.5, covariances, area)
-    return Given(image, labels, _padded(found, count))
+    covariances = (covariances + PIXEL_VARIANCE * np.eye(2)) * zoom * zoom[:, None]
+    sized = bounds * np.tile(zoom, 2), (centres + 0.5) * zoom, covariances, area * zoom.prod()
+    nearest = (
+        ((np.arange(n) + 0.5) / z).astype(int) for n, z in zip(shape, zoom[::-1], strict=True)
+    )
+    return Given(labels[np.ix_(*nearest)], _padded(Detections(np.ones(len(area)), *sized), count))
 
 
 def _padded(found: Detections, count: int) -> Detections:
@@ -70,15 +82,17 @@ def _padded(found: Detections, count: int) -> Detections:
     return jax.tree.map(pad, found._replace(score=np.maximum(found.score, _LEAST_SCORE)))
 
 
-def init(given: Given) -> flow.Thumbnail:
-    """The state before any frame. Nothing in it is free of objects, so it implies no move."""
-    return jnp.zeros_like(flow.thumbnail(given.image, 1.0 * (given.labels > 0)))
+def first_view(image: UInt8[Array, "height width 3"]) -> flow.Thumbnail:
+    """Nothing in it is free of objects, so it implies no move of the camera."""
+    return flow.thumbnail(image, jnp.ones(image.shape[:2])) * 0
 
 
-def observe(last: flow.Thumbnail, given: Given) -> tuple[flow.Thumbnail, Evidence]:
+def observe(
+    moving_camera: bool, last: flow.Thumbnail, image: UInt8[Array, "height width 3"], given: Given
+) -> tuple[flow.Thumbnail, Evidence]:
     """Adds the camera's motion, which is estimated from the pixels that no object covers."""
-    foreground = 1.0 * (given.labels > 0)
-    now = flow.thumbnail(given.image, foreground)
-    motion = flow.camera_motion(last, now, foreground.shape)
-    usable = jnp.bool_(True)
-    return now, Evidence(given.image, foreground, given.labels, given.detections, motion, usable)
+    foreground, now, motion = 1.0 * (given.labels > 0), last, jnp.eye(2, 3)
+    if moving_camera:
+        now = flow.thumbnail(image, foreground)
+        motion = flow.camera_motion(last, now, foreground.shape)
+    return now, Evidence(image, foreground, given.labels, given.detections, motion, jnp.bool_(True))

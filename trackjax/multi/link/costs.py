@@ -16,7 +16,6 @@ from trackjax.multi.link.settings import Linking
 
 _MEMORIES = (1.0, 3.0, 8.0)
 """Those that are tried for velocities, in frames."""
-_X = 0
 _NEIGHBOURS = 8
 """The starts that are considered for each end, at each scale of gap."""
 
@@ -71,8 +70,6 @@ def learn(sample: pd.DataFrame, linking: Linking, frame_size: tuple[int, int]) -
         return cost, memory, fitted
 
     _, memory, moving = min(map(fit_motion, _MEMORIES))
-    if _X:
-        cuts = examples.cut(rows, sample["tracklet"].to_numpy()[order])
     cuts = take(cuts, (cuts.other[:, 0] >= 0) & (linking.appearance_trust > 0))
     sides = (examples.ends(rows, side, memory, side is cuts.before) for side in cuts)
     moving = moving._replace(tails=min(moving.tails, linking.link_tails))
@@ -137,7 +134,12 @@ def links(
 
 
 def divisions(
-    model: Model, rates: Rates, pieces: Pieces, mother: np.ndarray, first: np.ndarray, second: np.ndarray
+    model: Model,
+    rates: Rates,
+    pieces: Pieces,
+    mother: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
 ) -> np.ndarray:
     """Daughters are alike in area, share their mother's, and lie on either side of her."""
     linking, heads, tails = model.linking, state(pieces.head), model.motion.tails

@@ -31,6 +31,7 @@ def keep_best(
     overlap = np.maximum(last[earlier] - first[later] + 1, 0)
     shorter = np.minimum(*(last[each] - first[each] + 1 for each in (earlier, later)))
     possible = (2 * overlap < shorter) & (first[later] > first[earlier])
+    possible &= tracks.region[earlier] == tracks.region[later]
     earlier, later, overlap = earlier[possible], later[possible], overlap[possible]
 
     support = tracks.score / model.usual_score + tracks.rows - tracks.detected

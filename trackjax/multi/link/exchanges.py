@@ -19,7 +19,11 @@ def improve(model: Model, tracklets: Pieces, tracks: Tracks, frames: int) -> Tra
     ends = pd.Series(tick).groupby(track)
     first, last = ends.idxmin().to_numpy(), ends.idxmax().to_numpy()
     daughters = np.flatnonzero(tracks.mother != NONE)
-    daughters, mothers, false = first[daughters], last[tracks.mother[daughters]], tracks.false[track]
+    daughters, mothers, false = (
+        first[daughters],
+        last[tracks.mother[daughters]],
+        tracks.false[track],
+    )
     free_head, free_tail = ~false, ~false
     free_head[daughters] = free_tail[mothers] = False
     earlier, later = costs.candidates(model, tracklets)
@@ -61,7 +65,10 @@ def _independent(changes: Edges, track: np.ndarray, tick: np.ndarray, reach: flo
     """
     count = len(track)
     exchange = chains(changes.row, count + changes.column, 2 * count)[changes.row]
-    gains, members = np.bincount(exchange, changes.gain), pd.Series(exchange).groupby(exchange).indices
+    gains, members = (
+        np.bincount(exchange, changes.gain),
+        pd.Series(exchange).groupby(exchange).indices,
+    )
     made, altered = np.zeros(len(exchange), bool), set()
     for each in sorted(members, key=lambda each: -gains[each]):
         row, column = changes.row[members[each]], changes.column[members[each]]

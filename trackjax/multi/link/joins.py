@@ -42,7 +42,9 @@ def join(model: Model, tracklets: Pieces, frames: int, divide: bool) -> Tracks:
     """
     linking, pieces, track = model.linking, tracklets, np.arange(len(tracklets.region))
     ends, traits = _tally(pieces.tail, pieces.tail.tick < frames - 1) + 1, _PRIOR_TRAITS
-    rates = Rates(np.sqrt(ends), ends**-0.5, np.sqrt(ends.sum()), ends.sum() ** -0.5, *traits.mean(0))
+    rates = Rates(
+        np.sqrt(ends), ends**-0.5, np.sqrt(ends.sum()), ends.sum() ** -0.5, *traits.mean(0)
+    )
     for least in [*np.linspace(linking.sure_margin, 0, linking.link_rounds), -np.inf, -np.inf]:
         solution = solve(model, rates, pieces, frames, divide)
         rates = _count(pieces, solution, traits, ends, frames)
@@ -112,7 +114,9 @@ def _fixed(solution: Solution, least: float, sure: float) -> np.ndarray:
     return (margin >= least) & (surest | (least < 0))
 
 
-def _count(pieces: Pieces, solution: Solution, fixed: Traits, ends: np.ndarray, frames: int) -> Rates:
+def _count(
+    pieces: Pieces, solution: Solution, fixed: Traits, ends: np.ndarray, frames: int
+) -> Rates:
     born = ~solution.false & (solution.mother == NONE) & (pieces.head.tick > 0)
     dead = ~solution.false & (pieces.tail.tick < frames - 1)
     born[solution.later] = dead[solution.earlier] = False

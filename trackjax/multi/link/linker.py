@@ -1,13 +1,10 @@
 """From raw rows to the rows that users get."""
 
-import dataclasses
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from trackjax.columns import BOX, SHIFT
+from trackjax.interface import Linked, confirmed
 from trackjax.multi.link import costs, count, exchanges, joins, pieces, raw, rows
 from trackjax.multi.link.costs import Model
 from trackjax.multi.link.joins import NONE, Tracks
@@ -16,30 +13,17 @@ from trackjax.multi.link.raw import Raw
 from trackjax.multi.link.settings import Linking
 
 COLUMNS = ["frame", "time_s", "id", *BOX, "confidence", "filled"]
-COLUMNS += ["parent", "region", "reassigned", "tracklet", *SHIFT]
+COLUMNS += ["parent", "region", "reassigned", "tracklet", "label", *SHIFT]
+"""Of final rows. In a filled one, `tracklet` and `label` are 0."""
 _FAR = 4.0
 """Objects do not really move further than this many sigmas."""
 _LISTED = 5
 """The most objects or regions that a note names."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Linked:
-    rows: Iterator[pd.DataFrame]
-    """Blocks with the `COLUMNS`, by frame and identity. A filled row's `tracklet` is 0."""
-    tracklets: pd.DataFrame
-    """By tracklet id, in order of time: the `id`, `parent` and `region` of each that was kept,
-    its `first` and `last` ticks, and whether it was `forced` on its identity."""
-    facts: dict[str, Any]
-    """What was learned, for the run's record."""
-    notes: list[str]
-    """What the user must be told."""
-
-
 def causal_rows(block: pd.DataFrame) -> pd.DataFrame:
     """The rows of confirmed objects, as they stood when each frame was tracked."""
-    confirmed = block[block["id"] > 0].sort_values(["frame", "id"])
-    return confirmed.assign(filled=False, reassigned=False)[COLUMNS]
+    return confirmed(block).assign(filled=False, reassigned=False)[COLUMNS]
 
 
 def link(
@@ -47,17 +31,19 @@ def link(
     linking: Linking,
     frame_size: tuple[int, int],
     divide: bool = False,
-    objects: int | None = None,
+    objects: int = 0,
     regions: np.ndarray | None = None,
+    per_region: bool = False,
 ) -> Linked:
-    """Joins tracklets into tracks. `objects` counts those in each of the `regions`, or in all.
+    """Joins tracklets into tracks, and keeps the best `objects` in all, or `per_region`.
 
-    The chunks are read three times, and only a summary of each tracklet is held.
+    `regions` is a label image at any resolution. The chunks are read three times, and only a
+    summary of each tracklet is held.
     """
+    regions = np.ones((1, 1), int) if regions is None else regions
     sample = raw.sample(chunks)
     if sample.empty:
-        nothing = pd.DataFrame(columns=["id", "parent", "region", "first", "last", "forced"])
-        return Linked(map(causal_rows, raw.blocks(chunks)), nothing, {}, [])
+        return Linked(map(causal_rows, chunks))
     model = costs.learn(sample, linking, frame_size)
     smoothing = rows.choose_smoothing(linking, model.memory)
     numbers, tracklets, frames = _summarise(chunks, model)
@@ -65,7 +51,8 @@ def link(
     tracks = exchanges.improve(model, tracklets, tracks, frames)
     chain, kept, notes = np.arange(len(tracks.false)), ~tracks.false, []
     if objects:
-        chain, kept, notes = _keep_best(model, tracks, objects, frames, regions)
+        arenas = np.setdiff1d(regions, 0).tolist() if per_region else [None]
+        chain, kept, notes = _keep_best(model, tracks, objects, frames, arenas)
     table = _tabulate(model, tracklets, tracks, chain, kept)
     table.index = numbers[table.index]
     blocks = rows.final_rows(raw.blocks(chunks), table, smoothing)
@@ -78,7 +65,7 @@ def link(
         "smoothing_frames": {name: round(value, 2) for name, value in smoothing._asdict().items()},
     }
     final = (_possible(block, frame_size, regions)[COLUMNS] for block in blocks)
-    return Linked(final, table, facts, notes)
+    return Linked(final, {"linking": facts}, notes)
 
 
 def _summarise(chunks: Raw, model: Model) -> tuple[np.ndarray, Pieces, int]:
@@ -95,20 +82,21 @@ def _summarise(chunks: Raw, model: Model) -> tuple[np.ndarray, Pieces, int]:
 
 
 def _keep_best(
-    model: Model, tracks: Tracks, objects: int, frames: int, regions: np.ndarray | None
+    model: Model, tracks: Tracks, objects: int, frames: int, arenas: list[int | None]
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
     chain, kept = np.arange(len(tracks.false)), np.zeros(len(tracks.false), bool)
     lacking = {}
-    for region in [1] if regions is None else np.setdiff1d(regions, 0):
-        inside = np.flatnonzero((tracks.pieces.region == region) & ~tracks.false)
+    for region in arenas:
+        inside = np.flatnonzero(~tracks.false & ((tracks.pieces.region == region) | (not region)))
         if len(inside):
-            local, kept[inside] = count.keep_best(model, tracks.rates, take(tracks.pieces, inside), objects)
+            local, kept[inside] = count.keep_best(
+                model, tracks.rates, take(tracks.pieces, inside), objects
+            )
             chain[inside] = inside[local]
         if (found := len(np.unique(chain[inside][kept[inside]]))) < objects:
             lacking[region] = found
     notes = [
-        f"only {found} of the {objects} objects were found"
-        + f" in region {region}" * (regions is not None)
+        f"only {found} of the {objects} objects were found" + f" in region {region}" * bool(region)
         for region, found in list(lacking.items())[:_LISTED]
     ]
     if len(lacking) > _LISTED:
@@ -150,7 +138,7 @@ def _tabulate(
     handed = track[earlier] != track[later]
     table = table.assign(
         region=tracklets.region[later],
-        forced=follows & (handed | (far & (gap > 1))),
+        forced=follows & (handed | far),
         fill=(gap - 1) * (follows & fill & ~far & ~handed),
     ).sort_values("since", kind="stable")
 
@@ -163,12 +151,11 @@ def _tabulate(
 
 
 def _possible(
-    block: pd.DataFrame, frame_size: tuple[int, int], regions: np.ndarray | None
+    block: pd.DataFrame, frame_size: tuple[int, int], regions: np.ndarray
 ) -> pd.DataFrame:
     """The rows, less filled ones that are outside the picture or their region."""
-    centres = block[["cx", "cy"]].to_numpy(float)
+    centres, cells = block[["cx", "cy"]].to_numpy(float), np.array(regions.shape[::-1])
     inside = ((centres >= 0) & (centres <= frame_size)).all(1)
-    if regions is not None:
-        places = np.clip(centres + block[SHIFT].to_numpy(), 0, np.subtract(frame_size, 1))
-        inside &= regions[*places.astype(int).T[::-1]] == block["region"].to_numpy()
+    x, y = np.clip((centres + block[SHIFT].to_numpy()) / frame_size * cells, 0, cells - 1).T
+    inside &= regions[y.astype(int), x.astype(int)] == block["region"].to_numpy()
     return block[inside | ~block["filled"].to_numpy(bool)]

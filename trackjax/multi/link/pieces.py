@@ -123,9 +123,7 @@ def from_rows(rows: pd.DataFrame, frame_size: tuple[int, int]) -> Pieces:
     size = np.sqrt((sides**2).mean(1))
     room = (np.minimum(centre, frame_size - centre) - sides / 2).min(1)
     sums = Sums(weights, weights[:, :2, None] * values[:, None], looks)
-    end = End(
-        rows["tick"].to_numpy(), size, rows["id"].to_numpy(), shared, room / size, sums
-    )
+    end = End(rows["tick"].to_numpy(), size, rows["id"].to_numpy(), shared, room / size, sums)
     totals = np.c_[one, ~shared, rows["confidence"] * ~shared, rows["seeded"]].astype(float)
     return Pieces(end, end, rows["region"].to_numpy(), totals)
 
@@ -158,7 +156,9 @@ def in_context(pieces: Pieces, track: Int[np.ndarray, " pieces"], memory: Memory
         for step in 2 ** np.arange(_DOUBLINGS):
             here = step + np.flatnonzero(track[step:] == track[:-step])
             frames = abs(ends.tick[here] - ends.tick[here - step])
-            for total, more in zip(sums, _aged(take(sums, here - step), frames, memory), strict=True):
+            for total, more in zip(
+                sums, _aged(take(sums, here - step), frames, memory), strict=True
+            ):
                 total[here] += more
         return ends._replace(sums=sums)
 

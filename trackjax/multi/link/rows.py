@@ -12,7 +12,7 @@ from trackjax.multi.link.boxes import Upright
 from trackjax.multi.link.pieces import Memory
 from trackjax.multi.link.settings import Linking
 
-_KEPT = ["frame", "time_s", "tick", "tracklet", *BOX, "confidence", *SHIFT]
+_KEPT = ["frame", "time_s", "tick", "tracklet", "label", *BOX, "confidence", *SHIFT]
 _REACH = 2.5
 """A smoothing window spans this many of its sigmas to each side."""
 

@@ -1,30 +1,100 @@
-"""The whole linking, from raw rows to final ones."""
+"""The whole linking, as the runner calls it: from raw rows to final ones, notes and files."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from trackjax.interface import Calibration, Linked, Options
+from trackjax.multi.calibrate.camera import TravellingCamera
 from trackjax.multi.link import linker
+from trackjax.multi.link.crossings import Crossings
+from trackjax.multi.link.lineage import Lineage
 from trackjax.multi.link.raw import CENTROID
 from trackjax.multi.link.settings import Linking
+
+_PATIENCE = 150
+"""A causal run is not refused before it has seen this many frames."""
+
+
+@dataclasses.dataclass
+class _Rows:
+    """Raw rows wholly in source pixels, and counts of the frames in the last reading."""
+
+    raw: Iterable[pd.DataFrame]
+    scale: float
+    frames: int = 0
+    skipped: int = 0
+    saturated: int = 0
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        self.frames = self.skipped = self.saturated = 0
+        for block in self.raw:
+            clock = block[block["tracklet"] == 0]
+            self.frames += len(clock)
+            self.skipped += int((~clock["usable"]).sum())
+            self.saturated += int(clock["saturated"].sum())
+            scaled = {name: block[name] / self.scale for name in CENTROID}
+            yield block.assign(area=block["area"] / self.scale**2, **scaled)
+
+    def require_steady(self) -> None:
+        if 2 * self.skipped > self.frames:
+            raise TravellingCamera
 
 
 def link(
     raw: Iterable[pd.DataFrame], linking: Linking, calibration: Calibration, options: Options
 ) -> Linked:
     """Joins tracklets and fills gaps, unless the run is causal."""
-    scale = calibration.scale
-
-    class Rows:
-        def __iter__(self) -> Iterator[pd.DataFrame]:
-            for block in raw:
-                centroid = {name: block[f"centroid_{i}"] / scale for i, name in enumerate(CENTROID)}
-                yield block.assign(area=block["area"] / scale**2, **centroid)
-
+    own, rows, divide = options.own, _Rows(raw, calibration.scale), calibration.spec.divisions
+    given, count = calibration.facts.get("detections", {}), own.get("objects_per_region")
+    counted = "objects" in own or bool(count)
     if options.causal:
-        return Linked(map(linker.causal_rows, Rows()))
-    size = np.round(np.array(calibration.start.background.shape[1::-1]) / scale)
-    found = linker.link(Rows(), linking, tuple(size), False, options.own.get("objects"))
-    return Linked(found.rows, found.facts, found.notes)
+        found = Linked(_causal(rows))
+    else:
+        regions = np.asarray(calibration.start.regions)
+        size = tuple(np.round(np.divide(regions.shape[::-1], calibration.scale)))
+        linking = dataclasses.replace(linking, keep_all=linking.keep_all or given.get("certain"))
+        objects = int(count or own.get("objects", 0))
+        found = linker.link(rows, linking, size, divide, objects, regions, per_region=bool(count))
+        rows.require_steady()
+    wanted = {"parent": divide, "region": "regions" in own, "reassigned": counted}
+
+    def finish(blocks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        crossings, lineage, any_rows = Crossings(options.frames.step or 1), Lineage(), False
+        for block in blocks:
+            any_rows |= len(block) > 0
+            if counted:
+                crossings.add(block)
+            if divide:
+                lineage.add(block)
+            block = block.assign(confidence=block["confidence"] * given.get("top_score", 1))
+            yield block.drop(columns=[name for name in wanted if not wanted[name]])
+        found.facts["frames_not_understood"] = rows.skipped
+        found.notes.extend(_notes(rows, calibration, any_rows))
+        found.files.update({"crossings.csv": crossings.table()} if counted else {})
+        found.files.update(lineage.files() if divide else {})
+
+    return dataclasses.replace(found, rows=finish(found.rows))
+
+
+def _causal(rows: _Rows) -> Iterator[pd.DataFrame]:
+    for block in rows:
+        if rows.frames > _PATIENCE:
+            rows.require_steady()
+        yield linker.causal_rows(block)
+
+
+def _notes(rows: _Rows, calibration: Calibration, any_rows: bool) -> Iterator[str]:
+    if not any_rows and "detections" in calibration.facts:
+        yield "no tracks: no detections in the tracked frames and area made one"
+    elif not any_rows and calibration.facts.get("examples"):
+        yield "no tracks: nothing like the examples was seen for long enough; mark one with --box"
+    if rows.skipped:
+        yield f"{rows.skipped} frames were blank or unlike the background, and were skipped"
+    if rows.saturated:
+        yield (
+            f"{rows.saturated} frames may have more than the {calibration.spec.detections} objects "
+            "that can be detected in one; raise that with --set=detections=N"
+        )
