@@ -1,16 +1,15 @@
-"""The default preset of `track`: beside its peer, on altered footage, and without each ingredient.
+"""The default preset of `track` on annotated sequences: as it is, causal, and on altered footage.
 
-Prints a table of MOTA / IDF1 at IoU 0.5 for each study. Scores are kept in DIR/scores.csv, and a
-rerun does only those that are missing.
+Each run is a whole command, kept in DIR/TRIAL/SEQUENCE. Scores are kept in DIR/scores.csv, and a
+rerun does only those that are missing. It prints a table for each measure.
 
-Example: ./launch.sh experiments/track_study.py data/mot --peer=out/peer --out=out/track-study
+Example: ./launch.sh experiments/track_study.py data/mot data/mot-more --divide=HeLa-01,SIM-02 --out=out/study
 """
 
 import dataclasses
-import warnings
-from collections.abc import Callable
+import functools
+import time
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -18,119 +17,89 @@ import pandas as pd
 from absl import app, flags
 
 import trackjax
+from trackjax.cli import main as command
 from trackjax.cli.shared_flags import define_path
-from trackjax.filters.unlearned import random_bank
 from trackjax.io.annotations import read_objects
 from trackjax.io.checks import open_sequence
-from trackjax.io.frames import resize
-from trackjax.io.results import LENGTHS, upright
-from trackjax.io.sequences import find_sequences
-from trackjax.metrics.many import score_many
-
-_OUT = define_path("out", None, "The folder for scores.csv.", required=True)
-_PEER = define_path("peer", None, "The results of experiments/mog2_peer.py.")
-_STUDIES = flags.DEFINE_list("studies", ["comparison", "robustness", "ablation"], "Which to run.")
+from trackjax.io.encoding import write_video
+from trackjax.io.results import append_mot
+from trackjax.io.sequences import Sequence, gather_sequences
 
 
 @dataclasses.dataclass(frozen=True)
 class Trial:
-    """A change to the footage, to the tracker's options, or to neither."""
+    """A change to the footage, to the command's flags, or to neither."""
 
-    options: dict[str, Any] = dataclasses.field(default_factory=dict)
-    recolour: Callable[[np.ndarray], np.ndarray] = np.asarray
-    zoom: float = 1.0
+    flags: tuple[str, ...] = ()
     shake: float = 0.0
     """The standard deviation in pixels of each frame's own random shift."""
-    step: int = 1
+    pan: float = 0.0
+    """The share of its width that the view moves by over the whole video."""
 
 
-def changing(**changes: float) -> Trial:
-    return Trial({"changes": changes})
-
-
-STUDIES = {
-    "comparison": {"default, looking ahead": Trial(), "default, causal": Trial({"causal": True})},
-    "robustness": {
-        "half size": Trial(zoom=0.5),
-        "inverted": Trial(recolour=cv2.bitwise_not),
-        "darkened to 35%": Trial(recolour=lambda image: cv2.convertScaleAbs(image, alpha=0.35)),
-        "shaken by 3 px": Trial(shake=3),
-        "every second frame dropped": Trial(step=2),
-    },
-    "ablation": {
-        "no learned filters": changing(texture_weight=0),
-        "random filters": Trial({"filters": random_bank(8)}),
-        "no colour": changing(colour_weight=0),
-        "no shadow model": changing(shadow_depth=0),
-        "no ghost repair by outline": changing(ghost_ratio=1000),
-        "no size prior": changing(size_pull=0, size_range=1000),
-        "no hidden parts": changing(hidden_weight=0),
-        "no splits": changing(split_area=0, split_prior=0),
-        "no merges": changing(merge_area=0),
-        "no coasting": changing(coast_time=1e-3),
-        "no joins or filling": changing(longest_gap=0, colour_trust=0),
-    },
+TRIALS = {
+    "seed-0": Trial(),
+    "seed-1": Trial(("--seed=1",)),
+    "causal": Trial(("--causal",)),
+    "blobs": Trial(("--set=outlines=blobs",)),
+    "shaken": Trial(shake=3),
+    "panned": Trial(pan=0.1),
 }
+_MEASURES = ["hota", "deta", "idf1", "seg", "tra", "seconds"]
+_OUT = define_path("out", None, "The folder for the runs and scores.csv.", required=True)
+_TRIALS = flags.DEFINE_list("trials", ["seed-0", "seed-1", "causal"], f"Any of {list(TRIALS)}.")
+_DIVIDE = flags.DEFINE_list("divide", [], "The sequences whose objects divide.")
 
 
-class Altered:
-    """Footage under a trial, made a frame at a time. It stands in for an array."""
+def move_camera(sequence: Sequence, trial: Trial, folder: Path) -> tuple[Path, Path]:
+    """Writes the video that a moving camera would have taken, and its truth."""
+    assert sequence.truth
+    source, truth = open_sequence(sequence), read_objects(sequence.truth)
+    count, size = sum(1 for _ in source.read()), (source.width, source.height)
+    shifts = np.random.default_rng(0).normal(0, trial.shake, (count, 2))
+    shifts[:, 0] += np.linspace(-0.5, 0.5, count) * trial.pan * source.width
+    images = (
+        cv2.warpAffine(f.image, np.c_[np.eye(2), shifts[f.index]], size, borderMode=cv2.BORDER_REPLICATE)
+        for f in source.read()
+    )
+    write_video(folder / "video.mp4", images, source.fps or 25, crf=16)
+    truth[["cx", "cy"]] += shifts[truth["frame"]]
+    shown = truth["cx"].between(0, source.width) & truth["cy"].between(0, source.height)
+    (folder / "gt.txt").unlink(missing_ok=True)
+    append_mot(folder / "gt.txt", truth.assign(confidence=1 * (truth["scored"] & shown)))
+    return folder / "video.mp4", folder / "gt.txt"
 
-    def __init__(self, images: list[np.ndarray], trial: Trial) -> None:
-        self._images, self._trial = images[:: trial.step], trial
-        self._shifts = np.random.default_rng(0).normal(0, trial.shake, (len(self._images), 2))
-        self.shape = (len(self._images), *self[0].shape)
 
-    def __getitem__(self, index: int) -> np.ndarray:
-        image = resize(self._trial.recolour(self._images[index]), self._trial.zoom)
-        if not self._trial.shake:
-            return image
-        move = np.c_[np.eye(2), self._shifts[index]]
-        return cv2.warpAffine(image, move, image.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
-
-    def truth(self, original: pd.DataFrame) -> pd.DataFrame:
-        truth = original[original["frame"] % self._trial.step == 0].copy()
-        truth["frame"] //= self._trial.step
-        truth[LENGTHS] *= self._trial.zoom
-        truth[["cx", "cy"]] += self._shifts[truth["frame"]]
-        return truth
+def run_trial(sequence: Sequence, trial: Trial, out: Path) -> dict[str, float | None]:
+    assert sequence.frames and sequence.truth
+    video, truth = sequence.frames, sequence.truth.parents[1]
+    if trial.shake or trial.pan:
+        video, truth = move_camera(sequence, trial, out.with_name(f"{out.name}-footage"))
+    given = [*trial.flags, *["--divide"] * (sequence.name in _DIVIDE.value)]
+    given += ["--save_masks"] * (truth / "ctc").is_dir()
+    start = time.perf_counter()
+    if command.main(["track", str(video), f"--out={out}", "--overwrite", *given]):
+        return {"hota": 0, "deta": 0, "idf1": 0}  # it was refused, and has said why
+    return {"seconds": time.perf_counter() - start} | trackjax.score(out, truth)
 
 
 def main(argv: list[str]) -> None:
-    if len(argv) != 2 or not set(_STUDIES.value) <= set(STUDIES):
-        raise app.UsageError(f"give one folder of sequences, and studies from {list(STUDIES)}")
-    warnings.filterwarnings("ignore", "the first")
-    path = Path(_OUT.value) / "scores.csv"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    keys = ["study", "trial", "sequence"]
-    done = set(pd.read_csv(path, dtype=str).set_index(keys).index) if path.exists() else set()
-
-    def keep(key: tuple[str, ...], rows: pd.DataFrame, truth: pd.DataFrame) -> None:
-        scores = score_many(upright(rows), truth)
-        row = dict(zip(keys, key, strict=True)) | {n: scores[n] for n in ("mota", "idf1", "hota")}
-        pd.DataFrame([row]).to_csv(path, mode="a", header=not path.exists(), index=False)
-
-    for sequence in find_sequences(Path(argv[1])):
-        if sequence.truth is None:
-            raise app.UsageError(f"{sequence.name} has no truth")
-        source, truth = open_sequence(sequence), read_objects(sequence.truth)
-        images = [frame.image for frame in source.read()]
-        key = ("comparison", "MOG2 with ByteTrack, causal", sequence.name)
-        if _PEER.value and key not in done:
-            keep(key, read_objects(Path(_PEER.value) / f"{sequence.name}.txt"), truth)
-        for study in _STUDIES.value:
-            for name, trial in STUDIES[study].items():
-                if (key := (study, name, sequence.name)) not in done:
-                    footage, fps = Altered(images, trial), source.fps and source.fps / trial.step
-                    tracks = trackjax.track(footage, fps=fps, **trial.options)  # type: ignore[arg-type]
-                    keep(key, tracks.to_dataframe(), footage.truth(truth))
-
-    scores = pd.read_csv(path, dtype={"sequence": str})
-    scores["both"] = scores["mota"].map("{:.2f}".format) + scores["idf1"].map(" / {:.2f}".format)
-    for study, rows in scores.groupby("study", sort=False):
-        table = rows.pivot_table("both", "trial", "sequence", "first", sort=False)
-        means = rows.groupby("trial")[["mota", "idf1"]].mean().round(3).add_prefix("mean ")
-        print(f"\n{study} (looking ahead, unless marked causal)\n{table.join(means).to_string()}")
+    if len(argv) < 2 or not set(_TRIALS.value) <= set(TRIALS):
+        raise app.UsageError(f"give folders of sequences, and trials from {list(TRIALS)}")
+    sequences, path = gather_sequences(argv[1:]), Path(_OUT.value) / "scores.csv"
+    if unlabelled := [sequence.name for sequence in sequences if not sequence.truth]:
+        raise app.UsageError(f"{unlabelled[0]} has no truth")
+    read = functools.partial(pd.read_csv, path, dtype={"sequence": str})
+    done = set(read().set_index(["trial", "sequence"]).index) if path.exists() else set()
+    for name in _TRIALS.value:
+        for sequence in (each for each in sequences if (name, each.name) not in done):
+            scores = run_trial(sequence, TRIALS[name], path.parent / name / sequence.name)
+            row = {"trial": name, "sequence": sequence.name} | {n: scores.get(n) for n in _MEASURES}
+            path.parent.mkdir(parents=True, exist_ok=True)
+            pd.DataFrame([row]).to_csv(path, mode="a", header=not path.exists(), index=False)
+    for measure in _MEASURES:
+        table = read().pivot_table(measure, "sequence", "trial", sort=False)
+        print(f"\n{measure}\n{pd.concat([table, table.mean().to_frame('mean').T]).round(3)}")
 
 
 if __name__ == "__main__":

@@ -83,10 +83,11 @@ def choose_examples(background: Background, outlines: list[Outline], size: float
     merit, shapes = cues[usable] @ _CUE_WEIGHTS, np.array(list(map(_shape, examples)))
     first = _best(examples, merit - _FIRST_SIZE_WEIGHT * (shapes[:, 0] - np.log(size)) ** 2)
     # On plain ground a wrong outline is mostly a group, so the smaller ones are the guide.
-    small, usual, large = np.quantile(shapes[first], [0.25, 0.5, 0.75], axis=0)
-    usual[0] = small[0] if background.plain else usual[0]
+    guides = shapes[sorted(first, key=lambda index: shapes[index, 0])]
+    usual = np.median(guides[: len(guides) // 2 + 1] if background.plain else guides, 0)
     apart = np.minimum(shapes - usual, [np.inf, np.inf, 0])
-    grouped = np.maximum(apart[:, 0], 0) * np.maximum(large[2] - shapes[:, 2], 0) * background.plain
+    compact = np.quantile(guides[:, 2], 0.75)
+    grouped = np.maximum(apart[:, 0], 0) * np.maximum(compact - shapes[:, 2], 0) * background.plain
     rank = merit - apart**2 @ _SHAPE_WEIGHTS - _GROUP_WEIGHT * grouped
     return [examples[index] for index in _best(examples, rank)]
 

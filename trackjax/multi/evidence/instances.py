@@ -75,7 +75,7 @@ def _measure(foreground: Array, cells: Int[Array, "rows columns"], heat: Array, 
 
     # An outline lies as far across its last two pixels as they are covered.
     sides = [(-x, edged[1:-1, :-2]), (-y, edged[:-2, 1:-1]), (x, edged[1:-1, 2:]), (y, edged[2:, 1:-1])]
-    edges = jnp.stack([place - 0.5 + cover + jnp.minimum(beyond, 0.5) for place, beyond in sides])
+    edges = jnp.stack([place - 0.5 + cover + beyond * (beyond < 0.5) for place, beyond in sides])
     edges = jnp.stack(by_cell(jnp.where(inside, edges, -jnp.inf))).max(0)
     edges = jax.ops.segment_max(edges.reshape(4, -1).T, cells.ravel() - 1, count)
     bounds = jnp.clip(edges * jnp.array([-1, -1, 1, 1]), 0, jnp.array([width, height] * 2))
