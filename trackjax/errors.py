@@ -15,5 +15,11 @@ class InputNote(UserWarning):
     """What a user should know about how an input was read. The message is one line."""
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """XLA and OpenCV have no class for it, and say so only in words."""
+    words = ("RESOURCE_EXHAUSTED", "(-4:Insufficient memory)", "std::bad_alloc", "bad allocation")
+    return isinstance(error, MemoryError) or any(word in str(error) for word in words)
+
+
 def note(message: str) -> None:
     warnings.warn(message, InputNote, stacklevel=2)

@@ -21,6 +21,7 @@ from trackjax.cli.main import main
 from trackjax.errors import InputError, Unworkable
 from trackjax.interface import Options, confirmed
 from trackjax.io import run_folder
+from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
 from trackjax.io.results import append_mot
 from trackjax.runner import record
@@ -390,3 +391,52 @@ def test_a_users_own_masks_come_back_unchanged_and_are_saved_and_loaded(tmp_path
     assert json.loads(json.dumps(tracks.info)).items() <= loaded.info.items()
     with pytest.raises(InputError, match="--overwrite"):
         trackjax.track(VIDEO[:3], preset="toy").save(tmp_path)
+
+
+@pytest.fixture
+def data_set(tmp_path):
+    (tmp_path / "set").mkdir()
+    for name in "abcd":
+        write_video(tmp_path / f"set/{name}.mp4", iter(VIDEO), 10)
+    return ["track", str(tmp_path / "set"), "--preset=toy", f"--out={tmp_path}/out"]
+
+
+def finished_runs(folder):
+    records = sorted(folder.glob("out/*/run.json"))
+    return "".join(path.parent.name for path in records if json.loads(path.read_text())["complete"])
+
+
+def test_damaged_videos_do_not_stop_the_others(data_set, tmp_path, capsys):
+    for name in "ac":
+        (tmp_path / f"set/{name}.mp4").write_bytes(b"junk")
+    assert main(data_set) == 1
+    assert capsys.readouterr().err.splitlines()[-1] == "trackjax: 2 of 4 sequences failed: a, c"
+    assert finished_runs(tmp_path) == "bd"
+
+
+def test_a_job_s_tasks_share_a_data_set_out(data_set, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "3")
+    for task, expected in enumerate(["ad", "abd", "abcd"]):
+        monkeypatch.setenv("SLURM_PROCID", str(task))
+        assert (main(data_set), finished_runs(tmp_path)) == (0, expected)
+
+
+@pytest.mark.parametrize("name", ["checkpoint.npz", "rows.npy", "labels.npy"])
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:60] + bytes(9) + data[69:]]
+)
+def test_a_damaged_checkpoint_is_named_and_can_be_overwritten(tmp_path, name, damage):
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path, fail=(35, KeyboardInterrupt))
+    path = tmp_path / ".trackjax-work" / name
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(InputError, match="is damaged; pass --overwrite"):
+        run(tmp_path)
+    run(tmp_path, outputs={"overwrite": True})
+    assert_true(tmp_path / "tracks.csv")
+
+
+def test_opencv_running_out_of_memory_gives_one_line(data_set, monkeypatch, capsys):
+    monkeypatch.setattr(record, "calibrate", lambda *_: cv2.resize(VIDEO[0], (2**30, 2**28)))
+    assert main(data_set) == 1
+    assert capsys.readouterr().err.startswith("trackjax: out of memory")

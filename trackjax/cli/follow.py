@@ -27,12 +27,14 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     out = Path(shared_flags.required(values, "out"))
     path, keywords = Path(arguments[0]), shared_flags.keywords(values, "follow")
     from trackjax.interface import Options
+    from trackjax.runner import hosts
     from trackjax.runner.record import Outputs, run_to_folder
 
     if "box" not in keywords and sys.stdin.isatty():
         keywords["box"] = _ask(path, keywords["frames"]) or None
     outputs = Outputs(overlay=values.overlay, overwrite=values.overwrite)
-    for record in run_to_folder(path, out, Options.of("follow", **keywords), outputs):
+    share, options = hosts.take_share(), Options.of("follow", **keywords)
+    for record in run_to_folder(path, out, options, outputs, share):
         speed = f"{record['frames_per_second']:g} frames/s"
         print(
             f"{record['sequence']}: {record['frame_count']} frames, "

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 from absl import flags
 
-from trackjax.errors import InputError
+from trackjax.errors import InputError, is_out_of_memory
 
 COMMANDS = {
     "demo": "Render a scene with known truth, track it and score it.",
@@ -41,8 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, flags.Error, OSError) as error:
         print("trackjax:", " ".join(str(error).splitlines()), file=sys.stderr)
         return 1
-    except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):  # XLA's word
+    except Exception as error:
+        if not is_out_of_memory(error):
             raise
         print("trackjax: out of memory; try a lower --scale or smaller settings", file=sys.stderr)
         return 1

@@ -29,10 +29,12 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     out = Path(shared_flags.required(values, "out"))
     keywords = shared_flags.keywords(values, "track")
     from trackjax.interface import Options
+    from trackjax.runner import hosts
     from trackjax.runner.record import Outputs, run_to_folder
 
     outputs = Outputs(values.overlay, values.save_masks, values.overwrite)
-    for record in run_to_folder(Path(arguments[0]), out, Options.of("track", **keywords), outputs):
+    share, options = hosts.take_share(), Options.of("track", **keywords)
+    for record in run_to_folder(Path(arguments[0]), out, options, outputs, share):
         announce(record)
     print(f"results in {out}")
 

@@ -9,7 +9,7 @@ import natsort
 import numpy as np
 from PIL import Image
 
-from trackjax.errors import InputError
+from trackjax.errors import InputError, is_out_of_memory
 from trackjax.io.folders import list_folder
 from trackjax.io.names import choose_series, count_steps
 from trackjax.io.pixels import MAX_SIDE, Timing, check_size
@@ -49,7 +49,9 @@ def read_image(path: Path, channel: int | None = None) -> np.ndarray:
         check_size(str(path), *_declared_size(path))
         # Unlike imread and IMREAD_UNCHANGED, this refuses cut JPEGs and obeys EXIF rotation.
         image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-    except cv2.error:
+    except cv2.error as error:
+        if is_out_of_memory(error):
+            raise
         image = None
     if image is None:
         raise InputError(f"{path} is damaged, or is not an image")

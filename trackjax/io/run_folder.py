@@ -1,6 +1,7 @@
 """A run's folder: one writer at a time, resumable, and finished results appear only when whole."""
 
 import io
+import itertools
 import json
 import os
 import shutil
@@ -52,6 +53,8 @@ class RowLog:
 
     def truncate(self, size: int) -> None:
         with self.path.open("ab") as file:
+            if file.tell() < size:
+                raise EOFError(f"{self.path} is cut short")
             file.truncate(size)
 
 
@@ -127,9 +130,28 @@ class RunFolder:
         # Work that other code began is done again, so that no result is a mixture of the two.
         if self._differences(unfinished) or unfinished.get("code") != CODE:
             shutil.rmtree(self.work, ignore_errors=True)
+        elif not self._is_sound():
+            if not (self.overwrite or self.finished):
+                raise InputError(
+                    f"the checkpoint in {self.work} is damaged; pass --overwrite to start again"
+                )
+            shutil.rmtree(self.work)
         shutil.rmtree(self.drafts, ignore_errors=True)
         self.drafts.mkdir(parents=True)
         _write_record(self.work / RECORD, self.identity | {"code": CODE})
+
+    def _is_sound(self) -> bool:
+        """Whether all that an interrupted run left can be read. It all has checksums."""
+        try:
+            self.kept()
+            self.resume()
+            for _ in itertools.chain(self.rows, self.labels):
+                pass
+        except PermissionError:
+            raise
+        except Exception:  # zipfile, zlib and NumPy raise many kinds for a damaged file
+            return False
+        return True
 
     def _refuse_foreign_folders(self) -> None:
         """Even --overwrite replaces only a folder of ours, which holds numbered entries alone."""

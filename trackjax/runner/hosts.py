@@ -1,7 +1,8 @@
-"""Running one command as several processes, of which only the first touches the results."""
+"""Running one command as several processes, which work as one or take a share each."""
 
 import json
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from trackjax.errors import InputError
 
 AXIS = "devices"
+_LONGEST_SHARE_SECONDS = 30 * 24 * 3600
 
 
 def join() -> None:
@@ -23,22 +25,70 @@ def join() -> None:
     address = os.environ.get("TRACKJAX_COORDINATOR")
     if jax.distributed.is_initialized():
         return
-    if address == "auto" or (not address and os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1"):
-        jax.distributed.initialize()
+    if address == "auto" or (not address and _slurm_tasks() > 1):
+        jax.distributed.initialize(local_device_ids=_own_gpus())
     elif address:
-        count, index = (os.environ.get(f"TRACKJAX_{n}", "") for n in ("PROCESSES", "PROCESS_ID"))
-        if not (count.isdecimal() and index.isdecimal() and int(index) < int(count)):
-            raise InputError(
-                "TRACKJAX_COORDINATOR needs TRACKJAX_PROCESSES, and a TRACKJAX_PROCESS_ID below it"
-            )
+        index, count = _given_place()
         # JAX would otherwise listen on every interface, whatever the address.
         jax.distributed.initialize(
             address,
-            int(count),
-            int(index),
+            count,
+            index,
             cluster_detection_method="deactivate",
             coordinator_bind_address=address,
         )
+
+
+def take_share() -> slice:
+    """This process's part of a list of independent jobs. Like `join`, it must come first."""
+    address = os.environ.get("TRACKJAX_COORDINATOR")
+    if _slurm_tasks() > 1 and (gpus := _own_gpus()):
+        jax.config.update("jax_cuda_visible_devices", ",".join(map(str, gpus)))
+    if os.environ.get("TRACKJAX_PROCESSES") or address not in (None, "", "auto"):
+        index, count = _given_place()
+    elif (count := _slurm_tasks()) > 1:
+        index = int(os.environ["SLURM_PROCID"])
+    elif address:
+        # The first to finish waits for the last, whom JAX would give only five minutes.
+        jax.distributed.initialize(shutdown_timeout_seconds=_LONGEST_SHARE_SECONDS)
+        index, count = jax.process_index(), jax.process_count()
+    else:
+        index = 0
+    return slice(index, None, count)
+
+
+def _given_place() -> tuple[int, int]:
+    """This process's number and the number of processes, as the user gave them."""
+    count = os.environ.get("TRACKJAX_PROCESSES", "")
+    index = os.environ.get("TRACKJAX_PROCESS_ID", "0" if count == "1" else "")
+    if not (count.isdecimal() and index.isdecimal() and int(index) < int(count)):
+        raise InputError("a job needs TRACKJAX_PROCESSES, and a TRACKJAX_PROCESS_ID below it")
+    return int(index), int(count)
+
+
+def _slurm_tasks() -> int:
+    return int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+
+
+def _own_gpus() -> list[int] | None:
+    """This Slurm task's part of the GPUs that it sees. None leaves the choice to JAX.
+
+    JAX takes the one numbered as the task is, which may not exist, and leaves any others idle.
+    """
+    env = os.environ
+    if chosen := env.get("JAX_LOCAL_DEVICE_IDS"):
+        return list(map(int, chosen.split(",")))
+    visible = env.get("CUDA_VISIBLE_DEVICES")
+    count = len(visible.split(",")) if visible else int(env.get("SLURM_GPUS_ON_NODE", 0))
+    if not count or _slurm_tasks() == 1:
+        return None
+    if "SLURM_GPUS_PER_TASK" in env or "gpu" in env.get("SLURM_TRES_PER_TASK", ""):
+        return list(range(count))  # it is shown only its own
+    layout = env.get("SLURM_STEP_TASKS_PER_NODE", "")  # such as 4(x2),3
+    groups = re.findall(r"(\d+)(?:\(x(\d+)\))?", layout)
+    tasks = [int(each) for each, nodes in groups for _ in range(int(nodes or 1))]
+    here = tasks[int(env.get("SLURM_NODEID", 0))] if tasks else count
+    return list(range(int(env.get("SLURM_LOCALID", 0)) % count, count, here))
 
 
 def is_first() -> bool:

@@ -1,5 +1,6 @@
 """Running a tracker into a folder: checkpoints, the results, the run's record and its overlay."""
 
+import contextlib
 import functools
 import importlib.metadata
 import time
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 from tqdm import tqdm
 
-from trackjax.errors import InputError
+from trackjax.errors import InputError, note
 from trackjax.interface import Options
 from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.frames import FrameSource
@@ -40,17 +41,45 @@ class Outputs(NamedTuple):
 
 
 def run_to_folder(
-    path: Path, out: Path, options: Options, outputs: Outputs | None = None
+    path: Path,
+    out: Path,
+    options: Options,
+    outputs: Outputs | None = None,
+    share: slice = slice(None),
 ) -> Iterator[dict[str, Any]]:
-    """Runs, resumes or skips each sequence under `path`, and yields its record."""
+    """Runs, resumes or skips a `share` of the sequences under `path`, and yields their records.
+
+    A sequence that fails gets a note, and the error comes once the others are done.
+    """
     sequences, data_set = find_sequences(path), is_data_set(path)
     require_one_video(options, sequences)
     loaded = functools.cache(lambda: load(options))  # after the checks, since it may download
-    for sequence in sequences:
-        source, checked = open_source(sequence, options)
+    failed = []
+
+    @contextlib.contextmanager
+    def surviving(name: str) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, PermissionError, FileNotFoundError) as error:
+            if len(sequences) == 1:
+                raise
+            note(f"{name} failed: {error}")
+            failed.append(name)
+
+    for sequence in sequences[share]:
+        with surviving(sequence.name):
+            source, checked = open_source(sequence, options)
+        if sequence.name in failed:
+            continue
         setup, folder = loaded()._replace(options=checked), out / sequence.name if data_set else out
         about = {"sequence": sequence.name, "input": str(path)}
-        yield record_run(folder, setup, source, about, outputs or Outputs())
+        with surviving(sequence.name):
+            yield record_run(folder, setup, source, about, outputs or Outputs())
+    if failed:
+        count = len(sequences[share])
+        raise InputError(f"{len(failed)} of {count} sequences failed: {', '.join(failed)}")
+    if not sequences[share]:
+        note(f"{path} is left to other tasks; if each has its own input, set TRACKJAX_PROCESSES=1")
 
 
 def record_run(
@@ -67,7 +96,8 @@ def record_run(
     results = tables.table_names(setup) + [TRAJECTORIES] * plotted + [MASKS] * outputs.save_masks
 
     written = {(out / each).resolve() for each in [*results, OVERLAY, MASKS]}
-    for file in source.files:
+    given = (value for value in setup.options.own.values() if isinstance(value, str | Path))
+    for file in [*source.files, *map(Path, given)]:
         if not written.isdisjoint([file.resolve(), file.resolve().parent]):
             raise InputError(
                 f"{file} is the input, and this run could replace it; choose another --out"

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import psutil
 from tqdm import tqdm
 
 from trackjax.errors import InputError, Unworkable
@@ -140,7 +141,7 @@ def memory_budget() -> float:
     """The bytes that a batch may take on one device."""
     if limit := (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit"):
         return 0.8 * limit
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 4 / jax.local_device_count()
+    return psutil.virtual_memory().total / 4 / jax.local_device_count()
 
 
 def _split(indices: list[int], most: int) -> Iterator[tuple[list[int], int]]:
