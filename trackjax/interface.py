@@ -7,6 +7,7 @@ pure, and are scanned over the frames. `link` turns the scan's rows into tracks,
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from trackjax.errors import InputError
 from trackjax.frame import Frame
 from trackjax.output import Output
 
@@ -27,6 +29,7 @@ Step = Callable[[Any, Any, Any, Any, Any], tuple[Any, Any]]
 LEAN = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
 """Compiler options for a step of many small kernels, on which JAX 0.10's newer CPU emitters take
 twice the time to compile, and run no faster. Later versions have no such switch."""
+_INVERSES = {"frame_interval": ("fps", 1), "um_per_pixel": ("pixels_per_mm", 1000)}
 WEIGHTS_OPTION = {"track": "filters", "follow": "weights"}
 """What each command calls `Options.weights`."""
 
@@ -45,6 +48,9 @@ class Options:
     scale: float | None = None
     fps: float | None = None
     pixels_per_mm: float | None = None
+    pixel_aspect: float = 1.0
+    """A pixel's width over its height, which the source gives. `pixels_per_mm` counts heights."""
+    channel: int | None = None
     seed: int = 0
     causal: bool = False
     """Whether each frame's rows must depend on no later frame."""
@@ -58,6 +64,14 @@ class Options:
         """From a command's flags or a call's keywords. Those that are None are not given."""
         names = {WEIGHTS_OPTION[command]: "weights", "box": "boxes"}
         given = {names.get(n, n): value for n, value in keywords.items() if value is not None}
+        for name, (inverse, factor) in _INVERSES.items():
+            if (value := given.pop(name, None)) is None:
+                continue
+            if inverse in given:
+                raise InputError(f"give {name} or {inverse}, not both")
+            if not 0 < value < math.inf:
+                raise InputError(f"{name} must be a number above 0, not {value}")
+            given[inverse] = factor / value
         common = {f.name: given.pop(f.name) for f in dataclasses.fields(cls) if f.name in given}
         return cls(command, **common, own={n: v for n, v in given.items() if v is not False})
 

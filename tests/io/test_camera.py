@@ -1,41 +1,10 @@
 """A camera's number as the input, with a stand-in for the camera."""
 
-import cv2
-import numpy as np
 import pytest
 
 from trackjax.errors import InputError
 from trackjax.io.frames import open_frames
 from trackjax.io.sequences import find_sequences
-
-
-@pytest.fixture
-def camera(monkeypatch, tmp_path):
-    """Camera 0, which gives `images` in BGR and then stops."""
-
-    class Camera:
-        images, stamps, released = [np.full((8, 8, 3), (1, 2, 3), np.uint8)] * 4, [0] * 4, False
-
-        def __init__(self, number):
-            self.number, self.taken = number, 0
-
-        def isOpened(self):
-            return self.number == 0
-
-        def get(self, what):
-            return 10 if what == cv2.CAP_PROP_FPS else self.stamps[self.taken - 1]
-
-        def read(self):
-            self.taken += 1
-            image = self.images[self.taken - 1] if self.taken <= len(self.images) else None
-            return image is not None, image
-
-        def release(self):
-            Camera.released = True
-
-    monkeypatch.setattr(cv2, "VideoCapture", Camera)
-    monkeypatch.chdir(tmp_path)
-    return Camera
 
 
 @pytest.mark.parametrize(

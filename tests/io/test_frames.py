@@ -4,6 +4,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -132,6 +133,16 @@ def test_the_fingerprint_follows_content_and_not_place(tmp_path):
     cv2.imwrite(str(copy / "1.bmp"), RAMP[9])
     assert open_frames(copy).fingerprint() != original
     assert open_frames(RAMP).fingerprint() != open_frames(RAMP + 1).fingerprint()
+
+
+def test_the_fingerprint_sees_one_pixel_of_a_long_stack(tmp_path):
+    stack, prints = np.zeros((40, 128, 128), np.uint8), []
+    for name in ("a.tif", "b.tif"):
+        tifffile.imwrite(tmp_path / name, stack)
+        prints.append([open_frames(source).fingerprint() for source in (tmp_path / name, stack)])
+        stack[1, 64, 64] = 1
+    assert len(set(np.ravel(prints))) == 4
+    assert len({open_frames(path).sampled_fingerprint() for path in tmp_path.iterdir()}) == 1
 
 
 def test_a_channel_of_a_colour_image_is_one_of_its_colours():

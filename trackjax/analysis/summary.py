@@ -23,13 +23,17 @@ class _Path:
 
 
 class Summary:
-    """Adds up blocks of final rows. Distance is over the scene, whatever the camera did."""
+    """Adds up blocks of final rows. Distance is over the scene, whatever the camera did.
 
-    def __init__(self) -> None:
+    It is counted in pixel heights, and a pixel is `pixel_aspect` of those wide.
+    """
+
+    def __init__(self, pixel_aspect: float = 1.0) -> None:
+        self._aspect = pixel_aspect
         self._paths: dict[int, _Path] = {}
 
     def add(self, rows: pd.DataFrame) -> None:
-        places = rows["cx"] + rows["shift_x"] + 1j * (rows["cy"] + rows["shift_y"])
+        places = self._aspect * (rows["cx"] + rows["shift_x"]) + 1j * (rows["cy"] + rows["shift_y"])
         least = (_STILL * (rows["width"] + rows["height"]) / 2).clip(lower=1)
         filled = rows.get("filled", [False] * len(rows))
         columns = (rows["id"], rows["frame"], rows["time_s"], places, least, filled)
@@ -63,4 +67,11 @@ class Summary:
         if pixels_per_mm:
             table["distance_mm"] = table["distance_px"] / pixels_per_mm
             table["speed_mm_s"] = table["speed_px_s"] / pixels_per_mm
-        return table.round(6).assign(causal=causal)
+        measures = table.columns[table.columns.get_loc("duration_s") :]
+        table[measures] = table[measures].astype(float).map(_rounded)
+        return table.assign(causal=causal)
+
+
+def _rounded(value: float) -> float:
+    """Six decimals, or six significant digits if those are more, as a cell's speed needs."""
+    return round(value, 6) if value >= 0.1 else float(f"{value:.6g}")

@@ -15,7 +15,7 @@ from trackjax.cli import shared_flags
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    shared_flags.define(values, "out", "size", "set", "seed", "frames", "scale", "overwrite")
+    shared_flags.define(values, "out", "overwrite", *shared_flags.OPTIONS["learn-filters"])
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
@@ -31,6 +31,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
         seed=values.seed,
         frames=shared_flags.parse_frames(values.frames),
         scale=1.0 if values.scale is None else values.scale,
+        channel=values.channel,
         overwrite=values.overwrite,
     )
     for name, value in {**figures, "bank": out, "picture": picture_path(out)}.items():

@@ -4,15 +4,18 @@ A command is a module of this package whose docstring is its help, with `define_
 `run(arguments, values)`. It imports the heavy packages inside `run`, so that `--help` is quick.
 """
 
+import contextlib
 import gc
 import importlib
 import os
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from absl import flags
 
-from trackjax.errors import InputError, is_out_of_memory
+from trackjax.errors import InputError, InputNote, is_out_of_memory
 
 COMMANDS = {
     "demo": "Render a scene with known truth, track it and score it.",
@@ -69,7 +72,25 @@ def _dispatch(argv: list[str]) -> None:
     gc.set_threshold(700, 10, 1000)  # full collections during the imports would cost 0.2 s
     if argv[0] not in ("pick", "score"):  # which have no use for JAX
         importlib.import_module("trackjax.runner.cache").enable_cache()
-    command.run(arguments, values)
+    with _plain_notes():
+        command.run(arguments, values)
+
+
+@contextlib.contextmanager
+def _plain_notes() -> Iterator[None]:
+    """Prints each note on an input once, as a line of its own."""
+    usual, seen = warnings.showwarning, set()
+
+    def show(message: Any, category: type[Warning], *rest: Any) -> None:
+        if category is not InputNote:
+            usual(message, category, *rest)
+        elif str(message) not in seen:
+            seen.add(str(message))
+            print("trackjax:", message, file=sys.stderr)
+
+    with warnings.catch_warnings(action="always", category=InputNote):
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
 
 
 def _describe(values: flags.FlagValues) -> str:

@@ -31,6 +31,9 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("scale", flags.DEFINE_float, None, "Work on resized frames; output is in source pixels."),
     ("fps", flags.DEFINE_float, None, "Frames per second, in place of the video's own times."),
     ("pixels_per_mm", flags.DEFINE_float, None, "Add columns in millimetres."),
+    ("frame_interval", flags.DEFINE_float, None, "Seconds between frames, in place of --fps."),
+    ("um_per_pixel", flags.DEFINE_float, None, "A pixel's size, in place of --pixels_per_mm."),
+    ("channel", flags.DEFINE_integer, None, "The channel to work in, from 0."),
     ("seed", flags.DEFINE_integer, 0, "The same seed on the same CPU gives the same bytes."),
     ("filters", define_path, None, "A filter bank: a shipped name, or a file."),
     ("weights", define_path, None, "A file of network weights."),
@@ -39,7 +42,7 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("causal", flags.DEFINE_bool, False, "Use no later frame to track any frame, as when live."),
     ("object_size", flags.DEFINE_float, None, "The objects' length in pixels."),
     ("objects", flags.DEFINE_integer, None, "Give exactly this many identities."),
-    ("mask", define_path, None, "An image, white where objects are to be tracked."),
+    ("mask", define_path, None, "An image, painted where objects are to be tracked."),
     ("exclude", flags.DEFINE_list, [], "Sequences to leave out, besides OTB's."),
     ("keep_otb", flags.DEFINE_bool, False, "Learn from sequences named as OTB-100's footage too."),
     ("overlay", flags.DEFINE_bool, False, "Also write overlay.mp4."),
@@ -47,10 +50,11 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("overwrite", flags.DEFINE_bool, False, "Replace a finished result, on success."),
 ]
 _COMMON = ["preset", "set", "seed", "frames", "scale", "fps", "pixels_per_mm", "box"]
+_COMMON += ["frame_interval", "um_per_pixel", "channel"]
 OPTIONS = {
     "track": [*_COMMON, "filters", "causal", "object_size", "objects", "mask"],
     "follow": [*_COMMON, "weights"],
-    "learn-filters": ["set", "seed", "frames", "scale", "size"],
+    "learn-filters": ["set", "seed", "frames", "scale", "size", "channel"],
 }
 """The flags that decide each command's result, which a sweep of it takes too."""
 

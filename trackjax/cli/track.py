@@ -4,7 +4,9 @@ Writes tracks.txt, tracks.csv, summary.csv, trajectories.png and run.json. A fol
 gets a folder each. --box marks a thing that may never move, and --objects also lists doubtful
 crossings in crossings.csv. Run the same command again to resume.
 
-Usage: trackjax track INPUT --out=DIR
+Several files are the parts of one recording. A number is a camera, which runs until Ctrl-C.
+
+Usage: trackjax track INPUT... --out=DIR
 Example: trackjax track flies.mp4 --out=run --objects=3 --pixels_per_mm=15 --overlay
 """
 
@@ -24,8 +26,8 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
-    if len(arguments) != 1:
-        raise InputError(f"track takes one video, sequence or data set, not {len(arguments)}")
+    if not arguments:
+        raise InputError("track takes a video, a sequence, a data set or a camera's number")
     out = Path(shared_flags.required(values, "out"))
     keywords = shared_flags.keywords(values, "track")
     from trackjax.interface import Options
@@ -34,7 +36,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
 
     outputs = Outputs(values.overlay, values.save_masks, values.overwrite)
     share, options = hosts.take_share(), Options.of("track", **keywords)
-    for record in run_to_folder(Path(arguments[0]), out, options, outputs, share):
+    for record in run_to_folder(arguments, out, options, outputs, share):
         announce(record)
     print(f"results in {out}")
 

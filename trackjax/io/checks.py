@@ -30,11 +30,13 @@ def only_sequence(path: str | os.PathLike[str]) -> Sequence:
     return sequence
 
 
-def open_sequence(sequence: Sequence, fps: float | None = None) -> FrameSource:
+def open_sequence(
+    sequence: Sequence, fps: float | None = None, channel: int | None = None
+) -> FrameSource:
     """A sequence's frames, at its own rate unless `fps` is given."""
     if sequence.frames is None:
         raise InputError(f"{sequence.name} has annotations but no frames")
-    return open_frames(sequence.frames, fps or sequence.fps)
+    return open_frames(sequence.frames, fps or sequence.fps, channel)
 
 
 def as_sequence(source: Source | Sequence) -> Source | Sequence:
@@ -42,10 +44,14 @@ def as_sequence(source: Source | Sequence) -> Source | Sequence:
     return only_sequence(source) if isinstance(source, str | os.PathLike) else source
 
 
-def open_any(source: Source | Sequence, fps: float | None = None) -> FrameSource:
+def open_any(
+    source: Source | Sequence, fps: float | None = None, channel: int | None = None
+) -> FrameSource:
     """The frames of a path, a sequence, an array or an iterable."""
     found = as_sequence(source)
-    return open_sequence(found, fps) if isinstance(found, Sequence) else open_frames(found, fps)
+    if isinstance(found, Sequence):
+        return open_sequence(found, fps, channel)
+    return open_frames(found, fps, channel)
 
 
 def zoom_of(source: FrameSource, scale: float) -> Float[np.ndarray, "2"]:

@@ -54,6 +54,7 @@ class FrameSource:
         if first is None:
             raise InputError(f"{reader.name} has no frames")
         self._check_is_image(first)
+        self._first = None if self.rereadable else first
         self.height, self.width = first.image.shape[:2]
         check_size(reader.name, self.width, self.height)
         self._deep = first.image.dtype != np.uint8
@@ -94,9 +95,18 @@ class FrameSource:
         first = next(self.read(frames))  # names the cause, unless the length was too low
         return [first._replace(image=transform(first.image)) if transform else first]
 
+    def first_image(self, frames: slice = _ALL) -> np.ndarray:
+        """The slice's first image, or a stream's very first, even once it has been read."""
+        return (self._finish(self._first) if self._first else next(self.read(frames))).image
+
+    def stop(self) -> None:
+        """Ends a stream after the frames that it has given so far."""
+        if isinstance(self._reader, StreamReader):
+            self._reader.stopped.set()
+
     def fingerprint(self) -> str:
-        """An identity of the frames, from their content."""
-        return self.sampled_fingerprint() if self.files else self._fingerprint
+        """An identity of the frames, from every byte of the source, which it reads once."""
+        return self._fingerprint
 
     def sampled_fingerprint(self) -> str:
         """What 0.2.0 recorded in its place, which two recordings can share."""

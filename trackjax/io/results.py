@@ -1,5 +1,6 @@
 """The tables that a run writes: `tracks.csv` and MOTChallenge's `tracks.txt`."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,13 +17,28 @@ _DECIMALS = {**dict.fromkeys(BOX, 2), "time_s": 6, "confidence": 3}
 _ROWS_AT_ONCE = 20_000
 
 
-def tidy(rows: pd.DataFrame, pixels_per_mm: float | None = None) -> pd.DataFrame:
+def tidy(
+    rows: pd.DataFrame, pixels_per_mm: float | None = None, pixel_aspect: float = 1.0
+) -> pd.DataFrame:
     """Rows as users get them: the standard columns first, rounded, and millimetres if asked."""
     rows = rows[COLUMNS + [name for name in OPTIONAL if name in rows]]
     rows = rows.astype(dict.fromkeys(_DECIMALS, float)).round(_DECIMALS)
     if pixels_per_mm is not None:
-        rows = rows.join((rows[LENGTHS] / pixels_per_mm).round(6).add_suffix("_mm"))
+        lengths = _in_square_pixels(rows, pixel_aspect) / pixels_per_mm
+        decimals = max(6, 3 + math.ceil(math.log10(pixels_per_mm)))
+        rows = rows.join(lengths.round(decimals).add_suffix("_mm"))
     return rows
+
+
+def _in_square_pixels(rows: pd.DataFrame, aspect: float) -> pd.DataFrame:
+    """The centre and the sides, with lengths along x stretched by `aspect`."""
+    angle = np.radians(rows["angle_deg"])
+    cos, sin = np.cos(angle), np.sin(angle)
+    return rows[LENGTHS].assign(
+        cx=rows["cx"] * aspect,
+        width=rows["width"] * np.hypot(aspect * cos, sin),
+        height=rows["height"] * np.hypot(aspect * sin, cos),
+    )
 
 
 def append_csv(path: Path, rows: pd.DataFrame) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -47,7 +48,8 @@ class StreamReader(Reader):
     """Frames that come once. Those taken ahead for a sample are kept until they are read."""
 
     def __init__(self, frames: Iterator[SourceFrame], name: str = "the stream") -> None:
-        self._rest, self.name = frames, name
+        self.name, self.stopped = name, (stopped := threading.Event())
+        self._rest = itertools.takewhile(lambda _: not stopped.is_set(), frames)
         self._prefix = deque(itertools.islice(self._rest, 1))
         self._spent = False
 

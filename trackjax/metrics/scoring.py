@@ -269,7 +269,7 @@ def _object_scores(sequences: list[dict[str, Counts]], iou: float) -> Scores:
 def _frame_size(sequence: Sequence) -> tuple[float, float] | None:
     if sequence.size or sequence.frames is None:
         return sequence.size
-    source = open_frames(sequence.frames)
+    source = open_frames(sequence.frames, channel=0)
     return source.width, source.height
 
 

@@ -38,6 +38,9 @@ def track(
     scale: float | None = None,
     fps: float | None = None,
     pixels_per_mm: float | None = None,
+    frame_interval: float | None = None,
+    um_per_pixel: float | None = None,
+    channel: int | None = None,
     seed: int = 0,
     causal: bool = False,
     object_size: float | None = None,
@@ -46,7 +49,7 @@ def track(
     boxes: ArrayLike | None = None,
     **options: Any,
 ) -> Tracks:
-    """Tracks everything in a path, an array or an iterable of RGB frames.
+    """Tracks everything in a path, a recording's paths, an array or an iterable of RGB frames.
 
     >>> tracks = trackjax.track("video.mp4", preset="paper", changes={"columns": 3, "rows": 2})
     >>> len(tracks), list(tracks.to_dataframe())[:5]
@@ -59,11 +62,14 @@ def track(
         frames: Which frames to track. Rows keep the source's frame numbers.
         scale: Works on resized frames. Rows stay in source pixels.
         fps: Takes the place of the video's own times.
-        pixels_per_mm: Adds columns in millimetres.
+        pixels_per_mm: Adds columns in millimetres, as a pixel size that the file states does.
+        frame_interval: Seconds between frames, in place of `fps`.
+        um_per_pixel: A pixel's size, in place of `pixels_per_mm`.
+        channel: The channel to track in, from 0.
         causal: Uses no later frame to track any frame.
         object_size: The objects' length in pixels.
         objects: How many identities there are.
-        mask: An image of the frame's size, bright where objects are to be tracked.
+        mask: An image of the frame's size, painted where objects are to be tracked.
         boxes: x, y, width and height of things in the first frame that may never move.
         options: Those of a tracker that you have registered.
     """
@@ -71,13 +77,14 @@ def track(
     for chunk in scan(run.setup, run.calibration, run.source, chunk_size):
         run.add(chunk)
         shapes |= _last_shapes(chunk)
-    rows, summary = pd.concat(run.final_rows(), ignore_index=True), Summary()
+    pixels_per_mm, aspect = run.setup.options.pixels_per_mm, run.source.pixel_aspect
+    rows, summary = pd.concat(run.final_rows(), ignore_index=True), Summary(aspect)
     summary.add(rows)
     table = summary.table(pixels_per_mm, run.setup.causal)
     last = rows[rows["tracklet"].isin(shapes)].groupby("id")["tracklet"].last()
     masks = {number: shapes[tracklet] for number, tracklet in last.items()}
     info, labels = _describe(run) | {"tracks": len(table)}, LabelImages(run.label_images())
-    return Tracks(table, masks, labels, run.files(), info, tidy(rows, pixels_per_mm))
+    return Tracks(table, masks, labels, run.files(), info, tidy(rows, pixels_per_mm, aspect))
 
 
 def track_live(
@@ -91,7 +98,8 @@ def track_live(
 ) -> Iterator[pd.DataFrame]:
     """Yields each frame's rows as soon as it is tracked, from frames no later than it.
 
-    It takes the keywords of `track`, and yields nothing until it has calibrated.
+    It takes the keywords of `track`, and yields nothing until it has calibrated. `source` may be
+    a camera's number.
 
     >>> live = trackjax.track_live("video.mp4", preset="paper", changes={"columns": 3, "rows": 2})
     >>> next(live)["id"].tolist()
@@ -101,7 +109,7 @@ def track_live(
     run = _start("track", **locals())
     raw = map(run.tabulate, scan(run.setup, run.calibration, run.source, chunk_size=1))
     for rows in link(run.setup, run.calibration, raw).rows:
-        yield tidy(rows, pixels_per_mm)
+        yield tidy(rows, run.setup.options.pixels_per_mm, run.source.pixel_aspect)
 
 
 def follow(
@@ -115,6 +123,9 @@ def follow(
     scale: float | None = None,
     fps: float | None = None,
     pixels_per_mm: float | None = None,
+    frame_interval: float | None = None,
+    um_per_pixel: float | None = None,
+    channel: int | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Followed:

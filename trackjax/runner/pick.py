@@ -2,34 +2,31 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from trackjax.errors import InputError
 from trackjax.io.atomic import refuse_existing, replacing
-from trackjax.io.checks import only_sequence, open_sequence
+from trackjax.io.checks import open_any
+from trackjax.io.sequences import Sequence
 from trackjax.viz import picker
 
 
-def pick_box(path: Path, frames: slice) -> list[int] | None:
+def pick_box(path: Path | Sequence, frames: slice, channel: int | None = None) -> list[int] | None:
     """The box that the user drags on the first of the frames, or None if there is no screen."""
     if not picker.has_screen():
         return None
-    if (box := picker.drag_box(_first_image(path, frames))) is None:
+    if (box := picker.drag_box(open_any(path, None, channel).first_image(frames))) is None:
         raise InputError("no box was drawn")
     return box
 
 
-def save_first_frame(path: Path, frames: slice, out: Path, overwrite: bool) -> None:
+def save_first_frame(
+    path: Path, frames: slice, out: Path, overwrite: bool, channel: int | None = None
+) -> None:
     """Writes the first of the frames as a PNG with labelled axes."""
     if out.suffix.lower() != ".png":
         raise InputError(f"the picture is a PNG, so its name must end in .png, unlike {out}")
     if out.resolve() == path.resolve():
         raise InputError(f"{path} is the input, and the picture would replace it")
     refuse_existing(out, overwrite=overwrite)
-    figure = picker.ruled_frame(_first_image(path, frames))
+    figure = picker.ruled_frame(open_any(path, None, channel).first_image(frames))
     with replacing(out) as draft:
         figure.savefig(draft, bbox_inches="tight")
-
-
-def _first_image(path: Path, frames: slice) -> np.ndarray:
-    return next(open_sequence(only_sequence(path)).read(frames)).image

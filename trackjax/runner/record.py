@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import importlib.metadata
+import signal
 import time
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,11 +16,12 @@ from tqdm import tqdm
 from trackjax.errors import InputError, note
 from trackjax.interface import Options
 from trackjax.io.atomic import refuse_existing, replacing
+from trackjax.io.folders import describe_run
 from trackjax.io.frames import FrameSource
 from trackjax.io.mask_folder import MASKS, Makers, read_masks, write_masks
 from trackjax.io.results import read_csv_chunks
 from trackjax.io.run_folder import RowLog, RunFolder
-from trackjax.io.sequences import find_sequences, is_data_set
+from trackjax.io.sequences import Recording, find_sequences, is_data_set
 from trackjax.runner import tables
 from trackjax.runner.run import Run
 from trackjax.runner.setup import Setup, calibrate, identity, load, open_source, require_one_video
@@ -41,7 +44,7 @@ class Outputs(NamedTuple):
 
 
 def run_to_folder(
-    path: Path,
+    path: Recording,
     out: Path,
     options: Options,
     outputs: Outputs | None = None,
@@ -72,14 +75,15 @@ def run_to_folder(
         if sequence.name in failed:
             continue
         setup, folder = loaded()._replace(options=checked), out / sequence.name if data_set else out
-        about = {"sequence": sequence.name, "input": str(path)}
+        about = {"sequence": sequence.name, "input": _spell(path)}
         with surviving(sequence.name):
             yield record_run(folder, setup, source, about, outputs or Outputs())
     if failed:
         count = len(sequences[share])
         raise InputError(f"{len(failed)} of {count} sequences failed: {', '.join(failed)}")
     if not sequences[share]:
-        note(f"{path} is left to other tasks; if each has its own input, set TRACKJAX_PROCESSES=1")
+        remedy = "if each has its own input, set TRACKJAX_PROCESSES=1"
+        note(f"{_spell(path)} is left to other tasks; {remedy}")
 
 
 def record_run(
@@ -87,8 +91,12 @@ def record_run(
 ) -> dict[str, Any]:
     """Runs, resumes or skips one sequence, and returns its record, with `skipped` added."""
     frames, name = setup.options.frames, about["sequence"]
+    if outputs.overlay and not source.rereadable:
+        raise InputError("an overlay needs the frames again, and a camera's are not kept")
     claim = identity(setup) | {
-        "input_fingerprint": source.fingerprint(),
+        "input_fingerprint": _fingerprint(
+            source, name, {} if outputs.overwrite else describe_run(out)
+        ),
         "frame_slice": [frames.start, frames.stop, frames.step],
         "source_fps": source.fps,
     }
@@ -108,7 +116,8 @@ def record_run(
         caption = "synthetic" if outputs.synthetic else None
         with _progress_bar(f"{name} overlay", source, frames, iterable=source.read(frames)) as each:
             rows = read_csv_chunks(run / "tracks.csv")
-            write_overlay(path, each, rows, rate, caption, (make() for _, make in makers))
+            masks = (make() for _, make in makers)
+            write_overlay(path, each, rows, rate, caption, masks, source.pixel_aspect)
 
     with RunFolder(out, claim, results, outputs.overwrite, setup.tracker.files) as folder:
         overlay = outputs.overlay and not (folder.finished and (out / OVERLAY).exists())
@@ -119,6 +128,11 @@ def record_run(
                 with replacing(out / OVERLAY) as draft:
                     draw(draft, out, read_masks(out))
                 folder.adopt(OVERLAY)
+            if claim["input_fingerprint"] != source.fingerprint():
+                note(
+                    f"{out} is a run of 0.2.0, which recorded only samples of its input. They "
+                    "match; if this is another recording all the same, pass --overwrite"
+                )
             return folder.earlier | {"skipped": True}
 
         calibration = calibrate(setup, source, folder.kept())
@@ -126,7 +140,8 @@ def record_run(
         logs = folder.rows, folder.labels, RowLog(folder.work / "identities.npy")
         logs[-1].path.unlink(missing_ok=True)
         run, drafts = Run(setup, calibration, source, *logs), folder.drafts
-        fault = _scan(run, folder, name, outputs.save_masks)
+        with contextlib.nullcontext() if source.rereadable else _ending_at_ctrl_c(source):
+            fault = _scan(run, folder, name, outputs.save_masks)
         record = about | tables.write_tables(drafts, setup, run.final_rows())
         record |= run.describe() | _speed(run.progress) | describe_machine()
         record["synthetic"] = outputs.synthetic
@@ -151,6 +166,39 @@ def describe_machine() -> dict[str, Any]:
     }
 
 
+def _spell(path: Recording) -> str | list[str]:
+    paths = list(map(str, path)) if isinstance(path, list) else [str(path)]
+    return paths if len(paths) > 1 else paths[0]
+
+
+def _fingerprint(source: FrameSource, name: str, earlier: dict[str, Any]) -> str:
+    """What identifies the input, as the `earlier` run in the folder would have recorded it."""
+    if not source.rereadable:
+        return uuid.uuid4().hex  # no two recordings from a camera are the same
+    read_alike = source.channel is None and source.pixel_aspect == 1
+    if earlier.get("complete") and earlier.get("sequence") == name and read_alike:
+        sampled = source.sampled_fingerprint()
+        if earlier.get("input_fingerprint") == sampled:
+            return sampled
+    return source.fingerprint()
+
+
+@contextlib.contextmanager
+def _ending_at_ctrl_c(source: FrameSource) -> Iterator[None]:
+    """A camera has no end of its own. A second Ctrl-C interrupts as usual."""
+
+    def end(*_: object) -> None:
+        source.stop()
+        signal.signal(signal.SIGINT, usual)
+
+    usual = signal.signal(signal.SIGINT, end)
+    try:
+        note("recording; press Ctrl-C to finish and write the results")
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
 def _scan(run: Run, folder: RunFolder, name: str, needs_labels: bool) -> InputError | None:
     """Tracks the frames after the last checkpoint. Returns the fault that ended them, if any."""
     leaves, stored = folder.resume()
@@ -168,7 +216,7 @@ def _scan(run: Run, folder: RunFolder, name: str, needs_labels: bool) -> InputEr
                 progress["compile_seconds"] += chunk.compile_seconds
                 progress["seconds"] += now - previous - chunk.compile_seconds
                 previous = now
-                if now - saved >= CHECKPOINT_SECONDS:
+                if now - saved >= CHECKPOINT_SECONDS and run.source.rereadable:
                     folder.checkpoint(jax.tree.leaves(chunk.state), progress)
                     saved = now
                 bar.update(len(chunk.indices))
@@ -193,10 +241,11 @@ def _plot(run: Run, folder: Path, title: str) -> None:
 
     plot_trajectories(
         folder / TRAJECTORIES,
-        next(run.source.read(run.setup.options.frames)).image,
+        run.source.first_image(run.setup.options.frames),
         read_csv_chunks(folder / "tracks.csv"),
         f"{title}, {'causal' if run.setup.causal else 'looking ahead'}",
         run.setup.options.pixels_per_mm,
+        run.source.pixel_aspect,
     )
 
 

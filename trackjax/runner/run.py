@@ -108,6 +108,7 @@ class Run:
             "automatic": [name for name in asked if isinstance(asked[name], settings.Auto)],
             "width": self.source.width,
             "height": self.source.height,
+            "pixel_aspect": self.source.pixel_aspect,
             "frames": [frames.start, frames.stop, frames.step],
             "frame_count": len(frames),
             "warm_up_frames": calibration.warm_up,

@@ -58,7 +58,9 @@ def load(options: Options, load_weights: Callable[[Any, Any], Any] | None = None
 def open_source(source: Source | Sequence, options: Options) -> tuple[FrameSource, Options]:
     """The frames, and the options checked against them. A sequence may supply the first box."""
     tracker, source = choose(options), as_sequence(source)
-    frames, boxes = open_any(source, options.fps), options.own.get("boxes")
+    frames, boxes = open_any(source, options.fps, options.channel), options.own.get("boxes")
+    scale = options.pixels_per_mm or (frames.um_per_pixel and 1000 / frames.um_per_pixel)
+    options = dataclasses.replace(options, pixels_per_mm=scale, pixel_aspect=frames.pixel_aspect)
     if boxes is None and options.command == "follow":
         if not (isinstance(source, Sequence) and source.has_one_target):
             name = source.name if isinstance(source, Sequence) else "the video"
@@ -108,7 +110,7 @@ def adapt(calibration: Calibration, setup: Setup) -> Calibration:
 def identity(setup: Setup) -> dict[str, Any]:
     """All that decides a run's result, besides its frames."""
     tracker, options = setup.tracker, setup.options
-    plain = ["command", "preset", "seed", "scale", "pixels_per_mm"]
+    plain = ["command", "preset", "seed", "scale", "pixels_per_mm", "channel"]
     plain += ["box_origin"] * (options.command == "follow")
     stages = [*vars(tracker).values(), *setup.settings().values()]
     return {

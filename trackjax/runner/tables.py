@@ -25,23 +25,28 @@ def table_names(setup: Setup) -> list[str]:
 def write_tables(folder: Path, setup: Setup, blocks: Iterable[pd.DataFrame]) -> dict[str, Any]:
     """Writes the final rows in flat memory, and returns a count for run.json."""
     options = setup.options
+    units = options.pixels_per_mm, options.pixel_aspect
     if options.command == "follow":
-        return write_targets(folder, blocks, options.box_origin, options.pixels_per_mm)
-    summary = Summary()
+        return write_targets(folder, blocks, options.box_origin, *units)
+    summary = Summary(options.pixel_aspect)
     for rows in blocks:
         summary.add(rows)
-        append_tracks(folder, tidy(rows, options.pixels_per_mm))
+        append_tracks(folder, tidy(rows, *units))
     write_table(folder / SUMMARY, table := summary.table(options.pixels_per_mm, setup.causal))
     return {"tracks": len(table)}
 
 
 def write_targets(
-    folder: Path, blocks: Iterable[pd.DataFrame], origin: float, pixels_per_mm: float | None
+    folder: Path,
+    blocks: Iterable[pd.DataFrame],
+    origin: float,
+    pixels_per_mm: float | None,
+    pixel_aspect: float,
 ) -> dict[str, Any]:
     """`tracks.csv`, and a file of boxes for each target."""
     lost = 0
     for rows in blocks:
-        append_csv(folder / "tracks.csv", tidy(rows, pixels_per_mm))
+        append_csv(folder / "tracks.csv", tidy(rows, pixels_per_mm, pixel_aspect))
         lost += int((~rows["seen"]).sum())
         for target, own in rows.groupby("id"):
             with (folder / _boxes_file(target)).open("a", encoding="utf-8") as file:

@@ -104,7 +104,7 @@ class Followed:
 
     def to_dataframe(self) -> pd.DataFrame:
         """The rows of `tracks.csv`."""
-        return tidy(self._rows, self.info["pixels_per_mm"])
+        return tidy(self._rows, self.info["pixels_per_mm"], self.info["pixel_aspect"])
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -115,7 +115,8 @@ class Followed:
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Writes a run's folder, which the commands read."""
         with _saving(folder, self.info, self._rows, ["tracks.csv", "boxes.txt"], overwrite) as to:
-            write_targets(to, [self._rows], self.info["box_origin"], self.info["pixels_per_mm"])
+            stated = (self.info[name] for name in ("box_origin", "pixels_per_mm", "pixel_aspect"))
+            write_targets(to, [self._rows], *stated)
 
 
 @contextlib.contextmanager

@@ -35,9 +35,10 @@ class FilterSweep:
         seed: int = 0,
         frames: slice = slice(None),
         scale: float | None = None,
+        channel: int | None = None,
     ) -> None:
         require_positive(scale=scale)
-        self.sequences, self.frames = sequences, frames
+        self.sequences, self.frames, self.channel = sequences, frames, channel
         self.fixed = {"size": size, "seed": seed, "scale": scale or 1.0, **(changes or {})}
         self.names, self.scored = [POOLED], False  # a bank learns from every sequence
         self.metrics = {"reconstruction_error": -1, "dead": -1, "duplicates": -1}
@@ -46,7 +47,7 @@ class FilterSweep:
         self._patches = functools.lru_cache(1)(self._gather)
 
     def identity(self) -> dict[str, Any]:
-        return describe_inputs(self.sequences, self.frames)
+        return describe_inputs(self.sequences, self.frames, self.channel)
 
     def load(self, values: Mapping[str, Any]) -> Trial:
         changes = self.fixed | dict(values)
@@ -56,7 +57,8 @@ class FilterSweep:
         return Trial(*choose_settings(crbm.Spec.size, changes), None, seed, scale)
 
     def flags(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: values.get(name, self.fixed[name]) for name in ("size", "scale")}
+        chosen = {name: values.get(name, self.fixed[name]) for name in ("size", "scale")}
+        return chosen | {"channel": self.channel}
 
     def run(self, name: str, batch: Batch) -> Callable[[], list[Row]]:
         spec, scale = batch.trials[0].spec, batch.trials[0].scale
@@ -86,7 +88,7 @@ class FilterSweep:
         return lambda: [self._write(*result) for result in results]
 
     def _gather(self, spec: crbm.Spec, scale: float, seed: int) -> np.ndarray:
-        return gather_patches(spec, self.sequences, self.frames, scale, seed)
+        return gather_patches(spec, self.sequences, self.frames, scale, seed, self.channel)
 
     def _write(self, trial: Trial, folder: Path, filters: np.ndarray, error: float) -> Row:
         if not (math.isfinite(error) and np.isfinite(filters).all()):

@@ -14,11 +14,13 @@ from trackjax.provenance import fingerprint
 from trackjax.sweeps.subject import Trial
 
 
-def describe_inputs(sequences: Iterable[Sequence], frames: slice) -> dict[str, Any]:
+def describe_inputs(
+    sequences: Iterable[Sequence], frames: slice, channel: int | None = None
+) -> dict[str, Any]:
     """Fingerprints of each sequence's frames and truth. Any that cannot be read is refused."""
     inputs = {}
     for sequence in sequences:
-        source = open_sequence(sequence)
+        source = open_sequence(sequence, channel=channel)
         next(source.read(frames))
         if sequence.truth:
             read_target_boxes(sequence) if sequence.has_one_target else read_objects(sequence.truth)

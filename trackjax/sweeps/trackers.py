@@ -74,14 +74,14 @@ class TrackerSweep:
 
     def identity(self) -> dict[str, Any]:
         checked = [setup.open_source(each, self.options)[1] for each in self.sequences.values()]
-        plain = ["preset", "causal", "fps", "pixels_per_mm"]
+        plain = ["preset", "causal", "fps", "pixels_per_mm", "channel"]
         return {
             **{name: getattr(self.options, name) for name in plain},
             **{
                 name: [provenance.describe(options.own.get(name)) for options in checked]
                 for name in self.tracker.options
             },
-            **describe_inputs(self.sequences.values(), self.options.frames),
+            **describe_inputs(self.sequences.values(), self.options.frames, self.options.channel),
             "stages_sha256": provenance.users_code(vars(self.tracker).values()),
         }
 
@@ -103,7 +103,11 @@ class TrackerSweep:
             name: value for name, value in options.own.items() if isinstance(value, int | float)
         }
         fixed = {"preset": options.preset, "causal": options.causal, "scale": options.scale}
-        fixed |= {WEIGHTS_OPTION[options.command]: options.weights, **plain}
+        fixed |= {
+            WEIGHTS_OPTION[options.command]: options.weights,
+            "channel": options.channel,
+            **plain,
+        }
         return fixed | {n: values[n] for n in self._flags if n in values and n != "seed"}
 
     def run(self, name: str, batch: Batch) -> Callable[[], list[Row]]:
@@ -113,7 +117,8 @@ class TrackerSweep:
             if (key := self._own_key(options)) not in opened:
                 opened[key] = setup.open_source(self.sequences[name], options)
             source, checked = opened[key]
-            options = dataclasses.replace(options, own=checked.own, box_origin=checked.box_origin)
+            stated = ("own", "box_origin", "pixels_per_mm", "pixel_aspect")
+            options = dataclasses.replace(options, **{n: getattr(checked, n) for n in stated})
             ready = trial.setup._replace(options=options)
             calibration = self._calibrate(name, key, ready, source)
             calibration = dataclasses.replace(calibration, source_labels=None)

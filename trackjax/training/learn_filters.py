@@ -36,6 +36,7 @@ def learn_filters(
     seed: int = 0,
     frames: slice = slice(None),
     scale: float = 1.0,
+    channel: int | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Trains a CRBM, writes its bank and a picture, and returns figures on how well it went."""
@@ -46,7 +47,7 @@ def learn_filters(
     found = gather_sequences(inputs)
     if not found:
         raise InputError("give a video, images or a folder of sequences to learn from")
-    patches = gather_patches(spec, found, frames, scale, seed)
+    patches = gather_patches(spec, found, frames, scale, seed, channel)
     model, error = _train(spec, hparams, seed, jnp.asarray(patches))
     bank = FilterBank(model.filters[..., None])
     record = describe_bank(spec, hparams, seed, found, bank, error)
@@ -93,13 +94,18 @@ def choose_settings(size: int, changes: Mapping[str, Any]) -> tuple[crbm.Spec, c
 
 
 def gather_patches(
-    spec: crbm.Spec, found: list[Sequence], frames: slice, scale: float, seed: int
+    spec: crbm.Spec,
+    found: list[Sequence],
+    frames: slice,
+    scale: float,
+    seed: int,
+    channel: int | None = None,
 ) -> np.ndarray:
     """The patches to learn from, cut from frames that are shared among the sequences."""
     sequences, frames_each = bank_jobs.share_frames(found, spec.sample_frames)
     random, patches = np.random.default_rng(seed), []
     for sequence in tqdm(sequences, "reading", unit="sequence", disable=None, leave=False):
-        source = open_sequence(sequence)
+        source = open_sequence(sequence, channel=channel)
         samples = source.sample(frames_each, frames, lambda image: resize(image, scale))
         height, width = samples[0].image.shape[:2]
         if min(height, width) < spec.patch_size:

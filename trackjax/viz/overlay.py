@@ -16,6 +16,8 @@ from trackjax.io.frames import SourceFrame
 from trackjax.viz.palette import identity_colour
 
 DEFAULT_FPS = 25.0
+_REAL_TIME = (1, 120)
+"""The rates that are played as they were filmed. Time-lapse and high-speed footage is not."""
 TRAIL_FRAMES = 30
 CROWD = 30
 """Once a frame has had more boxes than this, lines are thinner and identities smaller."""
@@ -45,9 +47,11 @@ def write_overlay(
     fps: float | None,
     label: str | None = None,
     masks: Iterable[np.ndarray] = (),
+    pixel_aspect: float = 1.0,
 ) -> None:
     """Writes an MP4 of `draw_overlay`'s images, in memory that does not grow with their number."""
-    write_video(path, draw_overlay(frames, rows, label, masks), fps or DEFAULT_FPS)
+    rate = fps if fps and _REAL_TIME[0] <= fps <= _REAL_TIME[1] else DEFAULT_FPS
+    write_video(path, draw_overlay(frames, rows, label, masks), rate, pixel_aspect=pixel_aspect)
 
 
 def draw_overlay(

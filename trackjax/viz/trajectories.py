@@ -26,12 +26,13 @@ def plot_trajectories(
     rows: Iterable[pd.DataFrame],
     title: str,
     pixels_per_mm: float | None = None,
+    pixel_aspect: float = 1.0,
 ) -> None:
     """Writes a PNG of each identity's path over an RGB image of the source's size.
 
     `rows` are successive chunks of `tracks.csv`, sorted by frame.
     """
-    figure = trajectory_figure(background, rows, title, pixels_per_mm)
+    figure = trajectory_figure(background, rows, title, pixels_per_mm, pixel_aspect)
     with replacing(path) as draft:
         figure.savefig(draft, format="png", dpi=150, bbox_inches="tight")
 
@@ -41,19 +42,22 @@ def trajectory_figure(
     rows: Iterable[pd.DataFrame],
     title: str,
     pixels_per_mm: float | None = None,
+    pixel_aspect: float = 1.0,
 ) -> Figure:
     """The figure that `plot_trajectories` saves."""
     points, stride = thin_paths(rows, MAX_POINTS)
-    scale, unit = (pixels_per_mm, "mm") if pixels_per_mm else (1.0, "pixels")
+    scale, unit, aspect = np.ones(2), "pixels", 1 / pixel_aspect
+    if pixels_per_mm:
+        scale, unit, aspect = pixels_per_mm / np.array([pixel_aspect, 1]), "mm", 1.0
     paths = {
         identity: track[["cx", "cy"]].to_numpy() / scale for identity, track in points.groupby("id")
     }
-    height, width = np.array(background.shape[:2]) / scale
+    width, height = np.array(background.shape[1::-1]) / scale
     figure = Figure(figsize=(8, 8))
     axes = figure.subplots()
     small = resize(background, min(1, _BACKGROUND_SIDE / max(background.shape[:2])))
     axes.set_facecolor("black")  # shows through the background, so that bright paths stand out
-    axes.imshow(small, extent=(0, width, height, 0), alpha=0.6)
+    axes.imshow(small, extent=(0, width, height, 0), alpha=0.6, aspect=aspect)
     if paths:
         _draw_paths(axes, paths)
         note = f"{len(paths):,} track{'s' * (len(paths) > 1)}; dots mark the last positions"
