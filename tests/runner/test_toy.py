@@ -440,3 +440,14 @@ def test_opencv_running_out_of_memory_gives_one_line(data_set, monkeypatch, caps
     monkeypatch.setattr(record, "calibrate", lambda *_: cv2.resize(VIDEO[0], (2**30, 2**28)))
     assert main(data_set) == 1
     assert capsys.readouterr().err.startswith("trackjax: out of memory")
+
+
+def test_its_masks_are_scored_as_cells(tmp_path):
+    pytest.importorskip("ctc_metrics")
+    (truth := tmp_path / "01_GT/TRA").mkdir(parents=True)
+    (truth / "man_track.txt").write_text(f"1 0 {COUNT - 1} 0\n2 0 {COUNT - 1} 0\n")
+    for index, image in enumerate(DISCS):
+        tifffile.imwrite(truth / f"man_track{index:03}.tif", image)
+    run(tmp_path / "run", outputs={"save_masks": True}, frames=slice(5, None, 2))
+    for result in (tmp_path / "run", trackjax.track(VIDEO, preset="toy")):
+        assert trackjax.score(result, truth)["tra"] == 1
