@@ -10,6 +10,7 @@ from PIL import Image
 
 from trackjax.errors import InputError, InputNote
 from trackjax.io.frames import open_frames
+from trackjax.io.label_images import open_label_images
 from trackjax.io.names import choose_series, count_steps
 from trackjax.io.sequences import find_sequences
 
@@ -147,3 +148,10 @@ def test_times_allow_for_missing_frames(tmp_path, spell):
             frames = list(open_frames(find_sequences(given)[0].frames, fps=2).read())
         found = [(f.image[0, 0, 0], f.index, f.time) for f in frames]
         np.testing.assert_array_equal(found, [(n, index, n / 2) for index, n in enumerate(kept)])
+
+
+def test_label_images_are_ordered_as_frames_are(tmp_path):
+    for n in range(8):
+        Image.new("L", (5, 7), n).save(tmp_path / f"t_{n / 25}.png")
+    labels = open_label_images(tmp_path)
+    assert [labels[n][0, 0] for n in range(8)] == list(range(8))

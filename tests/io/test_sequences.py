@@ -51,7 +51,7 @@ def test_a_run_into_the_input_folder_changes_nothing_that_is_found(tmp_path, own
     folder = make(tmp_path / "cage", own)
     before = find_sequences(tmp_path), find_sequences(folder), list_images(folder)
     written = {"overlay.mp4": "", "trajectories.png": "", **images("masks/{}.tif", range(3))}
-    record = {"sequence": "cage", "files": ["overlay.mp4", "trajectories.png", "masks"]}
+    record = {"sequence": "video", "files": ["overlay.mp4", "trajectories.png", "masks"]}
     make(folder, written | {"run.json": json.dumps(record | {"frame_count": 3})})
     assert (find_sequences(tmp_path), find_sequences(folder), list_images(folder)) == before
 

@@ -10,6 +10,7 @@ from jaxtyping import Int
 
 from trackjax.errors import InputError
 from trackjax.io.images import IMAGE_SUFFIXES, list_images, read_image
+from trackjax.io.names import choose_series
 from trackjax.io.tiff import TIFF_SUFFIXES, TiffPages
 
 LabelImage = Int[np.ndarray, "height width"]
@@ -47,6 +48,7 @@ def open_label_images(path: Path) -> LabelImages:
         )
     if any(file.suffix.lower() in _LOSSY for file in files):
         raise InputError(f"{path}: JPEG blurs labels into each other; save them as PNG or TIFF")
+    files = choose_series(files, None)[0].paths  # in the order that frames so named would have
     return LabelImages(str(path), len(files), lambda index: read_image(files[index]))
 
 

@@ -173,8 +173,8 @@ def _is_input(found: Sequence, folder: Path) -> bool:
     if not (folder / "run.json").exists():
         return True
     record = describe_run(folder)
-    few = found.kind == "images" and len(list_images(folder)) < record.get("frame_count", 0)
-    return found.name == record.get("sequence") and not few
+    few = found.kind == "images" and len(list_images(folder)) < record.get("frame_count", math.inf)
+    return bool(record) and found.name in (folder.name, record.get("sequence")) and not few
 
 
 def _benchmark(folder: Path) -> list[Sequence]:
