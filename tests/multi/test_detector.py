@@ -12,7 +12,7 @@ from trackjax.io.banks import load_bank
 from trackjax.multi.calibrate.rendered import render_material
 from trackjax.multi.detector import files, network, pasting, training
 from trackjax.multi.evidence.instances import find_instances
-from trackjax.multi.evidence.light import relight
+from trackjax.multi.evidence.light import even_light, relight
 from trackjax.multi.settings import Spec
 
 
@@ -74,7 +74,7 @@ def test_light_that_halves_on_one_side_is_undone_and_an_object_is_not():
     scene[:, 40:52, 20:32] = 20
     seen = scene.copy()
     seen[..., :72] = (seen[..., :72] + 8) / 2 - 8
-    lit = np.array(jax.jit(relight)(seen, background, np.zeros((96, 144))))
+    lit = np.array(jax.jit(relight)(seen, background, np.zeros((96, 144)), even_light((96, 144)))[0])
     assert_allclose(np.delete(lit, range(68, 76), -1), np.delete(scene, range(68, 76), -1), atol=1)
 
 

@@ -136,13 +136,21 @@ def lift_lingerers(background: Background) -> Background:
     count, labels = cv2.connectedComponents((standing > background.limit).view(np.uint8))
     mass, gone = (np.bincount(labels.ravel(), (standing * m).ravel(), count) for m in (1, vacated))
     whole = np.append(False, (gone > 0.35 * mass)[1:])[labels]
-    # Only patches count, since a ripple of noise also seems to come and go.
-    patches = cv2.morphologyEx((vacated & (labels > 0)).view(np.uint8), cv2.MORPH_OPEN, _SQUARE)
+    patches = _stout(vacated & (labels > 0))
     lifted = cv2.dilate(patches | whole, _SQUARE, iterations=3).astype(bool) & stands
     image = np.where((lifted & (whole | vacated))[..., None], ground, background.image)
     shown = lifted & vacated
     image[shown] = median(background.samples[:, shown], bare[:, shown])
     return background.with_image(image)
+
+
+def _stout(mask: Bool[np.ndarray, "height width"]) -> np.ndarray:
+    """Less its specks and long strips: noise, and a rim that was nudged, also seem to come and go."""
+    mask = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, _SQUARE)
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+    depth = np.zeros(count, np.float32)
+    np.maximum.at(depth, labels[mask > 0], cv2.distanceTransform(mask, cv2.DIST_L2, 3)[mask > 0])
+    return (stats[:, 2:4].max(1) < 8 * depth)[labels].view(np.uint8)
 
 
 def repair_ghosts(background: Background) -> Background:

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, UInt8
 from trackjax.multi.detector.pasting import RAMP, SPRITE, TILE, Sprites, Tiles
 
 SPRITES, TILES = 128, 128
-_BEYOND = 12
+_BEYOND = 16
 """Pixels that a tile may reach past the frame, so that scenes cut from it show the frame's rim."""
 
 

@@ -12,6 +12,8 @@ PASTED, LABELLED = 7, 16
 """The most objects that are pasted on a scene, and that a tile may show already."""
 DOUBTFUL = 255
 """The label of a tile's pixels that may or may not be an object's."""
+_SLIP = 6
+"""The most pixels by which a background slips, as when a dish is nudged."""
 RAMP = 6.0
 """An example's alpha falls from 1 to 0 over this many pixels, and is a half on its outline."""
 
@@ -100,12 +102,15 @@ def paste_scene(how: Augmentations, material: Material, key: Array) -> Scene:
     image, background, labels = _cut_tile(how, material.tiles, dice)
     y, x = jnp.indices((CANVAS, CANVAS)) + 0.5
     sprite = each.below(len(material.sprites.zoom))
-    placing, centres, reach = _place(how, material, sprite, each)
+    beside = each.chance(how.beside).at[0].set(False)
+    placing, centres, reach = _place(how, material, sprite, beside, each)
     colours, depth = jax.vmap(_sample, (None, 0, 0, 0))(material.sprites, sprite, placing, centres)
 
     present = (jnp.arange(PASTED) < dice.uniform(-0.5, PASTED + 1))[:, None, None]
     alpha, halo = (jnp.clip(depth + edge, 0, 1) * present for edge in (0.5, 2))
-    fade = jnp.where(each.chance(how.faded), each.uniform(0.35, 1) ** 2, jnp.exp(0.15 * each.normal()))
+    # What is much fainter than the object that it touches is more often a wing or a halo.
+    faintest = jnp.where(beside | jnp.roll(beside, -1), 0.7, 0.35)
+    fade = jnp.where(each.chance(how.faded), each.uniform(faintest, 1) ** 2, jnp.exp(0.15 * each.normal()))
     dye = jnp.stack([each.normal() for _ in range(3)], -1) * 0.15 + each.normal()[:, None] * 0.25
     dye *= material.contrast * ~material.plain * each.chance(0.5)[:, None]
     ghost, resting = each.chance(how.resting), each.chance(how.resting)
@@ -139,8 +144,9 @@ def paste_scene(how: Augmentations, material: Material, key: Array) -> Scene:
 
 def _cut_tile(how: Augmentations, tiles: Tiles, dice: _Dice) -> tuple[Array, Array, Array]:
     tile = dice.below(len(tiles.image))
-    corner = jnp.stack([3 + dice.below(TILE - CANVAS - 6) for _ in range(2)])
-    slip = jnp.stack([dice.below(7) - 3 for _ in range(2)]) * dice.chance(how.disturbed)
+    corner = jnp.stack([_SLIP + dice.below(TILE - CANVAS - 2 * _SLIP) for _ in range(2)])
+    slip = jnp.stack([dice.uniform(-_SLIP, _SLIP) for _ in range(2)]).round().astype(int)
+    slip *= dice.chance(how.disturbed)
 
     def cut(array: Array, corner: Array) -> Array:
         start = (tile, *corner, 0)[: array.ndim]
@@ -153,7 +159,7 @@ def _cut_tile(how: Augmentations, tiles: Tiles, dice: _Dice) -> tuple[Array, Arr
 
 
 def _place(
-    how: Augmentations, material: Material, sprite: Array, each: _Dice
+    how: Augmentations, material: Material, sprite: Array, beside: Array, each: _Dice
 ) -> tuple[Float[Array, "pasted 2 2"], Float[Array, "pasted 2"], Float[Array, "pasted 2"]]:
     """Each object's linear map from its example, its centre, and its reach along x and y."""
     turn = jnp.where(material.upright, 0.05 * each.normal(), each.uniform(0, 2 * jnp.pi))
@@ -171,7 +177,7 @@ def _place(
     touching = 2 * jnp.sqrt(jnp.einsum("pi,spij,pj->sp", towards, both, towards)).sum(0)
     steps = towards * (touching * each.uniform(0.65 - 0.25 * material.upright, 1.2))[:, None]
     anywhere = jnp.stack([each.uniform(0, CANVAS) for _ in range(2)], -1)
-    beside, centres = each.chance(how.beside), [anywhere[0]]
+    centres = [anywhere[0]]
     for index in range(1, PASTED):
         centres.append(jnp.where(beside[index], centres[-1] + steps[index], anywhere[index]))
     return placing, jnp.stack(centres), 2 * jnp.sqrt(jnp.diagonal(covariance, 0, 1, 2))

@@ -14,23 +14,37 @@ SLIGHT_GAIN = 0.04
 """A log gain so small that it may be the objects' own doing."""
 
 Planes = Float[Array, "3 height width"]
+Gains = Float[Array, "3 rows columns"]
+"""The log of the gain in each cell."""
 
 
-def relight(image: Planes, background: Planes, foreground: Float[Array, "height width"]) -> Planes:
-    """The image under the background's lighting, by a gain that is a median off the foreground."""
+def relight(
+    image: Planes, background: Planes, foreground: Float[Array, "height width"], last: Gains
+) -> tuple[Planes, Gains]:
+    """The image under the background's lighting, by a gain that is a local median.
+
+    Under the `foreground` the light cannot be measured, so the `last` gains stand in.
+    """
     height, width = foreground.shape
-    cell = max(round((height * width) ** 0.5 / _CELLS), 1)
+    cell = _cell(foreground.shape)
     hidden = pool(foreground, cell) > 0.2
 
-    def relight_plane(seen: Array, expected: Array) -> Array:
-        gain = jnp.log(pool(expected + BLACK, cell) / pool(seen + BLACK, cell))
-        usual = _running_median(_running_median(gain[::4, ::4]).T).mean()
-        gain = _running_median(_running_median(jnp.where(hidden, usual, gain)).T).T
-        gain = jnp.exp(gain * jnp.clip(jnp.abs(gain) / SLIGHT_GAIN - 1, 0, 1))
+    def relight_plane(seen: Array, expected: Array, last: Array) -> tuple[Array, Array]:
+        measured = jnp.log(pool(expected + BLACK, cell) / pool(seen + BLACK, cell))
+        gains = _running_median(_running_median(jnp.where(hidden, last, measured)).T).T
+        gain = jnp.exp(gains * jnp.clip(jnp.abs(gains) / SLIGHT_GAIN - 1, 0, 1))
         gain = jax.image.resize(gain, (cell * len(gain), cell * gain.shape[1]), "linear")
-        return jnp.clip((seen + BLACK) * gain[:height, :width] - BLACK, 0, 255)
+        return jnp.clip((seen + BLACK) * gain[:height, :width] - BLACK, 0, 255), gains
 
-    return jax.vmap(relight_plane)(image, background)
+    return jax.vmap(relight_plane)(image, background, last)
+
+
+def even_light(shape: tuple[int, ...]) -> Gains:
+    return jnp.zeros((3, *(-(-side // _cell(shape)) for side in shape)))
+
+
+def _cell(shape: tuple[int, ...]) -> int:
+    return max(round((shape[0] * shape[1]) ** 0.5 / _CELLS), 1)
 
 
 def _running_median(values: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:

@@ -10,7 +10,7 @@ from trackjax.geometry.pooling import box_mean
 from trackjax.multi.detector.network import Detector, Weights
 from trackjax.multi.evidence import camera
 from trackjax.multi.evidence.instances import find_instances
-from trackjax.multi.evidence.light import Planes, relight
+from trackjax.multi.evidence.light import Gains, Planes, even_light, relight
 from trackjax.multi.evidence.record import Evidence
 from trackjax.multi.settings import Hparams, Spec
 
@@ -28,13 +28,14 @@ class View(NamedTuple):
     """False where a moving camera has not looked yet, and everywhere before the first frame."""
     foreground: Float[Array, "height width"]
     """That of the last frame."""
+    gains: Gains
     pose: camera.Pose
 
 
 def first_view(image: UInt8[Array, "height width 3"], known: bool | Array = True) -> View:
     """A view whose background is the image or, if that is not `known`, the first usable frame."""
     shape = image.shape[:2]
-    return View(_planes(image), jnp.full(shape, known), jnp.zeros(shape), jnp.zeros(3))
+    return View(_planes(image), jnp.full(shape, known), jnp.zeros(shape), even_light(shape), jnp.zeros(3))
 
 
 def detect(
@@ -61,7 +62,7 @@ def observe(
         planes = jnp.concatenate([moved.background, moved.known[None]])
         planes, inside = camera.align(planes, camera.inverse(moved.pose))
         expected, known = planes[:3], inside & (planes[3] > 0.99)
-    lit = relight(image, jnp.where(known, expected, image), view.foreground)
+    lit, gains = relight(image, jnp.where(known, expected, image), view.foreground, view.gains)
     expected = jnp.where(known, expected, lit)
     change = lit - expected
     blank = (jnp.ptp(pixels) < _FLAT) & ~(known.any() & (jnp.abs(image - expected).mean() < _FLAT))
@@ -77,7 +78,7 @@ def observe(
         lesson, visible = camera.align(lesson, moved.pose)
     rate = jnp.where(moved.known, lesson[3], 1) * visible
     background = moved.background + rate * (lesson[:3] - moved.background)
-    learned = View(background, moved.known | visible, foreground, moved.pose)
+    learned = View(background, moved.known | visible, foreground, gains, moved.pose)
     view = jax.tree.map(lambda new, old: jnp.where(usable, new, old), learned, view)
     detections = detections._replace(score=detections.score * usable)
     motion = jnp.where(usable, motion, jnp.eye(3))[:2]
@@ -95,7 +96,7 @@ def _follow_pan(view: View) -> View:
     cos, sin = jnp.cos(view.pose[2]), jnp.sin(view.pose[2])
     turned = jnp.stack([cos * slide[0] - sin * slide[1], sin * slide[0] + cos * slide[1], 0])
     background, known = _shift(view.background, slide), _shift(view.known, slide)
-    return View(background, known, view.foreground, view.pose + turned)
+    return view._replace(background=background, known=known, pose=view.pose + turned)
 
 
 def _shift(image: Array, offset: Int[Array, "2"]) -> Array:
