@@ -45,7 +45,7 @@ COMMANDS = {
     ),
     "pretrain": (
         ["pretrain", str(STORED / "target"), *(f"--set={s}" for s in TRAINING), "--out=OUT/w"],
-        "w.training/run/checkpoints/1*",
+        "w.training/.trackjax-work/checkpoints/1*",
         "w",
     ),
 }  # fmt: skip

@@ -74,7 +74,7 @@ def test_resumed_training_equals_unbroken_training(data, unbroken, tmp_path, mon
     with pytest.raises(KeyboardInterrupt):
         pretrain(data, out, changes=TINY)
     assert not out.exists()
-    with pytest.raises(InputError, match="unfinished run with other"):
+    with pytest.raises(InputError, match="unfinished run that differs in settings"):
         pretrain(data, out, changes=TINY | {"rate": 0.1})
     pretrain(data, out, changes=TINY)
     assert len(calls) == 6
@@ -86,7 +86,7 @@ def test_a_damaged_checkpoint_is_named_and_no_file_stays_open(
 ):
     def stop_after_a_checkpoint(*arguments):
         save(*arguments)
-        assert [path.name for path in open_files(tmp_path)] == ["lock"]
+        assert [path.name for path in open_files(tmp_path)] == [".trackjax-lock"]
         raise KeyboardInterrupt
 
     def remove(folder, **options):
@@ -97,7 +97,7 @@ def test_a_damaged_checkpoint_is_named_and_no_file_stays_open(
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(pretrain_module, "_save", stop_after_a_checkpoint)
         pretrain(data, out, changes=TINY)
-    for path in filter(Path.is_file, tmp_path.glob("*/run/checkpoints/**/*")):
+    for path in filter(Path.is_file, tmp_path.glob("*/.trackjax-work/checkpoints/**/*")):
         path.write_bytes(path.read_bytes()[:9])
     with pytest.raises(InputError, match="checkpoints is damaged; pass --overwrite"):
         pretrain(data, out, changes=TINY)

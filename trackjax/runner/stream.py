@@ -84,10 +84,15 @@ def prepare_frames(
     """The frames after the warm-up."""
     remaining = None if source.rereadable else calibration.remaining
     remaining = remaining or itertools.islice(source.read(frames), calibration.warm_up, None)
+    index = None
     for index, frame in enumerate(remaining):
         if index == 0:
             start_time = frame.time
         yield (frame.index, frame.time), prepare(calibration, frame, index, start_time)
+    if index is None:
+        raise Unworkable(
+            f"calibration used all {calibration.warm_up} frames, and left none to track"
+        )
 
 
 def prepare(calibration: Calibration, frame: SourceFrame, index: int, start_time: float) -> Frame:

@@ -1,14 +1,12 @@
 """Pre-training the gated VGG-M on a data set: streamed, data-parallel and resumable."""
 
 import contextlib
-import json
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import filelock
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
@@ -23,6 +21,7 @@ from trackjax.gated.vggm import Params
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.frames import open_frames
+from trackjax.io.run_folder import RunFolder
 from trackjax.io.sequences import Sequence
 from trackjax.io.tensors import digest, load_tensors
 from trackjax.io.training_videos import Patches, select_sequences, store_patches
@@ -69,22 +68,15 @@ def pretrain(
     work = out.absolute().with_name(f"{out.name}.training")
     if made := hosts.on_first(lambda: _finished(out, work, identity, overwrite, table, picture)):
         return made
-    lock = filelock.FileLock(work / "lock", blocking=False)
+    folder = RunFolder(work, identity | {"command": "pretrain"}, [], overwrite)
 
     def read_videos() -> list[Patches]:
         sizes = recipe.frames_per_video, PATCH_SIZE, PATCH_CONTEXT
         shown = tqdm(train + held_out, "reading", disable=None, leave=False)
-        return [
-            store_patches(work / "run" / f"{i}.patches", v, *sizes) for i, v in enumerate(shown)
-        ]
+        return [store_patches(folder.work / f"{i}.patches", v, *sizes) for i, v in enumerate(shown)]
 
     def begin() -> None:
-        work.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise InputError(f"another run is training {out}") from None
-        _claim(work / "run", identity, overwrite)
+        claimed.enter_context(folder)
         read_videos()
 
     def finish() -> None:
@@ -92,22 +84,19 @@ def pretrain(
             curve.to_csv(table_draft, index=False, float_format="%.4f")
             training_plot(curve).savefig(picture_draft)
         save_vggm(out, recipe.network, params, provenance)
-        shutil.rmtree(work / "run")
-        lock.release()  # Windows and NFS cannot remove a folder that holds an open file
+        claimed.close()  # Windows and NFS cannot remove a folder that holds an open file
         shutil.rmtree(work, ignore_errors=True)
 
-    try:
+    with contextlib.ExitStack() as claimed:
         hosts.on_first(begin)
         videos = read_videos()
         parts = videos[: len(train)], videos[len(train) :]
-        params, curve = _train(recipe, params, *parts, seed % 2**32, work / "run", overwrite)
+        params, curve = _train(recipe, params, *parts, seed % 2**32, folder)
         provenance = identity | {
             "loss": round(curve["loss"].tail(recipe.checkpoint_steps).mean(), 4),
             "validation": round(curve["validation"].iloc[-1], 4) if held_out else None,
         }
         hosts.on_first(finish)
-    finally:
-        lock.release()
     return provenance
 
 
@@ -143,28 +132,13 @@ def _fingerprint(sequence: Sequence) -> str:
     return digest([read_target_boxes(sequence), open_frames(sequence.frames).fingerprint()])[:16]
 
 
-def _claim(folder: Path, identity: dict[str, Any], overwrite: bool) -> None:
-    """Keeps an unfinished run's files only if this is the same run."""
-    path, text = folder / "identity.json", json.dumps(identity)
-    if path.exists() and path.read_bytes() != text.encode():
-        if not overwrite and any(folder.glob("checkpoints/*")):
-            raise InputError(
-                f"{folder.parent} holds an unfinished run with other data, weights or settings; "
-                "choose another --out, or pass --overwrite"
-            )
-        shutil.rmtree(folder)
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
-
-
 def _train(
     recipe: Recipe,
     params: Params,
     videos: list[Patches],
     held_out: list[Patches],
     seed: int,
-    work: Path,
-    overwrite: bool,
+    folder: RunFolder,
 ) -> tuple[Params, pd.DataFrame]:
     mesh = hosts.all_devices()
     frames = -(-recipe.batch_frames // mesh.size) * mesh.size
@@ -172,13 +146,13 @@ def _train(
     training = jax.tree.map(lambda leaf: hosts.place(leaf, mesh, split=False), training)
     losses, scores = np.full((2, recipe.steps), np.nan)
     options = ocp.CheckpointManagerOptions(max_to_keep=1, enable_async_checkpointing=False)
-    with ocp.CheckpointManager(work / "checkpoints", options=options) as checkpoints:
+    with ocp.CheckpointManager(folder.work / "checkpoints", options=options) as checkpoints:
         if done := checkpoints.latest_step() or 0:
             like = ocp.args.StandardRestore([training, losses, scores])
             try:
                 training, losses, scores = checkpoints.restore(done, args=like)
             except Exception as error:  # Orbax passes on whatever its storage raises
-                if not overwrite:
+                if not folder.overwrite:
                     raise InputError(
                         f"{checkpoints.directory} is damaged; pass --overwrite to start again"
                     ) from error
@@ -200,6 +174,7 @@ def _train(
                     patches, _ = _draw(held_out, _VALIDATION_FRAMES, [seed, 1])
                     key = jax.random.key(seed)
                     scores[step] = pretraining.validate(recipe, training.params, key, patches)
+                hosts.on_first(lambda: folder.checkpoint([], {}))  # Orbax holds the state
                 _save(checkpoints, step + 1, [training, losses, scores])
     curve = {"step": np.arange(recipe.steps) + 1, "loss": losses, "validation": scores}
     return hosts.fetch({name: training.params[name] for name in params}), pd.DataFrame(curve)
