@@ -74,7 +74,8 @@ def test_every_import_is_a_declared_dependency():
     undeclared = {
         m for m in foreign if declared.isdisjoint(map(canonicalize_name, owners.get(m, [])))
     }
-    assert undeclared == {"trackjax", "cv2", "trax"}  # `trackjax trax` says what it needs
+    optional = {"trax", "bioio", "ctc_metrics"}  # the code that imports each says what it needs
+    assert undeclared == {"trackjax", "cv2", *optional}
 
 
 def test_nothing_in_the_list_for_opencv_users_brings_an_opencv():
