@@ -38,6 +38,24 @@ class Owners(NamedTuple):
     slot: Int[Array, "sharers side side"]
 
 
+def believed_motion(hparams: Hparams, tracked: Subtracker, evidence: Evidence) -> Array:
+    """The camera's move, unless the objects plainly did not move with it.
+
+    On plain ground a camera's move is hard to measure, and a false one would break every track.
+    """
+    found, still = evidence.detections, jnp.eye(2, 3)
+    witnesses = (tracked.identity > 0) & (tracked.unseen == 0)
+
+    def misses(motion: Array) -> Array:
+        predicted = jax.vmap(subtracker.predict, (None, 0, None))(hparams, tracked, motion).body
+        x, y = (predicted.centre[:, None, axis] - found.centroid[:, axis] for axis in range(2))
+        nearest = jnp.where(found.score > 0, jnp.hypot(x, y), jnp.inf).min(1) / predicted.size
+        return (witnesses * jnp.minimum(nearest, 1)).sum()
+
+    moving, staying = jax.vmap(misses)(jnp.stack([evidence.motion, still]))
+    return jnp.where(moving > 2 * staying + 1, still, evidence.motion)
+
+
 def claims(
     hparams: Hparams, habits: Habits, predicted: Subtracker, found: Candidates
 ) -> Float[Array, "slots detections"]:
@@ -49,9 +67,11 @@ def claims(
         habits.appearance_sigmas + _GREY_LEVEL,
     )
     described = (predicted.age > 0)[:, None]
-    fit -= described * hparams.appearance_weight * jnp.log1p(unlike / hparams.tails)
+    unlike = hparams.appearance_weight * jnp.log1p(unlike / hparams.tails)
+    fit -= described * jnp.minimum(unlike, hparams.appearance_cap)
     prior = jnp.where(predicted.identity > 0, 1, hparams.newborn_weight) / (1 + predicted.unseen)
-    odds = jnp.exp(jnp.minimum(fit - jnp.log(hparams.clutter), _MOST_LOG_CLAIM))
+    clutter = jnp.where(found.score < hparams.birth_score, hparams.weak_clutter, hparams.clutter)
+    odds = jnp.exp(jnp.minimum(fit - jnp.log(clutter), _MOST_LOG_CLAIM))
     allowed = (predicted.tracklet > 0)[:, None] & (predicted.region[:, None] == found.region)
     return jnp.where(allowed & (found.score > 0), odds * prior[:, None] * found.score, 0)
 

@@ -81,10 +81,16 @@ class Hparams(NamedTuple):
     """The sigma of a frame's change of velocity, in the same unit."""
     tails: Positive = 4.0
     """Degrees of freedom of the Student t likelihoods. Fewer forgive more darting."""
+    dart_share: Part = 0.03
+    """The share of steps in which an object darts..."""
+    dart_sigma: Positive = 0.5
+    """...which changes its place, and the log of its extent, with this sigma."""
     shape_sigma: Positive = 0.2
     """The sigma of the log of an object's extent, from one frame to the next."""
     appearance_weight: Amount = 3.0
     """The power of the appearance likelihood in a claim."""
+    appearance_cap: Amount = 4.0
+    """The most that a change of appearance takes off the log of a claim."""
     size_time: Positive = 4.0
     """Frames that a subtracker takes to learn a new size and shape."""
     appearance_time: Positive = 8.0
@@ -92,8 +98,10 @@ class Hparams(NamedTuple):
     scene_time: Positive = 200.0
     """Detections over which the population learns its usual speed and sigmas."""
 
-    clutter: Positive = 3e-4
+    clutter: Annotated[float, (1e-12, 1)] = 1e-6
     """The density of claims below which a subtracker is rather unseen, and a detection new."""
+    weak_clutter: Positive = 0.01
+    """The same for a detection that is too weak to start a track."""
     newborn_weight: Share = 0.1
     """The weight of an unconfirmed subtracker's claims."""
     birth_score: Share = 0.35
@@ -112,7 +120,7 @@ class Hparams(NamedTuple):
     """...or if both together have less than this times the area that a subtracker expects."""
     share_area: Amount = 0.5
     """A detection is shared if, beyond its largest object, it has this share of the rest's area."""
-    share_unseen: Amount = 0.0
+    share_unseen: Amount = 3.0
     """A subtracker that has been unseen for more frames than this shares no detection."""
     certainty: Part = 0.95
     """A tracklet ends where its next detection is less probable than this..."""

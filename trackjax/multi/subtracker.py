@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from trackjax.geometry.moments import TINY, power
 from trackjax.multi import appearance
 from trackjax.multi.appearance import Appearance
 from trackjax.multi.bodies import Body, determinant, mahalanobis
@@ -129,13 +130,20 @@ def log_likelihood(hparams: Hparams, predicted: Subtracker, found: Body) -> Floa
     x, y = (found.centre - own.centre).T
     # Errors are larger along a body than across it.
     metric = own.size**2 / 2 * jnp.eye(2) + 8 * own.covariance
-    place = mahalanobis(metric, x, y) / sigma**2
+    place = mahalanobis(metric, x, y)
     mean = determinant((own.covariance + found.covariance) / 2)
     apart = mean / jnp.sqrt(determinant(own.covariance) * determinant(found.covariance))
     # For small changes, this is the sum of the squared changes of the two log extents.
-    shape = 2 * jnp.log(jnp.maximum(apart, 1)) / hparams.shape_sigma**2
-    misfit = jnp.log((1 + place / hparams.tails) * (1 + shape / hparams.tails))
-    density = -(hparams.tails / 2 + 1) * misfit - jnp.log(2 * jnp.pi * sigma**2)
+    shape = 2 * jnp.log(jnp.maximum(apart, 1))
+
+    def student(variance: Array, shape_variance: Array | float) -> Array:
+        tails = hparams.tails
+        misfit = (1 + place / variance / tails) * (1 + shape / shape_variance / tails)
+        return power(misfit, -tails / 2 - 1) / (2 * jnp.pi * variance)
+
+    steady = student(sigma**2, hparams.shape_sigma**2)
+    darting = student(sigma**2 + hparams.dart_sigma**2, hparams.dart_sigma**2)
+    density = jnp.log(steady + hparams.dart_share * (darting - steady) + TINY)
     return jnp.where(jnp.hypot(x, y) < hparams.gate * (1 + sigma) * own.size, density, -jnp.inf)
 
 
@@ -150,14 +158,18 @@ def correct(
     """Takes in a measurement. One that is not `alone` teaches it no size and no appearance."""
     own = predicted.body
     place, both, speed = predicted.uncertainty
-    innovation, variance = found.centre - own.centre, place + 1
+    innovation = found.centre - own.centre
+    error = (innovation**2).mean() / own.size**2 / (place + 1)
+    # What no noise explains was a dart, which it must follow at once.
+    excess = jnp.maximum(error / (predicted.sigma**2 + hparams.least_sigma**2) - hparams.gate**2, 0)
+    place += excess * (place + 1)
+    variance = place + 1
     centre = own.centre + place / variance * innovation
 
     def gain(time: float) -> Array:
         return alone * jnp.maximum(1 - jnp.exp(-1 / time), 1 / (predicted.age + 1))
 
     shape_gain, slow_gain = gain(hparams.size_time), gain(hparams.appearance_time)
-    error = (innovation**2).mean() / own.size**2 / variance
     body = found.moved(centre - found.centre)._replace(
         covariance=own.covariance + shape_gain * (found.covariance - own.covariance),
         area=own.area + shape_gain * (found.area - own.area),

@@ -55,11 +55,10 @@ def update(
     that it has only a part of that, and `clearance` is the distance to the nearest subtracker.
     """
     frame_size = jnp.array(evidence.labels.shape[::-1], jnp.float32)
-    moved = (evidence.motion[:, :2] * frame_size / 2).sum(1) + evidence.motion[:, 2]
+    motion = competition.believed_motion(hparams, population.subtrackers, evidence)
+    moved = (motion[:, :2] * frame_size / 2).sum(1) + motion[:, 2]
     shift = population.shift + frame_size / 2 - moved
-    before = jax.vmap(subtracker.predict, (None, 0, None))(
-        hparams, population.subtrackers, evidence.motion
-    )
+    before = jax.vmap(subtracker.predict, (None, 0, None))(hparams, population.subtrackers, motion)
 
     evidence, found = _candidates(spec, hparams, evidence, before, population.regions, shift)
     odds = competition.claims(hparams, population.habits, before, found)

@@ -159,6 +159,13 @@ def divisions(
     )
 
 
+def too_brief(model: Model, pieces: Pieces, frames: int) -> np.ndarray:
+    """The pieces that end in plain sight, long before this video's objects usually do."""
+    usual = np.quantile(pieces.rows, 0.5, weights=pieces.rows, method="inverted_cdf")
+    watched = (pieces.tail.tick < frames - 1) & ~pieces.tail.cut_off
+    return watched & (pieces.rows < model.linking.shortest_life * usual)
+
+
 def fates(
     model: Model, rates: Rates, pieces: Pieces, frames: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -12,6 +12,9 @@ _LEAST_EXAMPLES = 30
 _SHRINKAGE = 0.01
 """Of the scatter within objects, towards the scatter between them, feature by feature."""
 _DIMENSIONS = 12
+_MISLABELLED = 0.03
+"""The share of examples in which the tracker had changed objects."""
+_RIDGE = 0.1
 _REWEIGHTINGS = 10
 
 
@@ -52,9 +55,11 @@ def fit(before: End, same: End, other: End) -> Embedding:
     signed = np.concatenate([_terms(start, stops[0]), -_terms(start, stops[1])])
 
     def cost(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        margins = signed @ coefficients
-        slope = 2 * coefficients - scipy.special.expit(-margins) @ signed
-        return np.logaddexp(0, -margins).sum() + coefficients @ coefficients, slope
+        right = scipy.special.expit(signed @ coefficients)
+        likelihood = _MISLABELLED + (1 - 2 * _MISLABELLED) * right
+        slope = ((1 - 2 * _MISLABELLED) * right * (1 - right) / likelihood) @ signed
+        penalty = _RIDGE * coefficients
+        return penalty @ coefficients - np.log(likelihood).sum(), 2 * penalty - slope
 
     return Embedding(projection, scipy.optimize.minimize(cost, np.zeros(4), jac=True).x)
 

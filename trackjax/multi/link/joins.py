@@ -12,7 +12,7 @@ from trackjax.multi.link.matching import Edges, margins, match
 from trackjax.multi.link.pieces import End, Pieces, concatenate, merge, take
 
 NONE = -1
-_PRIOR_TRAITS = np.full((4, 2), [0.4, 0.25])
+PRIOR_TRAITS = np.full((4, 2), [0.4, 0.25])
 """Imagined links, which are counted with the real ones."""
 
 
@@ -41,18 +41,18 @@ def join(model: Model, tracklets: Pieces, frames: int, divide: bool) -> Tracks:
     known, and by rates of birth and death that were counted in the last solution.
     """
     linking, pieces, track = model.linking, tracklets, np.arange(len(tracklets.region))
-    ends, traits = _tally(pieces.tail, pieces.tail.tick < frames - 1) + 1, _PRIOR_TRAITS
+    ends, traits = _tally(pieces.tail, pieces.tail.tick < frames - 1) + 1, PRIOR_TRAITS
     rates = Rates(
         np.sqrt(ends), ends**-0.5, np.sqrt(ends.sum()), ends.sum() ** -0.5, *traits.mean(0)
     )
     for least in [*np.linspace(linking.sure_margin, 0, linking.link_rounds), -np.inf, -np.inf]:
-        solution = solve(model, rates, pieces, frames, divide)
+        solution = solve(model, rates, pieces, frames, divide, settled=least <= 0)
         rates = _count(pieces, solution, traits, ends, frames)
         fixed = _fixed(solution, least, linking.sure_margin)
         traits = np.concatenate([traits, solution.traits[fixed]])
         group = chains(solution.earlier[fixed], solution.later[fixed], len(pieces.region))
         pieces, track = merge(pieces, group, model.memory), group[track]
-    solution = solve(model, rates, pieces, frames, divide)
+    solution = solve(model, rates, pieces, frames, divide, settled=True)
     group = chains(solution.earlier, solution.later, len(pieces.region))
     mother, false = np.full(group.max() + 1, NONE), np.zeros(group.max() + 1, bool)
     daughter = solution.mother != NONE
@@ -66,10 +66,13 @@ def chains(earlier: np.ndarray, later: np.ndarray, count: int) -> Int[np.ndarray
     return scipy.sparse.csgraph.connected_components(links, directed=False)[1].astype(int)
 
 
-def solve(model: Model, rates: Rates, pieces: Pieces, frames: int, divide: bool) -> Solution:
+def solve(
+    model: Model, rates: Rates, pieces: Pieces, frames: int, divide: bool, settled: bool
+) -> Solution:
     """One assignment of ends to starts. A piece that is matched to itself is false.
 
     With divisions it is solved again, and each linked end may then take a second start.
+    Once the pieces are `settled` as whole lives, one that is too brief can be no daughter.
     """
     count, every = len(pieces.region), np.arange(len(pieces.region))
     birth, death, false = costs.fates(model, rates, pieces, frames)
@@ -89,6 +92,8 @@ def solve(model: Model, rates: Rates, pieces: Pieces, frames: int, divide: bool)
         made, paid = chosen[: len(link)], np.zeros(count)
         first[earlier[made]], paid[earlier[made]] = later[made], link[made]
         spare = (first[earlier] != NONE) & ~made
+        brief = costs.too_brief(model, pieces, frames) & settled
+        spare &= ~brief[later] & ~brief[first[earlier]]
         mother, second = earlier[spare], later[spare]
         extra = costs.divisions(model, rates, pieces, mother, first[mother], second) - paid[mother]
         edges = concatenate([edges, Edges(row[mother] + 1, second, birth[second] - extra)])

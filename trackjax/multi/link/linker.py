@@ -45,7 +45,7 @@ def link(
     if sample.empty:
         return Linked(map(causal_rows, chunks))
     model = costs.learn(sample, linking, frame_size)
-    smoothing = rows.choose_smoothing(linking, model.memory)
+    smoothing = rows.choose_smoothing(linking, model.motion)
     numbers, tracklets, frames = _summarise(chunks, model)
     tracks = joins.join(model, tracklets, frames, divide)
     tracks = exchanges.improve(model, tracklets, tracks, frames)

@@ -9,7 +9,7 @@ import pandas as pd
 from trackjax.columns import BOX, SHIFT
 from trackjax.multi.link import boxes
 from trackjax.multi.link.boxes import Upright
-from trackjax.multi.link.pieces import Memory
+from trackjax.multi.link.motion import Motion
 from trackjax.multi.link.settings import Linking
 
 _KEPT = ["frame", "time_s", "tick", "tracklet", "label", *BOX, "confidence", *SHIFT]
@@ -24,13 +24,15 @@ class Smoothing(NamedTuple):
     size: float = 0.0
 
 
-def choose_smoothing(linking: Linking, memory: Memory) -> Smoothing:
-    """Windows as long as the straight lines that predict this video's objects best.
+def choose_smoothing(linking: Linking, motion: Motion) -> Smoothing:
+    """Windows in proportion to how long this video's objects keep their course.
 
-    Where the last row alone predicts best, its place is no noise to be smoothed away.
+    Where they keep none, as cells and darting fish do, a change of place is no noise.
     """
-    frames = min(memory.motion, linking.longest_smoothing) * (not linking.keep_all)
-    return Smoothing(linking.smooth_centre * max(frames - 1, 0), linking.smooth_size * frames)
+    if linking.keep_all or not linking.smoothing:
+        return Smoothing()
+    frames = min(linking.smoothing * motion.persistence, linking.longest_smoothing)
+    return Smoothing(frames, frames + 1)
 
 
 def final_rows(

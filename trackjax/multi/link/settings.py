@@ -36,6 +36,10 @@ class Linking:
     """Rounds over which that margin falls to 0, while joined tracklets pool what they know."""
     exchange_rounds: Annotated[int, (0, 100)] = 8
     """The most rounds in which whole tracks then exchange their ends."""
+    clear_rows: Amount = 12.0
+    """They do so again between the tracklets whose appearance rests on this many rows..."""
+    fragment_trust: Amount = 3.0
+    """...where a link that the fragments between them support costs this much less."""
 
     false_score: Share = 0.6
     """A row counts for its track if its score is over this share of the video's usual score..."""
@@ -50,6 +54,8 @@ class Linking:
 
     division_cost: Amount = 0.0
     """The cost of a division, beyond that of its geometry."""
+    shortest_life: Share = 0.2
+    """A daughter lives for at least this share of the usual life, unless she goes out of sight."""
     daughter_spread: Positive = 0.8
     """The sigma of the distance between daughters."""
 
@@ -57,9 +63,8 @@ class Linking:
     """A gap is filled if the sigma of the object's place, half way through, is below this..."""
     longest_gap: Annotated[int, (0, 100_000)] = 500
     """...and it is no longer than this, which bounds the rows that are held in memory."""
-    smooth_centre: Amount = 1.5
-    """Centres are smoothed over this times the frames that a velocity is best learned from..."""
-    smooth_size: Amount = 1.3
-    """...and boxes' sides over this times them. At 0, boxes are the masks' own."""
-    longest_smoothing: Annotated[float, (0, 100)] = 4.0
-    """The most frames that count in either."""
+    smoothing: Amount = 0.13
+    """Centres are smoothed over this share of the time for which objects keep their course, and
+    boxes' sides over a frame more. At 0, boxes are the masks' own."""
+    longest_smoothing: Annotated[float, (0, 100)] = 3.0
+    """The most frames that this may be."""

@@ -55,7 +55,9 @@ def link(
     else:
         regions = np.asarray(calibration.start.regions)
         size = tuple(np.round(np.divide(regions.shape[::-1], calibration.scale)))
-        linking = dataclasses.replace(linking, keep_all=linking.keep_all or given.get("certain", False))
+        linking = dataclasses.replace(
+            linking, keep_all=linking.keep_all or given.get("certain", False)
+        )
         objects = int(count or own.get("objects", 0))
         found = linker.link(rows, linking, size, divide, objects, regions, per_region=bool(count))
         rows.require_steady()

@@ -1,0 +1,191 @@
+"""The linker, on raw rows that are written to order."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from trackjax.columns import BOX
+from trackjax.multi.link import boxes, matching, pieces
+from trackjax.multi.link.crossings import Crossings
+from trackjax.multi.link.lineage import Lineage
+from trackjax.multi.link.linker import link
+from trackjax.multi.link.raw import DESCRIPTOR
+from trackjax.multi.link.settings import Linking
+from trackjax.viz.lineage import branch_heights
+
+SIZE = (400, 300)
+
+
+def tracklet(first, last, start, end=None, look=0.0, side=16.0, **columns):
+    """Rows from frame `first` to `last`, along a straight line."""
+    x, y = np.linspace(start, end or start, last - first + 1).T
+    rows = {"frame": range(first, last + 1), "cx": x, "cy": y, "width": side, "height": side}
+    return pd.DataFrame({**rows, "look": look, "confidence": 0.8, "region": 1} | columns)
+
+
+def raw(*tracklets, frames=100, block=1000):
+    rows = pd.concat([each.assign(tracklet=k, id=k) for k, each in enumerate(tracklets, 1)])
+    random = np.random.default_rng(0)
+    rows[["cx", "cy"]] += random.normal(0, 0.3, (len(rows), 2))
+    rows[DESCRIPTOR] = random.normal(rows[["look"]], 0.02, (len(rows), len(DESCRIPTOR)))
+    rows = rows.assign(centroid_0=rows["cx"], centroid_1=rows["cy"], area=rows["width"] ** 2)
+    rows = pd.concat([pd.DataFrame({"frame": range(frames)}), rows]).fillna(0)
+    rows = rows.assign(time_s=rows["frame"] / 10, angle_deg=0.0, shift_x=0.0, shift_y=0.0)
+    rows = rows.assign(parent=0, label=0, shared=False, seeded=False, clearance=1.0)
+    rows = rows.astype(dict.fromkeys(["tracklet", "id", "region"], int))
+    rows = rows.sort_values(["frame", "tracklet"], ignore_index=True)
+    return [each for _, each in rows.groupby(rows["frame"] // block)]
+
+
+def linked(blocks, linking=None, **options):
+    found = link(blocks, linking or Linking(), SIZE, **options)
+    return pd.concat(found.rows, ignore_index=True), found.notes
+
+
+def chains(rows):
+    seen = rows[~rows["filled"]]
+    return sorted(seen.groupby("id")["tracklet"].unique().map(list))
+
+
+CROSSING = [
+    tracklet(0, 44, (100, 100), (188, 144)),
+    tracklet(0, 44, (300, 100), (212, 144)),
+    tracklet(56, 99, (188, 156), (102, 199)),
+    tracklet(56, 99, (212, 156), (298, 199)),
+]
+
+
+def test_objects_that_cross_unseen_go_straight_on_and_their_gaps_are_filled():
+    rows, notes = linked(raw(*CROSSING))
+    assert (chains(rows), notes, len(rows)) == ([[1, 4], [2, 3]], [], 200)
+    filled = rows[rows["filled"]]
+    assert set(filled["frame"]) == set(range(45, 56))
+    assert (filled[["tracklet", "confidence"]] == 0).all(axis=None)
+    assert_allclose(filled["time_s"], filled["frame"] / 10)
+    assert_allclose(filled.loc[filled["frame"] == 50, ["cx", "cy"]], [[200, 150]] * 2, atol=1)
+
+
+def test_the_blocks_change_nothing():
+    whole, blocks = (linked(raw(*CROSSING, block=size))[0] for size in (1000, 30))
+    pd.testing.assert_frame_equal(whole, blocks, atol=1e-4)
+
+
+def test_appearance_is_learned_and_overrules_a_straight_line():
+    rebounding = [
+        tracklet(0, 44, (100, 130), (188, 148), look=0),
+        tracklet(0, 44, (100, 170), (188, 152), look=1),
+        tracklet(56, 99, (212, 148), (298, 130), look=0),
+        tracklet(56, 99, (212, 152), (298, 170), look=1),
+    ]
+    assert chains(linked(raw(*rebounding))[0]) == [[1, 3], [2, 4]]
+    assert chains(linked(raw(*rebounding), Linking(appearance_trust=0))[0]) == [[1, 4], [2, 3]]
+
+
+def test_flickers_and_faint_ghosts_are_dropped_and_a_brief_visitor_is_kept():
+    others = [tracklet(30, 30, (50, 250)), tracklet(10, 60, (350, 250), confidence=0.3)]
+    blocks = raw(
+        tracklet(0, 99, (50, 50), (350, 50)), tracklet(70, 77, (8, 150), (392, 150)), *others
+    )
+    assert chains(linked(blocks)[0]) == [[1], [2]]
+    assert len(chains(linked(blocks, Linking(keep_all=True))[0])) == 4
+
+
+def test_what_leaves_and_what_comes_in_there_later_are_different_objects():
+    rows, _ = linked(
+        raw(tracklet(0, 30, (300, 99), (392, 99)), tracklet(50, 99, (392, 99), (245, 99)))
+    )
+    assert chains(rows) == [[1], [2]]
+
+
+def test_daughters_get_new_identities_and_a_lineage():
+    mother, bystander = tracklet(0, 49, (200, 150), side=20.0), tracklet(0, 99, (60, 60))
+    daughters = [tracklet(50, 99, (200 + d, 150), (200 + 3 * d, 150), side=14.0) for d in (-9, 9)]
+    blocks = raw(mother, bystander, *daughters)
+    assert len(chains(linked(blocks)[0])) == 3
+    rows, lineage = linked(blocks, divide=True)[0], Lineage()
+    for _, block in rows.groupby(rows["frame"] // 30):
+        lineage.add(block)
+    expected = [[1, 0, 0, 49, 0], [2, 0, 0, 99, 0], [3, 1, 50, 99, 1], [4, 1, 50, 99, 1]]
+    assert lineage.table().to_numpy().tolist() == expected
+    assert branch_heights(lineage.table()) == {3: 0, 1: 0.5, 4: 1, 2: 2}
+
+
+def test_a_count_keeps_the_best_supported_and_says_what_it_dropped_or_lacks():
+    blocks = raw(
+        *(tracklet(0, 99, (50, 99 * s), (99, 99 * s), confidence=s / 9 + 0.5) for s in (1, 2, 1.5))
+    )
+    rows, (note,) = linked(blocks, objects=2)
+    assert chains(rows) == [[2], [3]]
+    assert "1 more than the 2 best-supported" in note
+    assert "100 of the 100 frames" in note
+    assert linked(blocks, objects=5)[1] == ["only 3 of the 5 objects were found"]
+
+
+def test_a_jump_that_only_the_count_explains_is_marked_listed_and_not_filled():
+    rows, _ = linked(raw(tracklet(0, 49, (30, 30)), tracklet(53, 99, (370, 270))), objects=1)
+    assert (chains(rows), len(rows)) == ([[1, 2]], 97)
+    assert rows.loc[rows["reassigned"], "frame"].tolist() == [53]
+    crossings = Crossings(1)
+    for _, block in rows.groupby(rows["frame"] > 50):
+        crossings.add(block)
+    assert crossings.table().to_numpy().tolist() == [[49, 53, 1, pd.NA, "reassigned"]]
+
+
+def test_a_contact_is_listed_once():
+    crossings = Crossings(1)
+    crossings.add(linked(raw(*CROSSING))[0])
+    ((first, last, *rest),) = crossings.table().to_numpy().tolist()
+    assert (first < 50 < last, rest) == (True, [1, 2, "contact"])
+
+
+def test_no_identity_leaves_its_region_and_each_region_has_its_count():
+    sides = [
+        each.assign(region=region) for each, region in zip(CROSSING, [1, 2, 1, 2], strict=True)
+    ]
+    regions = np.repeat([[1] * 20 + [2] * 19 + [7]], 30, 0)
+    rows, notes = linked(raw(*sides), objects=1, regions=regions, per_region=True)
+    assert chains(rows) == [[1, 3], [2, 4]]
+    assert ((rows["cx"] > 200) == (rows["region"] == 2)).all()
+    assert notes == ["only 0 of the 1 objects were found in region 7"]
+
+
+@pytest.mark.parametrize("length", [1, 2])
+def test_a_video_of_a_frame_or_two_is_linked(length):
+    rows, _ = linked(raw(tracklet(0, length - 1, (50, 50)), frames=length), Linking(keep_all=True))
+    assert len(rows) == length
+
+
+def test_joining_summaries_gives_the_summary_of_the_whole():
+    (block,) = raw(tracklet(0, 19, (50, 50), (88, 31)))
+    rows = pieces.from_rows(block[block["tracklet"] > 0].assign(tick=range(20)), SIZE)
+    memory, one = pieces.Memory(4.0, 10.0), np.zeros(20, int)
+    parts = pieces.merge(rows, np.arange(20) // 6, memory)
+    whole, joined = pieces.merge(rows, one, memory), pieces.merge(parts, one[:4], memory)
+    context = pieces.in_context(parts, one[:4], memory)
+    for expected, *found in zip(whole.tail.sums, joined.tail.sums, context.tail.sums, strict=True):
+        assert_allclose([each[-1] for each in found], [expected[0]] * 2)
+    assert_allclose(pieces.state(whole.tail).velocity, 2 - 1j, atol=0.1)
+    assert_allclose(pieces.state(context.head).velocity[0], -2 + 1j, atol=0.1)
+
+
+def test_the_matching_is_the_best_and_knows_its_margins():
+    random = np.random.default_rng(0)
+    for _ in range(10):
+        gains = random.normal(1, 2, (4, 4))
+        edges = matching.Edges(*np.indices((4, 4)).reshape(2, -1), gains.ravel())
+        best = max(
+            gains.clip(0)[range(4), order].sum() for order in itertools.permutations(range(4))
+        )
+        assert edges.gain[matching.match(edges)].sum() == pytest.approx(best, abs=0.04)
+    edges = matching.Edges(
+        np.array([0, 0, 1, 1, 2]), np.array([0, 1, 0, 1, 2]), np.r_[9.0, 8, 7, 9, 4]
+    )
+    assert_allclose(matching.margins(edges, matching.match(edges)), [3, 3, 4])
+
+
+def test_boxes_survive_the_form_in_which_they_are_averaged():
+    rows = np.random.default_rng(0).uniform([0, 0, 2, 2, -45], [99, 99, 40, 40, 45], (50, 5))
+    assert_allclose(boxes.to_oriented(boxes.to_upright(pd.DataFrame(rows, columns=BOX))), rows)
