@@ -1,7 +1,7 @@
 """What each ingredient of `track`'s detector is worth, before any tracking.
 
-For each sequence and trial it learns a detector, and scores its raw detections on the sampled frames
-by HOTA's detection accuracy. Scores are kept in DIR/scores.csv, and a rerun does those missing.
+For each sequence and trial it learns a detector, and scores its raw detections on the sampled
+frames by HOTA's DetA. Scores are kept in DIR/scores.csv, and a rerun does those missing.
 
 Example: ./launch.sh experiments/detector_ablation.py data/mot data/mot-more --out=out/ablation
 """
@@ -48,7 +48,7 @@ _detect = jax.jit(detect, static_argnums=0, compiler_options=LEAN)
 
 
 def score_trials(sequence: Sequence, names: list[str], path: Path) -> None:
-    assert sequence.truth and sequence.frames
+    assert sequence.truth and isinstance(sequence.frames, Path)
     source = open_sequence(sequence)
     hints = read_hints(source, Options())
     study = look_ahead(Spec(), source, slice(None), hints)

@@ -34,7 +34,8 @@ def main(_: list[str]) -> None:
     losses = []
     for step in tqdm(range(steps), "pre-training", disable=None):
         if step % _RENEWAL == _RENEWAL - 1:
-            scenes[step // _RENEWAL % _SCENES] = jax.device_put(render_material(_SCENES + step // _RENEWAL))
+            renewals = step // _RENEWAL
+            scenes[renewals % _SCENES] = jax.device_put(render_material(_SCENES + renewals))
         given = scenes[step % _SCENES], key, step, learning_rate(_RATE.value, step, steps), None
         training, loss = train_step(Detector(), training, Augmentations(), *given)
         losses.append(float(loss))

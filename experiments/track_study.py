@@ -3,7 +3,8 @@
 Each run is a whole command, kept in DIR/TRIAL/SEQUENCE. Scores are kept in DIR/scores.csv, and a
 rerun does only those that are missing. It prints a table for each measure.
 
-Example: ./launch.sh experiments/track_study.py data/mot data/mot-more --divide=HeLa-01,SIM-02 --out=out/study
+Example: ./launch.sh experiments/track_study.py data/mot data/mot-more --out=out/study \\
+    --divide=HeLa-01,SIM-02
 """
 
 import dataclasses
@@ -58,10 +59,8 @@ def move_camera(sequence: Sequence, trial: Trial, folder: Path) -> tuple[Path, P
     count, size = sum(1 for _ in source.read()), (source.width, source.height)
     shifts = np.random.default_rng(0).normal(0, trial.shake, (count, 2))
     shifts[:, 0] += np.linspace(-0.5, 0.5, count) * trial.pan * source.width
-    images = (
-        cv2.warpAffine(f.image, np.c_[np.eye(2), shifts[f.index]], size, borderMode=cv2.BORDER_REPLICATE)
-        for f in source.read()
-    )
+    warp = functools.partial(cv2.warpAffine, dsize=size, borderMode=cv2.BORDER_REPLICATE)
+    images = (warp(frame.image, np.c_[np.eye(2), shifts[frame.index]]) for frame in source.read())
     write_video(folder / "video.mp4", images, source.fps or 25, crf=16)
     truth[["cx", "cy"]] += shifts[truth["frame"]]
     shown = truth["cx"].between(0, source.width) & truth["cy"].between(0, source.height)

@@ -84,7 +84,8 @@ def test_pairs_that_touch_are_not_examples():
 
 def test_a_clock_dark_frames_and_a_lamp_give_no_examples():
     def retouch(image, index):
-        image = cv2.putText(np.uint8(image), f"{37 * index % 1000:03}", (10, 30), 0, 0.9, (40,) * 3, 3)
+        digits = f"{37 * index % 1000:03}"
+        image = cv2.putText(np.uint8(image), digits, (10, 30), 0, 0.9, (40,) * 3, 3)
         return image * (index > 5) * np.linspace(1, 1 + 0.4 * (index > 40), 200)[:, None]
 
     study, found, _ = examine(film(walking, retouch=retouch))

@@ -30,7 +30,8 @@ def test_perfect_maps_give_back_touching_objects_exactly():
     labels = np.zeros((pasting.CANVAS,) * 2, np.int32)
     labels[10:30, 10:20], labels[12:26, 20:44], labels[60:80, 0:8] = 1, 2, 3
     cv2.ellipse(labels, (55, 55), (16, 5), 30, 0, 360, 4, cv2.FILLED)
-    _, found, detections = jax.jit(find_instances, static_argnums=1)(ideal_maps(labels), 8, 0.1, 0.4, 0.7)
+    find = jax.jit(find_instances, static_argnums=1)
+    _, found, detections = find(ideal_maps(labels), 8, 0.1, 0.4, 0.7)
     assert (detections.score > 0.9).sum() == (detections.score > 0).sum() == 4
     for label in range(1, 5):
         points = np.argwhere(labels == label)[:, ::-1]
@@ -46,7 +47,8 @@ def test_perfect_maps_give_back_touching_objects_exactly():
 def test_pasted_objects_are_where_their_labels_say():
     material = render_material(0)
     tiles = material.tiles._replace(
-        image=np.full_like(material.tiles.image, 100), background=np.full_like(material.tiles.image, 100)
+        image=np.full_like(material.tiles.image, 100),
+        background=np.full_like(material.tiles.image, 100),
     )
     pixels = material.sprites.pixels.copy()
     pixels[..., :3] = 200
@@ -74,7 +76,8 @@ def test_light_that_halves_on_one_side_is_undone_and_an_object_is_not():
     scene[:, 40:52, 20:32] = 20
     seen = scene.copy()
     seen[..., :72] = (seen[..., :72] + 8) / 2 - 8
-    lit = np.array(jax.jit(relight)(seen, background, np.zeros((96, 144)), even_light((96, 144)))[0])
+    shape = 96, 144
+    lit = np.array(jax.jit(relight)(seen, background, np.zeros(shape), even_light(shape))[0])
     assert_allclose(np.delete(lit, range(68, 76), -1), np.delete(scene, range(68, 76), -1), atol=1)
 
 

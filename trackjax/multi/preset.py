@@ -38,10 +38,11 @@ def _init(
 ) -> State:
     """Without a calibration, the first frame is the background."""
     start = start or Start(frame.image, False, jnp.zeros((0, 4)), jnp.ones((1, 1), int))
-    population = update.init(_concrete(spec), hparams, start.boxes, start.regions)
+    background, known, boxes, regions = map(jnp.asarray, start)
+    population = update.init(_concrete(spec), hparams, boxes, regions)
     if frame.extras is not None:
         return State(given.first_view(frame.image), population)
-    return State(first_view(start.background, start.known), population)
+    return State(first_view(background, known), population)
 
 
 def _observe(

@@ -13,7 +13,7 @@ Image = UInt8[np.ndarray, "height width 3"]
 Stack = UInt8[np.ndarray, "samples height width 3"]
 
 _LEAST_NOISE, _FLICKER = 0.5, 6.0
-"""In grey levels: rounding leaves the first, and compression makes a still scene vary by the second."""
+"""In grey levels: rounding leaves the first, and compression stirs a still scene by the second."""
 _TEXTURE = 10
 """Grey levels of detail that make a ground textured, however bold its objects."""
 _SQUARE = np.ones((3, 3), np.uint8)
@@ -40,11 +40,12 @@ class Background:
     def noise(self) -> float:
         """How much a typical pixel of `differences` varies."""
         counts = np.bincount(self.differences[:, ::3, ::3].ravel(), minlength=256).cumsum()
-        return max(1.5 * float(np.interp(counts[-1] / 2, counts, np.arange(256) + 0.5)), _LEAST_NOISE)
+        typical = np.interp(counts[-1] / 2, counts, np.arange(256) + 0.5)
+        return max(1.5 * float(typical), _LEAST_NOISE)
 
     @functools.cached_property
     def contrast(self) -> float:
-        """How much a typical object differs: the median of the clear differences, weighted by them."""
+        """How much a typical object differs: the median of clear differences, weighted by them."""
         levels = np.arange(256)
         energy = np.bincount(self.differences[:, ::2, ::2].ravel(), minlength=256) * levels
         energy = (energy * (levels > max(3 * self.noise, _FLICKER))).cumsum()
@@ -90,7 +91,8 @@ def smooth_ground(image: np.ndarray) -> np.ndarray:
     """The spatial median over a quarter of the frame: all there is to a plain ground."""
     height, width = image.shape[:2]
     zoom = 96 / np.sqrt(height * width)
-    small = cv2.resize(image, (round(width * zoom) + 1, round(height * zoom) + 1), None, 0, 0, cv2.INTER_AREA)
+    size = round(width * zoom) + 1, round(height * zoom) + 1
+    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     return cv2.resize(cv2.medianBlur(small, 23), (width, height))
 
 
@@ -106,11 +108,14 @@ def relight(sample: Image, reference: Image) -> Image:
     return np.clip((sample + np.float32(BLACK)) * gain - BLACK + 0.5, 0, 255).astype(np.uint8)
 
 
-def estimate_background(samples: Stack, valid: np.ndarray | None, threshold: float, ignored: np.ndarray) -> Background:
+def estimate_background(
+    samples: Stack, valid: np.ndarray | None, threshold: float, ignored: np.ndarray
+) -> Background:
     """The median over time. Where a sample is not `valid`, it is made to show the background."""
     few = slice(None, None, -(-len(samples) // 7))
     # The earliest light is the reference, since tracking starts under it.
-    reference = median(np.stack([relight(each, samples[len(samples) // 8]) for each in samples[few]]))
+    early = samples[len(samples) // 8]
+    reference = median(np.stack([relight(each, early) for each in samples[few]]))
     samples = np.stack([relight(sample, reference) for sample in samples])
     image = median(samples, valid)
     if valid is not None:
@@ -125,7 +130,7 @@ def clutter(background: Background) -> float:
 
 
 def lift_lingerers(background: Background) -> Background:
-    """On plain ground, takes out what stands out but is sometimes gone, such as a resting animal."""
+    """On plain ground, takes out what stands out but is sometimes gone, like a resting animal."""
     ground = smooth_ground(background.image)
     standing = difference(background.image, ground)
     away = np.stack([difference(sample, ground) for sample in background.samples])
@@ -135,7 +140,7 @@ def lift_lingerers(background: Background) -> Background:
     vacated = stands & (bare.sum(0, dtype=np.uint8) >= max(len(bare) // 16, 1) + (len(bare) > 8))
     count, labels = cv2.connectedComponents((standing > background.limit).view(np.uint8))
     mass, gone = (np.bincount(labels.ravel(), (standing * m).ravel(), count) for m in (1, vacated))
-    whole = np.append(False, (gone > 0.35 * mass)[1:])[labels]
+    whole = np.append(False, (gone > 0.35 * mass)[1:])[labels.astype(int)]
     patches = _stout(vacated & (labels > 0))
     lifted = cv2.dilate(patches | whole, _SQUARE, iterations=3).astype(bool) & stands
     image = np.where((lifted & (whole | vacated))[..., None], ground, background.image)
@@ -145,11 +150,12 @@ def lift_lingerers(background: Background) -> Background:
 
 
 def _stout(mask: Bool[np.ndarray, "height width"]) -> np.ndarray:
-    """Less its specks and long strips: noise, and a rim that was nudged, also seem to come and go."""
+    """Less its specks and long strips: noise and a nudged rim also seem to come and go."""
     mask = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, _SQUARE)
     count, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
     depth = np.zeros(count, np.float32)
-    np.maximum.at(depth, labels[mask > 0], cv2.distanceTransform(mask, cv2.DIST_L2, 3)[mask > 0])
+    inwards = cv2.distanceTransform(mask, cv2.DIST_L2, 3)
+    np.maximum.at(depth, labels[mask > 0].astype(int), inwards[mask > 0])
     return (stats[:, 2:4].max(1) < 8 * depth)[labels].view(np.uint8)
 
 
@@ -161,8 +167,9 @@ def repair_ghosts(background: Background) -> Background:
         count, labels = cv2.connectedComponents(mask)
         outline = mask > cv2.erode(mask, _SQUARE)
         sharper = behind[outline] - 1.6 * sharpness(background.samples[index])[outline]
-        ghosts = (np.bincount(labels[outline], sharper, count) > 0) & (np.bincount(labels.ravel()) > 60)
-        revealed[index] = cv2.dilate(ghosts[labels].view(np.uint8), _SQUARE)
+        large = np.bincount(labels.ravel()) > 60
+        ghosts = large & (np.bincount(labels[outline], sharper, count) > 0)
+        revealed[index] = cv2.dilate(ghosts[labels.astype(int)].view(np.uint8), _SQUARE)
     haunted = revealed.sum(0) >= min(3, len(revealed) // 8 + 1)
     image = background.image.copy()
     image[haunted] = median(background.samples[:, haunted], revealed[:, haunted])

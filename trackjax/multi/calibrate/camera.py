@@ -4,6 +4,7 @@ import itertools
 
 import cv2
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from trackjax.errors import Unworkable
@@ -23,8 +24,8 @@ class TravellingCamera(Unworkable):
 
     def __init__(self) -> None:
         super().__init__(
-            "the background does not hold still: the camera travels, zooms or pans fast, or most of "
-            "the picture changes. Give a detector's output with --detections, or use `follow`"
+            "the background does not hold still: the camera travels, zooms or pans fast, or most "
+            "of the picture changes. Give a detector's output with --detections, or use `follow`"
         )
 
 
@@ -50,7 +51,8 @@ def holds_still(samples: np.ndarray, valid: np.ndarray) -> bool:
     for sample, usable in zip(samples[1::3], valid[1::3], strict=True):
         detail = _detail(sample)
         usable = cv2.resize(usable.view(np.uint8), detail.shape[::-1]) > 0
-        misfits.append(((detail - first) ** 2)[usable].sum() / (detail**2 + first**2 + 1)[usable].sum())
+        apart, total = (detail - first) ** 2, detail**2 + first**2 + 1
+        misfits.append(apart[usable].sum() / total[usable].sum())
     return not misfits or bool(np.median(misfits) < _MOST_MISFIT)
 
 
@@ -59,11 +61,12 @@ def align_samples(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     reference, (height, width) = _detail(samples[0]), samples.shape[1:3]
     zoom = np.array([width / reference.shape[1], height / len(reference), 1])
     pose, images, valid = np.zeros(3, np.float32), [samples[0]], [np.ones((height, width), bool)]
+    backwards = cv2.WARP_INVERSE_MAP
     for sample in samples[1:]:
         pose = _locate(_detail(sample), reference, np.ones(reference.shape, bool), pose)
-        matrix = np.array(camera.as_matrix(np.float32(pose * zoom), (height, width)), float)[:2]
+        matrix = np.array(camera.as_matrix(jnp.float32(pose * zoom), (height, width)), "f8")[:2]
         image, visible = (
-            cv2.warpAffine(each, matrix, (width, height), None, method | cv2.WARP_INVERSE_MAP, border)
+            cv2.warpAffine(each, matrix, (width, height), None, method | backwards, border)
             for each, method, border in [
                 (sample, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE),
                 (valid[0].view(np.uint8), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT),

@@ -67,4 +67,4 @@ def read_hints(source: FrameSource, options: Options) -> Hints:
         if not np.any(regions):
             raise InputError("the mask leaves nothing of the regions")
     detector = load_detector(own["detector"]) if "detector" in own else None
-    return Hints(size, own.get("boxes", np.zeros((0, 4))), np.int32(regions), detector)
+    return Hints(size, own.get("boxes", np.zeros((0, 4))), np.array(regions, np.int32), detector)

@@ -5,6 +5,7 @@ import functools
 
 import cv2
 import jax
+import jax.numpy as jnp
 import numpy as np
 from tqdm import tqdm
 
@@ -24,13 +25,14 @@ from trackjax.multi.settings import Hparams, Spec
 _LONGEST = 48
 """Working pixels along a typical example, beyond which the network could not see it whole."""
 _STATIC = 0.08
-"""A detection that differs from the background by less than this share of the contrast is false."""
+"""A detection that differs from the background by under this share of the contrast is false."""
 
 
 def working_scale(examples: list[Example]) -> float:
     """The scale that gives the examples the detector's size, or less if they are very long."""
     length = np.median([example.length for example in examples])
-    return float(min(OBJECT_SIZE / np.median(np.sqrt([e.area for e in examples])), _LONGEST / length))
+    size = np.median(np.sqrt([example.area for example in examples]))
+    return float(min(OBJECT_SIZE / size, _LONGEST / length))
 
 
 def stand_upright(examples: list[Example]) -> bool:
@@ -55,16 +57,16 @@ def learn(
     background = resting.without_look_alikes(background, looks, held)
     material, real = gather_material(random, background, examples, scale / held)
     weights = Weights(start.params, material.contrast, np.float32(scale))
-    training = jax.tree.map(jax.numpy.array, start_training(start.params))
+    training = jax.tree.map(jnp.array, start_training(start.params))
     anchor = (jax.device_put(start.params), spec.mmd_weight) if spec.mmd_weight else None
-    network, material = Detector(spec.skips), jax.device_put(material)
+    network, how, material = Detector(spec.skips), Augmentations(), jax.device_put(material)
     for step in tqdm(range(spec.steps), "learning", unit="step", disable=None, leave=False):
         if step == round((1 - spec.self_training) * spec.steps):
             labelled = label_tiles(spec, weights._replace(params=training.params), real)
-            mixed = (np.concatenate([a[len(b) :], b]) for a, b in zip(material.tiles, labelled, strict=True))
-            material = material._replace(tiles=jax.device_put(Tiles(*mixed)))
+            mixed = jax.tree.map(lambda a, b: np.r_[a[len(b) :], b], material.tiles, labelled)
+            material = material._replace(tiles=jax.device_put(mixed))
         rate = learning_rate(spec.learning_rate, step, spec.steps)
-        training, loss = train_step(network, training, Augmentations(), material, key, step, rate, anchor)
+        training, loss = train_step(network, training, how, material, key, step, rate, anchor)
         loss.block_until_ready()
     provenance = {
         "made_by": "track",
@@ -82,10 +84,11 @@ def gather_material(
     random: np.random.Generator, background: Background, examples: list[Example], zoom: float
 ) -> tuple[Material, Tiles]:
     """What the first scenes are pasted from, and tiles of real objects that have no labels yet."""
-    levels = [np.quantile(background.differences[e.sample][e.window][e.mask], 0.75) for e in examples]
+    insides = (background.differences[e.sample][e.window][e.mask] for e in examples)
+    levels = [np.quantile(inside, 0.75) for inside in insides]
     contrast = max(float(np.median(levels)), 4 * background.noise)
-    fainter = min(1.5 * contrast / background.contrast, 1)
-    foreground = dataclasses.replace(background, threshold=fainter * background.threshold).foreground
+    threshold = min(1.5 * contrast / background.contrast, 1) * background.threshold
+    foreground = dataclasses.replace(background, threshold=threshold).foreground
     samples = np.stack([resize(sample, zoom) for sample in background.samples])
     empty = resize(background.image, zoom)
     sprites = stack_sprites([make_sprite(e, zoom, samples[e.sample], empty) for e in examples])
@@ -95,16 +98,17 @@ def gather_material(
     for index, mask in enumerate(foreground):
         mask = (resize(mask * np.uint8(255), zoom) > 100).view(np.uint8)
         _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
-        mask = np.append(False, stats[1:, 4] > OBJECT_SIZE**2 / 12)[labels].view(np.uint8)
-        large[index] = cv2.dilate(mask, np.ones((7, 7)))
+        mask = np.append(False, stats[1:, 4] > OBJECT_SIZE**2 / 12)[labels.astype(int)]
+        large[index] = cv2.dilate(mask.view(np.uint8), np.ones((7, 7)))
     changes = np.stack([cv2.absdiff(sample, empty)[::4, ::4, 1] for sample in samples]) ** 2.0
     # Whatever stands out in the background is what might be taken for an object.
     edges = difference(empty, cv2.blur(empty, (15, 15)))[::4, ::4] ** 2.0
     cleared = np.where(large[..., None], empty, samples)
-    tiles = cut_tiles(random, cleared, empty, changes * ~large[:, ::4, ::4] + edges + edges.mean() / 2 + 1)
-    real = cut_tiles(random, samples, empty, np.sqrt(changes) * large[:, ::4, ::4] + 0.01, TILES // 2)
+    occupied = large[:, ::4, ::4]
+    tiles = cut_tiles(random, cleared, empty, changes * ~occupied + edges + edges.mean() / 2 + 1)
+    real = cut_tiles(random, samples, empty, np.sqrt(changes) * occupied + 0.01, TILES // 2)
     upright = not background.plain and stand_upright(examples)
-    facts = np.float32(contrast), np.bool_(background.plain), np.bool_(upright)
+    facts: tuple = np.float32(contrast), np.bool_(background.plain), np.bool_(upright)
     return Material(sprites, tiles, *facts), real
 
 
@@ -115,7 +119,8 @@ def label_tiles(spec: Spec, weights: Weights, tiles: Tiles) -> Tiles:
     for image, background, _ in zip(*tiles, strict=True):
         foreground, labels, found = jax.device_get(_detect(blank, weights, image, background))
         # The background is taken to be empty, so what does not differ from it is a mistake.
-        apart = np.bincount(labels.ravel(), difference(image, background).ravel(), len(found.score) + 1)
+        differences = difference(image, background).ravel()
+        apart = np.bincount(labels.ravel(), differences, len(found.score) + 1)
         static = apart[1:] < _STATIC * weights.contrast * found.area
         foreground = foreground * ~np.append(False, static)[labels]
         sure = np.append(False, (found.score > spec.sure_score) & ~static)
@@ -123,7 +128,7 @@ def label_tiles(spec: Spec, weights: Weights, tiles: Tiles) -> Tiles:
         doubtful = ((foreground > 0.5) & (numbers == 0)) | (numbers > LABELLED)
         doubtful = cv2.dilate(doubtful.view(np.uint8), np.ones((3, 3))) > 0
         labelled.append(np.where(doubtful, DOUBTFUL, numbers).astype(np.uint8))
-    return tiles._replace(labels=np.stack(labelled))
+    return tiles._replace(labels=jnp.asarray(np.stack(labelled)))
 
 
 @functools.partial(jax.jit, static_argnums=0, compiler_options=LEAN)

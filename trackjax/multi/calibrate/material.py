@@ -8,6 +8,8 @@ from jaxtyping import Bool, Float, UInt8
 
 from trackjax.multi.detector.pasting import RAMP, SPRITE, TILE, Sprites, Tiles
 
+Window = tuple[slice, ...]
+
 SPRITES, TILES = 128, 128
 _BEYOND = 16
 """Pixels that a tile may reach past the frame, so that scenes cut from it show the frame's rim."""
@@ -30,11 +32,12 @@ class Example(NamedTuple):
         (x, y), (height, width) = self.corner, self.mask.shape
         return slice(y, y + height), slice(x, x + width)
 
-    def surroundings(self, margin: int, shape: tuple[int, ...]) -> tuple[tuple[slice, ...], np.ndarray]:
+    def surroundings(self, margin: int, shape: tuple[int, ...]) -> tuple[Window, np.ndarray]:
         """Its window with a margin, as far as an image of this shape allows, and its mask there."""
         pairs = list(zip(self.window, shape, strict=False))
         margins = [(min(margin, at.start), min(margin, side - at.stop)) for at, side in pairs]
-        window = (slice(at.start - a, at.stop + b) for (at, _), (a, b) in zip(pairs, margins, strict=True))
+        edges = zip(self.window, margins, strict=True)
+        window = (slice(at.start - before, at.stop + after) for at, (before, after) in edges)
         return tuple(window), np.pad(self.mask, margins)
 
     def moments(self) -> tuple[Float[np.ndarray, "2"], Float[np.ndarray, "2 2"]]:
@@ -46,7 +49,7 @@ class Example(NamedTuple):
 
     def is_inside(self, shape: tuple[int, ...]) -> bool:
         """Whether it is clear of the edges of an image of this shape."""
-        return all(0 < at.start and at.stop < n for at, n in zip(self.window, shape, strict=False))
+        return all(at.start > 0 and at.stop < n for at, n in zip(self.window, shape, strict=False))
 
     @property
     def length(self) -> float:
@@ -65,10 +68,8 @@ def cut_example(sample: int, mask: np.ndarray, corner: tuple[int, int] = (0, 0))
     return Example(sample, (corner[0] + x, corner[1] + y), mask[y : y + height, x : x + width] > 0)
 
 
-def make_sprite(
-    example: Example, scale: float, image: np.ndarray, background: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """One row of `Sprites`. The images are at `scale` times the resolution of the example's mask."""
+def make_sprite(example: Example, scale: float, image: np.ndarray, background: np.ndarray) -> tuple:
+    """One row of `Sprites`. The images are at `scale` times the resolution of its mask."""
     centroid, covariance = example.moments()
     inner = centroid - example.corner
     reach = np.maximum(inner, example.mask.shape[::-1] - inner).max() * scale + RAMP / 2 + 1
@@ -94,10 +95,10 @@ def make_sprite(
     return pixels, np.float32(zoom), np.float32(covariance * scale**2), np.float32(behind)
 
 
-def stack_sprites(rows: list[tuple[np.ndarray, ...]]) -> Sprites:
+def stack_sprites(rows: list[tuple]) -> Sprites:
     """`SPRITES` of the rows, evenly spread or repeated."""
     chosen = [rows[index * len(rows) // SPRITES] for index in range(SPRITES)]
-    return Sprites(*map(np.stack, zip(*chosen, strict=True)))
+    return Sprites._make(map(np.stack, zip(*chosen, strict=True)))
 
 
 def cut_tiles(
@@ -109,13 +110,13 @@ def cut_tiles(
 ) -> Tiles:
     """Tiles that are labelled as empty, round points that are drawn by `interest`."""
     drawn = random.choice(interest.size, count, p=interest.ravel() / interest.sum())
-    tiles = []
+    tiles, shape = [], background.shape[:2]
     for sample, *point in zip(*np.unravel_index(drawn, interest.shape), strict=True):
         starts = np.clip(4 * np.array(point) - TILE // 2, -_BEYOND, None)
-        starts = np.minimum(starts, np.maximum(np.array(background.shape[:2]) - TILE + _BEYOND, -_BEYOND))
-        window = np.ix_(*(_mirrored(at + np.arange(TILE), n) for at, n in zip(starts, background.shape, strict=False)))
+        starts = np.minimum(starts, np.maximum(np.array(shape) - TILE + _BEYOND, -_BEYOND))
+        window = np.ix_(*map(_mirrored, starts[:, None] + np.arange(TILE), shape))
         tiles.append((images[sample][window], background[window], np.zeros((TILE, TILE), np.uint8)))
-    return Tiles(*map(np.stack, zip(*tiles, strict=True)))
+    return Tiles._make(map(np.stack, zip(*tiles, strict=True)))
 
 
 def _mirrored(places: np.ndarray, side: int) -> np.ndarray:

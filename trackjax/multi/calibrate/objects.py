@@ -13,11 +13,13 @@ from trackjax.multi.calibrate.sampling import Samples
 _MOST_CLUTTER = 0.27
 """Ground is plain if less than this share of it stands out."""
 _CONFINED, _FLICKERING, _ROAMING = 4.0, 0.7, 0.25
-"""A display stays within so many times its own area, and switches so often for each sample that it is
-on. It is ignored if this share of the foreground is elsewhere."""
+"""A display stays within so many times its own area, and switches so often for each sample that
+it is on. It is ignored if this share of the foreground is elsewhere."""
 
 
-def separate(samples: Samples, threshold: float, ignored: np.ndarray, moving_only: bool) -> Background:
+def separate(
+    samples: Samples, threshold: float, ignored: np.ndarray, moving_only: bool
+) -> Background:
     """The background, without what moves and, on plain ground, without what rests or stirs.
 
     Unless `moving_only`, what stands out on plain ground counts when nothing changes at all.
@@ -34,20 +36,21 @@ def _without_displays(background: Background) -> Background:
     on = background.differences[:, ::2, ::2] > max(background.limit, 0.3 * background.contrast)
     time_on, switches = on.sum(0, dtype=np.uint8), (on[1:] != on[:-1]).sum(0, dtype=np.uint8)
     reach = max(on.shape[1:]) // 50 * 2 + 1
-    count, places = cv2.connectedComponents(cv2.dilate(np.minimum(time_on, 1), np.ones((reach, reach))))
-    visited, shown, switched = (
-        np.bincount(places.ravel(), each.ravel(), count) for each in (time_on > 0, time_on, switches)
-    )
+    ever_on = cv2.dilate(np.minimum(time_on, 1), np.ones((reach, reach)))
+    count, places = cv2.connectedComponents(ever_on)
+    tallies = time_on > 0, time_on, switches
+    visited, shown, switched = (np.bincount(places.ravel(), t.ravel(), count) for t in tallies)
     confined = visited * len(on) < _CONFINED * shown
     displays = confined & (switched > _FLICKERING * shown)
     if not displays.any() or shown[~confined].sum() < _ROAMING * shown.sum():
         return background
-    ignored = cv2.resize(displays[places].view(np.uint8), background.ignored.shape[::-1]) > 0
+    ignored = displays[places.astype(int)].view(np.uint8)
+    ignored = cv2.resize(ignored, background.ignored.shape[::-1]) > 0
     return dataclasses.replace(background, ignored=background.ignored | ignored)
 
 
 def _lift_stand_outs(background: Background, moving_only: bool) -> Background:
-    """Takes the stand-outs for objects if most change is at their edges, as when cells hardly move."""
+    """Takes stand-outs for objects if most change is at their edges, as when cells hardly move."""
     ground = scene.smooth_ground(background.image)
     still = Background(ground, background.image[None], background.threshold, background.ignored)
     stand_outs = [each for each in find_blobs(still) if each.fill > 0.5]

@@ -29,23 +29,32 @@ class Outline(NamedTuple):
 def outline_crops(
     sam: Any, background: Background, blobs: list[Example], size: float, crops: int, seed: int
 ) -> Iterator[list[Outline]]:
-    """The outlines in each crop. Crops are round blobs of the typical size, in different samples."""
+    """The outlines in each crop. Crops are round blobs of typical size, in different samples."""
     random, (height, width) = np.random.default_rng(seed), background.image.shape[:2]
     side = int(np.clip(_SPAN * size, 48, max(height, width)))
     boxes = np.array([[blob.corner, np.add(blob.corner, blob.mask.shape[::-1])] for blob in blobs])
-    odds = odds_of_size = np.exp(-2 * np.log(np.sqrt([blob.area for blob in blobs]) / size) ** 2) + 1e-9
+    sizes = np.sqrt([blob.area for blob in blobs])
+    odds = odds_of_size = np.exp(-2 * np.log(sizes / size) ** 2) + 1e-9
     samples = np.array([blob.sample for blob in blobs])
+    last_corner = np.maximum([width - side, height - side], 0)
     for _ in range(crops):
         blob = blobs[random.choice(len(blobs), p=odds / odds.sum())]
         odds = odds * np.where(np.abs(samples - blob.sample) <= 1, 0.01, 1)
-        corner = np.clip(blob.moments()[0] - side / 2, 0, np.maximum([width - side, height - side], 0))
+        corner = np.clip(blob.moments()[0] - side / 2, 0, last_corner)
         near = (samples == blob.sample) & (odds_of_size > 0.05)
         near &= (boxes[:, 0] >= corner - 1).all(1) & (boxes[:, 1] <= corner + side).all(1)
-        yield _outline(sam, background, blob.sample, boxes[near][:_PROMPTS], corner.astype(int), side, size)
+        prompts = boxes[near][:_PROMPTS]
+        yield _outline(sam, background, blob.sample, prompts, corner.astype(int), side, size)
 
 
 def _outline(
-    sam: Any, background: Background, sample: int, boxes: np.ndarray, corner: np.ndarray, side: int, size: float
+    sam: Any,
+    background: Background,
+    sample: int,
+    boxes: np.ndarray,
+    corner: np.ndarray,
+    side: int,
+    size: float,
 ) -> list[Outline]:
     window = np.s_[sample, corner[1] : corner[1] + side, corner[0] : corner[0] + side]
     image, zoom = background.samples[window], _SIDE / side
@@ -61,16 +70,17 @@ def _outline(
     logits, qualities = [], []
     for prompts, labels in [(points[:, None], [1]), (boxes - corner, [2, 3])]:
         padded = np.resize(np.float32(prompts * zoom), (_PROMPTS, len(labels), 2))
-        found = _segment(sam, embedding, padded, np.tile(np.int32(labels), (_PROMPTS, 1)))
+        found = _segment(sam, embedding, padded, np.full((_PROMPTS, len(labels)), labels, "i4"))
         logits += list(np.asarray(found[0])[: len(prompts)].reshape(-1, _SIDE // 4, _SIDE // 4))
         qualities += list(np.asarray(found[1])[: len(prompts)].ravel())
     outlines = []
     for logit, quality in zip(logits, qualities, strict=True):
         stability = (logit > 1).sum() / max((logit > -1).sum(), 1)
         mask = (cv2.resize(logit, (side, side))[:height, :width] > 0).view(np.uint8)
-        count, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
+        count, parts, stats, _ = cv2.connectedComponentsWithStats(mask)
         if count > 1 and (areas := stats[1:, 4]).max() > max(0.8 * areas.sum(), 8):
-            example = cut_example(sample, labels == 1 + areas.argmax(), tuple(corner.tolist()))
+            largest = np.equal(parts, 1 + areas.argmax())
+            example = cut_example(sample, largest, tuple(corner.tolist()))
             rows, columns = example.window
             inside = min(columns.start - corner[0], rows.start - corner[1]) > 0
             inside &= columns.stop - corner[0] < width and rows.stop - corner[1] < height
@@ -81,7 +91,8 @@ def _outline(
 def _prompts(differences: np.ndarray, size: float) -> np.ndarray:
     """The x and y of the highest peaks of the blurred difference, half an object apart."""
     zoom = min(8 / size, 1)
-    small = cv2.resize(np.sqrt(differences, dtype=np.float32), None, None, zoom, zoom, cv2.INTER_AREA)
+    roots = np.sqrt(differences, dtype=np.float32)
+    small = cv2.resize(roots, None, None, zoom, zoom, cv2.INTER_AREA)
     small = cv2.GaussianBlur(small, (0, 0), 1.2)
     peaks = (small >= cv2.dilate(small, np.ones((7, 7)))) & (small > 0.25 * small.max())
     order = np.argsort(-small[peaks], kind="stable")[:_PROMPTS]

@@ -14,11 +14,12 @@ def examples_png(background: Background, examples: list[Example]) -> bytes:
     shown = examples[:_MOST]
     sheet = np.zeros((_SIDE * -(-len(shown) // _COLUMNS), _SIDE * _COLUMNS, 3), np.uint8)
     for index, example in enumerate(shown):
-        window, mask = example.surroundings(max(example.mask.shape) // 4 + 2, background.image.shape)
+        margin = max(example.mask.shape) // 4 + 2
+        window, mask = example.surroundings(margin, background.image.shape)
         size = [max(1, side * (_SIDE - 2) // max(mask.shape)) for side in mask.shape[::-1]]
         image = cv2.resize(background.samples[example.sample][window], size)
         mask = cv2.resize(mask.astype(np.float32), size) > 0.5
-        image[mask > cv2.erode(mask.view(np.uint8), None)] = 255, 220, 0
+        image[mask > cv2.erode(mask.view(np.uint8), np.ones((3, 3)))] = 255, 220, 0
         top, left = (_SIDE * place for place in divmod(index, _COLUMNS))
         sheet[top : top + size[1], left : left + size[0]] = image
     return cv2.imencode(".png", sheet[..., ::-1])[1].tobytes()

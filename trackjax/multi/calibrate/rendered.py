@@ -51,7 +51,7 @@ def render_material(seed: int) -> Material:
     images = np.clip(ground + noise + drift, 0, 255).astype(np.uint8)
     tiles = cut_tiles(random, images, ground.astype(np.uint8), np.ones((4, _SIDE // 4, _SIDE // 4)))
     upright = shape is _walker or (shape is _boxy and random.random() < 0.7)
-    facts = np.float32(contrast), np.bool_(plain), np.bool_(upright)
+    facts: tuple = np.float32(contrast), np.bool_(plain), np.bool_(upright)
     return Material(stack_sprites(rows), tiles, *facts)
 
 
@@ -71,17 +71,19 @@ def _ground(random: np.random.Generator, plain: bool, contrast: float) -> np.nda
         else:
             cv2.fillPoly(ground, [corners.astype(np.int32)], colour)
     for grain in (3, 12, 80):
-        ground += random.uniform(0, 0.08 if plain else 0.25) * contrast * _texture(random, _SIDE, grain, 1)
+        strength = random.uniform(0, 0.08 if plain else 0.25) * contrast
+        ground += strength * _texture(random, _SIDE, grain, 1)
     return np.clip(cv2.GaussianBlur(ground, (0, 0), 0.6), 0, 255)
 
 
 def _stroke(mask: np.ndarray, start: complex, end: complex, width: float) -> None:
-    ends = [(round(_SIDE / 2 + _FINE * p.real), round(_SIDE / 2 + _FINE * p.imag)) for p in (start, end)]
+    ends = [[round(_SIDE / 2 + _FINE * at) for at in (p.real, p.imag)] for p in (start, end)]
     cv2.line(mask, ends[0], ends[1], [1], max(1, round(_FINE * width)))
 
 
 def _polygon(mask: np.ndarray, points: np.ndarray) -> None:
-    cv2.fillPoly(mask, [(_SIDE / 2 + _FINE * np.c_[points.real, points.imag]).astype(np.int32)], [1])
+    corners = _SIDE / 2 + _FINE * np.c_[points.real, points.imag]
+    cv2.fillPoly(mask, [corners.astype(np.int32)], [1])
 
 
 def _round(random: np.random.Generator, mask: np.ndarray, build: np.ndarray) -> None:

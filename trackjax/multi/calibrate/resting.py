@@ -20,7 +20,8 @@ _LEAST_ALIKE = 0.2
 
 def describe_examples(background: Background, examples: list[Example], scale: float) -> Looks:
     ground = smooth_ground(background.image)
-    return np.float32([_describe(background.samples[e.sample], ground, e, scale) for e in examples])
+    looks = [_describe(background.samples[each.sample], ground, each, scale) for each in examples]
+    return np.array(looks, np.float32)
 
 
 def without_look_alikes(background: Background, looks: Looks, scale: float) -> Background:

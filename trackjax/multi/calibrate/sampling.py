@@ -16,7 +16,7 @@ from trackjax.settings import resolve
 _DARK = 0.2
 """A sample with less than this share of the usual brightness is set aside."""
 _ENOUGH_ALIGNED, _LEAST_PAN = 0.8, 12
-"""A pan is cut short until this share of the samples overlaps the first, but not below so many frames."""
+"""A pan is cut short until this share of samples overlaps the first, or to so many frames."""
 _THUMBNAIL_PIXELS, _BUSIEST = 100_000, 12
 
 
@@ -58,7 +58,8 @@ def steady(images: list[np.ndarray], spec: Spec) -> tuple[Samples, bool]:
         samples = Samples(stack, None)
     overlapping = len(samples.images) >= _ENOUGH_ALIGNED * len(stack)
     valid = np.ones(stack.shape[:3], bool) if samples.valid is None else samples.valid
-    if overlapping and camera.has_landmarks(stack[0]) and not camera.holds_still(samples.images, valid):
+    checkable = overlapping and camera.has_landmarks(stack[0])
+    if checkable and not camera.holds_still(samples.images, valid):
         raise camera.TravellingCamera
     return samples, overlapping
 
@@ -79,7 +80,7 @@ def busiest_frames(frames: Iterator[SourceFrame], background: Background, scale:
 def growing_prefixes(
     frames: Iterator[SourceFrame], spec: Spec, scale: float
 ) -> Iterator[tuple[list[np.ndarray], int, SourceFrame]]:
-    """A bounded sample of a stream so far, newest first, with its latest frame and that one's place.
+    """A bounded sample of a stream so far, newest first, with its latest frame and its place.
 
     It comes after `warm_up` frames, then ever more rarely, and at the stream's end.
     """

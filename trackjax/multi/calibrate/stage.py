@@ -26,7 +26,12 @@ _ENLARGED_PIXELS = 300_000
 
 
 def calibrate(
-    spec: Spec, _: Any, weights: Weights, source: FrameSource, options: Options, kept: dict[str, bytes]
+    spec: Spec,
+    _: Any,
+    weights: Weights,
+    source: FrameSource,
+    options: Options,
+    kept: dict[str, bytes],
 ) -> Calibration:
     """Learns a detector, unless the user gave one or an interrupted run `kept` its own."""
     hints = read_hints(source, options)
@@ -42,8 +47,9 @@ def calibrate(
         learned = hints.detector or _reload(kept[DETECTOR])
     elif found := gather_examples(spec, study, hints, options.seed):
         scale = options.scale or choose_scale(study, found, source)
-        learned = learning.learn(spec, weights, study.background, found, study.scale, scale, options.seed)
-        files = {DETECTOR: encode_detector(learned), "examples.png": examples_png(study.background, found)}
+        scene = study.background
+        learned = learning.learn(spec, weights, scene, found, study.scale, scale, options.seed)
+        files = {DETECTOR: encode_detector(learned), "examples.png": examples_png(scene, found)}
     else:
         learned, notes = _idle(weights, source), [why_no_examples(study)]
     if study.warm_up:  # a marked object that has left its box is found by its looks
@@ -67,19 +73,25 @@ def gather_examples(spec: Spec, study: Study, hints: Hints, seed: int) -> list[E
 
 
 def choose_scale(study: Study, found: list[Example], source: FrameSource) -> float:
-    """Working pixels in a source pixel, in steps, so that similar videos share a compiled program."""
+    """Working pixels in a source pixel, in steps, so that similar videos share a program."""
     scale, pixels = study.scale * learning.working_scale(found), source.width * source.height
     most = min(np.clip(np.sqrt(_ENLARGED_PIXELS / pixels), 1, 2), np.sqrt(MOST_PIXELS / pixels))
     return float(np.float32(min(2 ** (round(4 * np.log2(scale)) / 4), most)))
 
 
 def _assemble(
-    spec: Spec, learned: Learned, study: Study | None, source: FrameSource, options: Options, hints: Hints
+    spec: Spec,
+    learned: Learned,
+    study: Study | None,
+    source: FrameSource,
+    options: Options,
+    hints: Hints,
 ) -> Calibration:
-    """Without a study, the first frame is the background: the detector sees objects in that too."""
+    """Without a study, the first frame is the background: the detector sees objects in it too."""
     scale, about = options.scale or float(learned.weights.scale), learned.provenance
     image = resize(np.zeros((source.height, source.width, 3), np.uint8), scale)
-    size, facts = image.shape[1::-1], {n: about.get(n) for n in ("examples", "object_size", "upright")}
+    size = image.shape[1::-1]
+    facts = {name: about.get(name) for name in ("examples", "object_size", "upright")}
     objects, moving = about.get("examples", 0) / 2, bool(about.get("landmarks"))
     if study:
         background = resting.without_look_alikes(study.background, learned.looks, study.scale)
@@ -102,7 +114,8 @@ def _idle(weights: Weights, source: FrameSource) -> Learned:
     """A detector that finds nothing, at a size that costs nothing."""
     heads = {name: 0 * leaf for name, leaf in weights.params["heads"].items()}
     scale = np.float32(min(64 / max(source.width, source.height), 1))
-    return Learned(Weights(weights.params | {"heads": heads}, np.float32(255), scale), np.zeros((0, 6)), {})
+    blind = Weights(weights.params | {"heads": heads}, np.float32(255), scale)
+    return Learned(blind, np.zeros((0, 6)), {})
 
 
 def _reload(data: bytes) -> Learned:

@@ -69,7 +69,7 @@ def watch(spec: Spec, source: FrameSource, frames: slice, hints: Hints) -> Study
 
 
 def why_no_examples(study: Study) -> str:
-    changed = study.background.foreground.any((1, 2))
+    changed = study.background.foreground.max((1, 2))
     what = f"{changed.sum()} of {len(changed)} sampled frames differ from the background"
     if changed.any():
         what += ", but not in a compact patch with a clear outline"
@@ -81,7 +81,12 @@ def why_no_examples(study: Study) -> str:
 
 
 def _study(
-    spec: Spec, samples: Samples, scale: float, hints: Hints, moving_only: bool = True, first: int = 0
+    spec: Spec,
+    samples: Samples,
+    scale: float,
+    hints: Hints,
+    moving_only: bool = True,
+    first: int = 0,
 ) -> Study:
     ignored = hints.regions_at(samples.images.shape[1:3]) == 0
     background = separate(samples, spec.threshold, ignored, moving_only)

@@ -43,11 +43,12 @@ def load_detector(path: str | os.PathLike[str]) -> Learned:
     tensors, provenance = load_tensors(path, KIND)
     wanted = flatten_dict(jax.eval_shape(init_params, jax.random.key(0)), sep="/")
     shapes = {_PARAMS + name: leaf.shape for name, leaf in wanted.items()}
-    shapes |= {"contrast": (), "scale": (), "looks": (*np.shape(tensors.get("looks"))[:1], 6)}
+    shapes |= {"contrast": (), "scale": (), "looks": (*np.shape(tensors.get("looks", 0))[:1], 6)}
     if {name: tensor.shape for name, tensor in tensors.items()} != shapes:
         raise InputError(f"{path} is damaged: its layers are not the detector's")
     params = unflatten_dict({name: tensors[_PARAMS + name] for name in wanted}, sep="/")
-    return Learned(Weights(params, tensors["contrast"], tensors["scale"]), tensors["looks"], provenance)
+    weights = Weights(params, np.float32(tensors["contrast"]), np.float32(tensors["scale"]))
+    return Learned(weights, tensors["looks"], provenance)
 
 
 def starting_weights(spec: Spec, filters: Any) -> Weights:
@@ -60,7 +61,7 @@ def starting_weights(spec: Spec, filters: Any) -> Weights:
 
 
 def _with_first_layer(params: Params, filters: np.ndarray) -> Params:
-    """Every other unit looks at the difference through a filter. The rest keep its level and size."""
+    """Every other unit sees the difference through a filter. The rest keep its level and size."""
     kernel = np.array(params["down0"]["kernel"])
     side = kernel.shape[:2]
     for unit, weights in zip(range(0, kernel.shape[-1], 2), filters, strict=False):

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
@@ -21,9 +22,9 @@ class Weights(NamedTuple):
     """A trained detector."""
 
     params: Params
-    contrast: Float[Array, ""]
+    contrast: Float[Array, ""] | np.float32
     """The grey levels by which its objects differ from the background."""
-    scale: Float[Array, ""]
+    scale: Float[Array, ""] | np.float32
     """Working pixels in a pixel of the video that it learned from, or 0 if it has seen none."""
 
 
@@ -85,7 +86,8 @@ def _enlarge(maps: Float[Array, "batch rows columns features"]) -> Array:
     for axis in (1, 2):
         side = maps.shape[axis]
         edged = jnp.pad(maps, [(int(each == axis),) * 2 for each in range(4)])
-        pair = [0.75 * maps + 0.25 * lax.slice_in_dim(edged, at, at + side, 1, axis) for at in (0, 2)]
+        neighbours = (lax.slice_in_dim(edged, at, at + side, 1, axis) for at in (0, 2))
+        pair = [0.75 * maps + 0.25 * each for each in neighbours]
         maps = lax.collapse(jnp.stack(pair, axis + 1), axis, axis + 2)
     return maps
 

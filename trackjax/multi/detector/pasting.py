@@ -1,4 +1,4 @@
-"""Training scenes with exact truth: examples pasted on tiles of the video, touching and overlapping."""
+"""Training scenes with exact truth: examples pasted on tiles of the video, often touching."""
 
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ class Material(NamedTuple):
     contrast: Float[Array, ""]
     """The grey levels by which a typical object differs from the background."""
     plain: Bool[Array, ""]
-    """On plain ground objects tint what is behind them. Elsewhere they hide it, and cast shadows."""
+    """On plain ground objects tint what is behind them. Elsewhere they hide it and cast shadows."""
     upright: Bool[Array, ""]
     """Whether the examples share one orientation, which is then kept."""
 
@@ -65,7 +65,7 @@ class Augmentations(NamedTuple):
     shadowed: float = 0.5
     """The share that cast a shadow, off plain ground."""
     disturbed: float = 0.15
-    """The share of scenes with a slipped background, with uneven light, and with a post in front."""
+    """The share of scenes with a slipped background, with uneven light, and behind a post."""
 
 
 class Scene(NamedTuple):
@@ -110,7 +110,8 @@ def paste_scene(how: Augmentations, material: Material, key: Array) -> Scene:
     alpha, halo = (jnp.clip(depth + edge, 0, 1) * present for edge in (0.5, 2))
     # What is much fainter than the object that it touches is more often a wing or a halo.
     faintest = jnp.where(beside | jnp.roll(beside, -1), 0.7, 0.35)
-    fade = jnp.where(each.chance(how.faded), each.uniform(faintest, 1) ** 2, jnp.exp(0.15 * each.normal()))
+    faded = each.chance(how.faded)
+    fade = jnp.where(faded, each.uniform(faintest, 1) ** 2, jnp.exp(0.15 * each.normal()))
     dye = jnp.stack([each.normal() for _ in range(3)], -1) * 0.15 + each.normal()[:, None] * 0.25
     dye *= material.contrast * ~material.plain * each.chance(0.5)[:, None]
     ghost, resting = each.chance(how.resting), each.chance(how.resting)
@@ -122,7 +123,8 @@ def paste_scene(how: Augmentations, material: Material, key: Array) -> Scene:
     ground, known = image, labels != DOUBTFUL
     foreground, labels = ((labels > 0) & known).astype(float), labels * known
     for index in range(PASTED):
-        source = jnp.where(material.plain, material.sprites.ground[sprite[index], :, None, None], ground)
+        own_ground = material.sprites.ground[sprite[index], :, None, None]
+        source = jnp.where(material.plain, own_ground, ground)
         tint = (colours[index] + dye[index, :, None, None] - source) * fade[index]
         cover, glow = alpha[index], (halo - alpha)[index] * material.plain
         background += lingering[index] * (cover * (ground + tint - background) + glow * tint)

@@ -1,7 +1,7 @@
 """The detector's loss, and one pure step of training on freshly pasted scenes."""
 
 import functools
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -128,7 +128,7 @@ def train_step(
 
     def see(params: Params) -> tuple[Maps, Array]:
         given = scenes.image, scenes.background, material.contrast
-        maps, features = network.apply({"params": params}, *given)
+        maps, features = cast(tuple[Maps, Array], network.apply({"params": params}, *given))
         return maps, features.reshape(-1, features.shape[-1])
 
     def loss(params: Params) -> Array:

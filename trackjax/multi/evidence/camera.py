@@ -19,7 +19,9 @@ _FINE_POINTS = 64
 _REFINEMENTS = 4
 
 
-def to_frame(pose: Pose, x: Array | float, y: Array | float, shape: tuple[int, ...]) -> tuple[Array, Array]:
+def to_frame(
+    pose: Pose, x: Array | float, y: Array | float, shape: tuple[int, ...]
+) -> tuple[Array, Array]:
     """Where points of the background are in the frame."""
     cos, sin, middle_x, middle_y = jnp.cos(pose[2]), jnp.sin(pose[2]), shape[1] / 2, shape[0] / 2
     x, y = x - middle_x, y - middle_y

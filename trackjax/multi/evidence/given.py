@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy
@@ -19,7 +18,7 @@ _LEAST_SCORE = 1e-3
 class Given(NamedTuple):
     """A user's detections in one frame, at the working resolution."""
 
-    labels: Int[Array, "height width"]
+    labels: Int[Array | np.ndarray, "height width"]
     detections: Detections
 
 
@@ -38,8 +37,8 @@ def from_boxes(
         inside = ((columns - x) / wide) ** 2 + ((rows - y) / high) ** 2 <= 1
         labels[top:bottom, left:right][inside] = index + 1
     covariances = (halves / 2)[..., None] ** 2 * np.eye(2)
-    found = Detections(scores[order], bounds, centres, covariances, np.pi * halves.prod(1))
-    return Given(labels, _padded(found, count))
+    found = _padded(count, scores[order], bounds, centres, covariances, np.pi * halves.prod(1))
+    return Given(labels, found)
 
 
 def renumber(labels: Int[np.ndarray, "height width"]) -> Int[np.ndarray, "height width"]:
@@ -71,15 +70,15 @@ def from_labels(
     nearest = (
         ((np.arange(n) + 0.5) / z).astype(int) for n, z in zip(shape, zoom[::-1], strict=True)
     )
-    return Given(labels[np.ix_(*nearest)], _padded(Detections(np.ones(len(area)), *sized), count))
+    return Given(labels[np.ix_(*nearest)], _padded(count, np.ones(len(area)), *sized))
 
 
-def _padded(found: Detections, count: int) -> Detections:
+def _padded(count: int, score: np.ndarray, *others: np.ndarray) -> Detections:
     def pad(values: np.ndarray) -> np.ndarray:
         padding = np.zeros((count - len(values), *values.shape[1:]))
         return np.concatenate([values, padding], dtype=np.float32)
 
-    return jax.tree.map(pad, found._replace(score=np.maximum(found.score, _LEAST_SCORE)))
+    return Detections._make(map(pad, (np.maximum(score, _LEAST_SCORE), *others)))
 
 
 def first_view(image: UInt8[Array, "height width 3"]) -> flow.Thumbnail:
@@ -91,8 +90,9 @@ def observe(
     moving_camera: bool, last: flow.Thumbnail, image: UInt8[Array, "height width 3"], given: Given
 ) -> tuple[flow.Thumbnail, Evidence]:
     """Adds the camera's motion, which is estimated from the pixels that no object covers."""
-    foreground, now, motion = 1.0 * (given.labels > 0), last, jnp.eye(2, 3)
+    labels = jnp.asarray(given.labels)
+    foreground, now, motion = 1.0 * (labels > 0), last, jnp.eye(2, 3)
     if moving_camera:
         now = flow.thumbnail(image, foreground)
         motion = flow.camera_motion(last, now, foreground.shape)
-    return now, Evidence(image, foreground, given.labels, given.detections, motion, jnp.bool_(True))
+    return now, Evidence(image, foreground, labels, given.detections, motion, jnp.bool_(True))

@@ -1,5 +1,7 @@
 """From the detector's maps to detections: peaks of the heat, and the pixels that vote for each."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
@@ -37,10 +39,12 @@ def find_instances(
 def follow_votes(offset: Float[Array, "rows columns 2"]) -> Float[Array, "2 cells"]:
     """Where each cell's vote leads, from vote to vote. The far end of a long object votes short."""
     rows, columns, _ = offset.shape
-    votes = ((jnp.indices((rows, columns))[::-1] + 0.5) * STRIDE + jnp.moveaxis(offset, -1, 0)).reshape(2, -1)
+    middles = (jnp.indices((rows, columns))[::-1] + 0.5) * STRIDE
+    votes = (middles + jnp.moveaxis(offset, -1, 0)).reshape(2, -1)
     for _ in range(_HOPS):
-        x, y = (jnp.clip(v / STRIDE, 0, n - 1).astype(int) for v, n in zip(votes, (columns, rows), strict=True))
-        votes = jnp.stack([each.at[y * columns + x].get(mode="promise_in_bounds") for each in votes])
+        x, y = jnp.clip(votes / STRIDE, 0, jnp.array([[columns - 1], [rows - 1]])).astype(int)
+        cell = y * columns + x
+        votes = jnp.stack([each.at[cell].get(mode="promise_in_bounds") for each in votes])
     return votes
 
 
@@ -62,10 +66,13 @@ def _find_peaks(
     return score * kept, voted, sizes
 
 
-def _measure(foreground: Array, cells: Int[Array, "rows columns"], heat: Array, sizes: Array) -> Detections:
-    """Moments, bounds and scores. Scatters are slow, so each cell's pixels are gathered up first."""
+def _measure(
+    foreground: Array, cells: Int[Array, "rows columns"], heat: Array, sizes: Array
+) -> Detections:
+    """Moments, bounds and scores. Scatters are slow, so each cell's pixels are summed first."""
     count, (rows, columns), (height, width) = len(heat), cells.shape, foreground.shape
-    edged = jnp.pad(foreground, [(1, STRIDE * rows - height + 1), (1, STRIDE * columns - width + 1)])
+    margins = [(1, STRIDE * rows - height + 1), (1, STRIDE * columns - width + 1)]
+    edged = jnp.pad(foreground, margins)
     cover = edged[1:-1, 1:-1]
     inside = cover > 0.5
     y, x = jnp.indices(cover.shape) + 0.5
@@ -74,7 +81,8 @@ def _measure(foreground: Array, cells: Int[Array, "rows columns"], heat: Array, 
         return [values[..., i::STRIDE, j::STRIDE] for i in range(STRIDE) for j in range(STRIDE)]
 
     # An outline lies as far across its last two pixels as they are covered.
-    sides = [(-x, edged[1:-1, :-2]), (-y, edged[:-2, 1:-1]), (x, edged[1:-1, 2:]), (y, edged[2:, 1:-1])]
+    neighbours = edged[1:-1, :-2], edged[:-2, 1:-1], edged[1:-1, 2:], edged[2:, 1:-1]
+    sides = zip((-x, -y, x, y), neighbours, strict=True)
     edges = jnp.stack([place - 0.5 + cover + beyond * (beyond < 0.5) for place, beyond in sides])
     edges = jnp.stack(by_cell(jnp.where(inside, edges, -jnp.inf))).max(0)
     edges = jax.ops.segment_max(edges.reshape(4, -1).T, cells.ravel() - 1, count)
@@ -83,7 +91,8 @@ def _measure(foreground: Array, cells: Int[Array, "rows columns"], heat: Array, 
     # About each object's own corner, since float32 would lose a small object far from the origin.
     corner = jnp.pad(bounds[:, :2], [(1, 0), (0, 0)])[cells].repeat(STRIDE, 0).repeat(STRIDE, 1)
     x, y = x - corner[..., 0], y - corner[..., 1]
-    sums = sum(by_cell(inside * jnp.stack([x**0, x, y, x * x, x * y, x * y, y * y, cover])))
+    powers = inside * jnp.stack([x**0, x, y, x * x, x * y, x * y, y * y, cover])
+    sums = functools.reduce(jnp.add, by_cell(powers))
     sums = jax.ops.segment_sum(sums.reshape(8, -1).T, cells.ravel() - 1, count)
     area = sums[:, 0]
     means = sums[:, 1:] / jnp.maximum(area, 1e-6)[:, None]

@@ -11,7 +11,7 @@ from trackjax.multi.detector.network import Detector, Weights
 from trackjax.multi.evidence import camera
 from trackjax.multi.evidence.instances import find_instances
 from trackjax.multi.evidence.light import Gains, Planes, even_light, relight
-from trackjax.multi.evidence.record import Evidence
+from trackjax.multi.evidence.record import Detections, Evidence
 from trackjax.multi.settings import Hparams, Spec
 
 _SLACK = 0.03
@@ -35,12 +35,13 @@ class View(NamedTuple):
 def first_view(image: UInt8[Array, "height width 3"], known: bool | Array = True) -> View:
     """A view whose background is the image or, if that is not `known`, the first usable frame."""
     shape = image.shape[:2]
-    return View(_planes(image), jnp.full(shape, known), jnp.zeros(shape), even_light(shape), jnp.zeros(3))
+    seen, foreground = jnp.full(shape, known), jnp.zeros(shape)
+    return View(_planes(image), seen, foreground, even_light(shape), jnp.zeros(3))
 
 
 def detect(
     spec: Spec, hparams: Hparams, weights: Weights, image: Array, background: Array
-) -> tuple[Array, ...]:
+) -> tuple[Array, Array, Detections]:
     """The foreground, labels and detections of an image against its background, channels last."""
     given = image[None].astype(float), background[None].astype(float), weights.contrast
     maps, _ = Detector(spec.skips).apply({"params": weights.params}, *given)
@@ -58,7 +59,8 @@ def observe(
         pose = camera.locate(image.mean(0), expected.mean(0), known, view.pose)
         pose = jnp.where(known.any(), pose, view.pose)
         now, back = (camera.as_matrix(p, known.shape) for p in (pose, camera.inverse(view.pose)))
-        moved, motion = _follow_pan(view._replace(pose=pose)), jnp.matmul(now, back, precision="highest")
+        moved = _follow_pan(view._replace(pose=pose))
+        motion = jnp.matmul(now, back, precision="highest")
         planes = jnp.concatenate([moved.background, moved.known[None]])
         planes, inside = camera.align(planes, camera.inverse(moved.pose))
         expected, known = planes[:3], inside & (planes[3] > 0.99)
