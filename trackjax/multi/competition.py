@@ -18,7 +18,7 @@ NONE = -1
 _GREY_LEVEL = 1 / 255
 _FAINTEST = 60.0
 """The log of the faintest claim on a pixel, which must not underflow."""
-_MOST_LOG_CLAIM = 13.0
+_MOST_LOG_CLAIM = 15.0
 """Beyond this, float32 would lose the 1 in a sum of claims."""
 
 
@@ -38,24 +38,6 @@ class Owners(NamedTuple):
     slot: Int[Array, "sharers side side"]
 
 
-def believed_motion(hparams: Hparams, tracked: Subtracker, evidence: Evidence) -> Array:
-    """The camera's move, unless the objects plainly did not move with it.
-
-    On plain ground a camera's move is hard to measure, and a false one would break every track.
-    """
-    found, still = evidence.detections, jnp.eye(2, 3)
-    witnesses = (tracked.identity > 0) & (tracked.unseen == 0)
-
-    def misses(motion: Array) -> Array:
-        predicted = jax.vmap(subtracker.predict, (None, 0, None))(hparams, tracked, motion).body
-        x, y = (predicted.centre[:, None, axis] - found.centroid[:, axis] for axis in range(2))
-        nearest = jnp.where(found.score > 0, jnp.hypot(x, y), jnp.inf).min(1) / predicted.size
-        return (witnesses * jnp.minimum(nearest, 1)).sum()
-
-    moving, staying = jax.vmap(misses)(jnp.stack([evidence.motion, still]))
-    return jnp.where(moving > 2 * staying + 1, still, evidence.motion)
-
-
 def claims(
     hparams: Hparams, habits: Habits, predicted: Subtracker, found: Candidates
 ) -> Float[Array, "slots detections"]:
@@ -70,7 +52,9 @@ def claims(
     unlike = hparams.appearance_weight * jnp.log1p(unlike / hparams.tails)
     fit -= described * jnp.minimum(unlike, hparams.appearance_cap)
     prior = jnp.where(predicted.identity > 0, 1, hparams.newborn_weight) / (1 + predicted.unseen)
-    clutter = jnp.where(found.score < hparams.birth_score, hparams.weak_clutter, hparams.clutter)
+    # A miss and a birth together are as likely as the square of either.
+    clutter = hparams.clutter + (hparams.miss_clutter * habits.misses) ** 2
+    clutter = jnp.where(found.score < hparams.birth_score, hparams.weak_clutter, clutter)
     odds = jnp.exp(jnp.minimum(fit - jnp.log(clutter), _MOST_LOG_CLAIM))
     allowed = (predicted.tracklet > 0)[:, None] & (predicted.region[:, None] == found.region)
     return jnp.where(allowed & (found.score > 0), odds * prior[:, None] * found.score, 0)

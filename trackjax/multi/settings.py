@@ -48,7 +48,7 @@ class Spec:
     """Steps of training."""
     learning_rate: Share = 3e-3
     self_training: Share = 0.4
-    """The last share of the steps, in which half the scenes show real objects, as it detects them."""
+    """The last share of the steps, in which half the scenes show real objects, as detected."""
     sure_score: Share = 0.4
     """Detections with a lower score are then left out of the loss."""
     pretrained: bool = True
@@ -100,6 +100,8 @@ class Hparams(NamedTuple):
 
     clutter: Annotated[float, (1e-12, 1)] = 1e-6
     """The density of claims below which a subtracker is rather unseen, and a detection new."""
+    miss_clutter: Amount = 0.2
+    """That density grows by the square of this times the share of objects that are missed."""
     weak_clutter: Positive = 0.01
     """The same for a detection that is too weak to start a track."""
     newborn_weight: Share = 0.1

@@ -25,6 +25,8 @@ class Habits(NamedTuple):
     speed: Float[Array, ""]
     sigma: Float[Array, ""]
     appearance_sigmas: Float[Array, " features"]
+    misses: Float[Array, ""]
+    """The share of the established objects of one frame that are unseen in the next."""
     count: Float[Array, ""]
     """The detections that these were learned from."""
 
@@ -190,10 +192,16 @@ def correct(
 
 
 def learn_habits(
-    hparams: Hparams, habits: Habits, tracked: Subtracker, changes: Array, clear: Array
+    hparams: Hparams,
+    habits: Habits,
+    tracked: Subtracker,
+    changes: Array,
+    clear: Array,
+    missed: Array,
 ) -> Habits:
     """Running means over the `clear` subtrackers, whose descriptors were wrong by `changes`."""
     count = jnp.minimum(habits.count, hparams.scene_time) + clear.sum()
+    watched = clear.sum() + missed.sum()
     speeds = jnp.linalg.norm(tracked.velocity, axis=1) / tracked.body.size
 
     def mean(old: Array, new: Array) -> Array:
@@ -203,5 +211,6 @@ def learn_habits(
         mean(habits.speed, speeds),
         mean(habits.sigma, tracked.sigma),
         mean(habits.appearance_sigmas, jnp.abs(changes)),
+        (habits.misses * hparams.scene_time + missed.sum()) / (hparams.scene_time + watched),
         count,
     )

@@ -24,7 +24,7 @@ def init(
     regions = jnp.ones((1, 1), int) if regions is None else jnp.asarray(regions, int)
     boxes = jnp.zeros((0, 4)) if boxes is None else jnp.asarray(boxes, jnp.float32)
     count, sigma = len(boxes), jnp.float32(hparams.least_sigma)
-    habits = Habits(jnp.float32(0), sigma, jnp.ones(appearance.FEATURES), jnp.float32(0))
+    habits = Habits(jnp.float32(0), sigma, jnp.ones(appearance.FEATURES), *jnp.zeros(2))
 
     def start(box: Array, number: Array) -> Subtracker:
         body, seeded, zero = bodies.from_box(box), number <= count, jnp.float32(0)
@@ -55,7 +55,7 @@ def update(
     that it has only a part of that, and `clearance` is the distance to the nearest subtracker.
     """
     frame_size = jnp.array(evidence.labels.shape[::-1], jnp.float32)
-    motion = competition.believed_motion(hparams, population.subtrackers, evidence)
+    motion = evidence.motion
     moved = (motion[:, :2] * frame_size / 2).sum(1) + motion[:, 2]
     shift = population.shift + frame_size / 2 - moved
     before = jax.vmap(subtracker.predict, (None, 0, None))(hparams, population.subtrackers, motion)
@@ -81,7 +81,8 @@ def update(
     tracked = choose(seen, corrected, choose(held, resting, waiting))
     changes = mine.appearance.descriptor - before.appearance.descriptor
     clear = alone & certain & (before.age > 0)
-    habits = subtracker.learn_habits(hparams, population.habits, tracked, changes, clear)
+    missed = (before.identity > 0) & (tracked.unseen == 1) & evidence.usable
+    habits = subtracker.learn_habits(hparams, population.habits, tracked, changes, clear, missed)
     tracked = life_cycle.retire(hparams, tracked, frame_size)
 
     wanted = (found.score >= hparams.birth_score) & (found.score > 0)

@@ -120,15 +120,13 @@ def links(
     looks = (take(model.embedding.embed(e), i) for e, i in [(tail, earlier), (head, later)])
     alike = np.minimum(model.embedding.log_odds(*looks), linking.appearance_limit)
     alike = rates.changing + (1 - rates.changing) * np.exp(alike)
-    agreed = (tail.identity[earlier] == head.identity[later]) & (head.identity[later] > 0)
-    left = tail.cut_off[earlier] & head.cut_off[later] & (gap > 2)
+    outside = (gap > 2) * (1.0 * tail.cut_off[earlier] + head.cut_off[later])
     cost = (
         surprisal(error, variance, model.motion.tails)
         + _gap_cost(linking, rates, gap)
         + _area_cost(linking, growth)
         - linking.appearance_trust * np.log(alike)
-        - linking.tracker_trust * agreed
-        + linking.return_cost * left
+        + linking.return_cost * outside
     )
     return cost, np.c_[gap > 1, rates.changing / alike]
 

@@ -62,7 +62,7 @@ def link(
         "links_with_gaps": round(float(tracks.rates.missing), 3),
         "links_with_new_looks": round(float(tracks.rates.changing), 3),
         "velocity_frames": model.memory.motion,
-        "smoothing_frames": {name: round(value, 2) for name, value in smoothing._asdict().items()},
+        "smoothing_frames": round(smoothing.centre, 2),
     }
     final = (_possible(block, frame_size, regions)[COLUMNS] for block in blocks)
     return Linked(final, {"linking": facts}, notes)

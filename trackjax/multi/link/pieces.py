@@ -48,8 +48,6 @@ class End(NamedTuple):
 
     tick: Int[np.ndarray, " pieces"]
     size: Float[np.ndarray, " pieces"]
-    identity: Int[np.ndarray, " pieces"]
-    """The causal tracker's."""
     shared: Bool[np.ndarray, " pieces"]
     room: Float[np.ndarray, " pieces"]
     """From its box to the picture's edge, in sizes."""
@@ -123,7 +121,7 @@ def from_rows(rows: pd.DataFrame, frame_size: tuple[int, int]) -> Pieces:
     size = np.sqrt((sides**2).mean(1))
     room = (np.minimum(centre, frame_size - centre) - sides / 2).min(1)
     sums = Sums(weights, weights[:, :2, None] * values[:, None], looks)
-    end = End(rows["tick"].to_numpy(), size, rows["id"].to_numpy(), shared, room / size, sums)
+    end = End(rows["tick"].to_numpy(), size, shared, room / size, sums)
     totals = np.c_[one, ~shared, rows["confidence"] * ~shared, rows["seeded"]].astype(float)
     return Pieces(end, end, rows["region"].to_numpy(), totals)
 

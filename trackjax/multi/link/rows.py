@@ -22,6 +22,8 @@ class Smoothing(NamedTuple):
 
     centre: float = 0.0
     size: float = 0.0
+    noise: float = 1.0
+    """The step, in sizes, of which a centre takes only half."""
 
 
 def choose_smoothing(linking: Linking, motion: Motion) -> Smoothing:
@@ -32,14 +34,14 @@ def choose_smoothing(linking: Linking, motion: Motion) -> Smoothing:
     if linking.keep_all or not linking.smoothing:
         return Smoothing()
     frames = min(linking.smoothing * motion.persistence, linking.longest_smoothing)
-    return Smoothing(frames, frames + 1)
+    return Smoothing(frames, frames + 1, linking.box_noise)
 
 
 def final_rows(
     blocks: Iterable[pd.DataFrame], tracklets: pd.DataFrame, smoothing: Smoothing
 ) -> Iterator[pd.DataFrame]:
     """The rows of `tracklets`, a table by tracklet id, and of the gaps that it says to `fill`."""
-    margin = tracklets["fill"].to_numpy().max(initial=0) + int(_REACH * max(smoothing)) + 1
+    margin = tracklets["fill"].to_numpy().max(initial=0) + int(_REACH * smoothing.size) + 1
     held, written = pd.DataFrame(), -1
     for block in blocks:
         kept = block["tracklet"].isin(tracklets.index) | (block["tracklet"] == 0)
@@ -64,7 +66,10 @@ def _finish(raw: pd.DataFrame, tracklets: pd.DataFrame, smoothing: Smoothing) ->
     joined = (rows["id"] == rows["id"].shift()).to_numpy() & ~(opening & rows["forced"].to_numpy())
     joined &= missing <= rows["fill"].to_numpy()
     stretch = np.cumsum(~joined)
-    upright[:, :2] = _smooth(upright[:, :2], stretch, tick, smoothing.centre)
+    step = _smooth(upright[:, :2], stretch, tick, smoothing.centre) - upright[:, :2]
+    # A path that strays far from a smooth one has darted or rebounded, which is no noise.
+    stray = (step**2).sum(1) / np.exp(2 * upright[:, 2:4]).mean(1) / smoothing.noise**2
+    upright[:, :2] += step / (1 + stray[:, None] ** 2)
     upright[:, 2:] = _smooth(upright[:, 2:], stretch, tick, smoothing.size, straight=False)
 
     after = np.repeat(np.arange(len(rows)), missing * joined)

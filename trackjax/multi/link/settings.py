@@ -10,7 +10,7 @@ from trackjax.settings import Amount, Positive, Share
 class Linking:
     """How far things move and how alike they look are learned from the video, and are not here."""
 
-    slack: Positive = 0.25
+    slack: Positive = 0.2
     """The sigma of a tracklet's end, on top of what is learned from the middles of tracklets."""
     shared_slack: Amount = 0.3
     """The same for an end that shared a detection."""
@@ -20,16 +20,14 @@ class Linking:
     """The sigma of the change of log area across a link."""
     gap_power: Annotated[float, (1.01, 10)] = 1.5
     """A gap's probability falls with this power of its length."""
-    return_cost: Amount = 10.0
-    """The extra cost of a link between an object that left the picture and one that came in."""
+    return_cost: Amount = 5.0
+    """The extra cost of a link across a gap, for each of its ends that the picture's edge cuts."""
     appearance_trust: Amount = 1.0
     """The weight of the learned appearance in a link's cost. At 0, none is learned."""
     appearance_limit: Amount = 5.0
     """The most that a likeness takes off a link's cost."""
     appearance_memory: Positive = 50.0
     """Frames over which a tracklet's end remembers its appearance."""
-    tracker_trust: Amount = 0.0
-    """How much less a link costs if the causal tracker made it too."""
     sure_margin: Amount = 10.0
     """A link is fixed at once if every alternative costs this much more."""
     link_rounds: Annotated[int, (1, 100)] = 8
@@ -47,7 +45,7 @@ class Linking:
     """...by this weight times the excess, and otherwise against it."""
     miss_weight: Amount = 0.3
     """A frame in which it is unseen counts this much against it, up to as many as it has rows."""
-    least_support: Amount = 1.5
+    least_support: Amount = 2.5
     """What the rows of a track must add up to."""
     keep_all: bool = False
     """Whether every detection keeps its row and its box, as a user's own masks do."""
@@ -63,8 +61,10 @@ class Linking:
     """A gap is filled if the sigma of the object's place, half way through, is below this..."""
     longest_gap: Annotated[int, (0, 100_000)] = 500
     """...and it is no longer than this, which bounds the rows that are held in memory."""
-    smoothing: Amount = 0.13
+    smoothing: Amount = 0.1
     """Centres are smoothed over this share of the time for which objects keep their course, and
     boxes' sides over a frame more. At 0, boxes are the masks' own."""
+    box_noise: Positive = 0.25
+    """A centre that is further than this from a smooth path is left where it is."""
     longest_smoothing: Annotated[float, (0, 100)] = 3.0
-    """The most frames that this may be."""
+    """The most frames over which centres are smoothed."""
