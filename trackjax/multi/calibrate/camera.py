@@ -15,6 +15,7 @@ _SIDE, _BLOCKS = 320, 20
 _LEAST_OVERLAP = 0.6
 _MOST_MISFIT = 0.6
 """Of aligned samples' edges: 0 if they agree, and 1 if they are unrelated."""
+_MOST_UNEXPLAINED = 0.6
 
 _locate = jax.jit(camera.locate)
 
@@ -54,6 +55,20 @@ def holds_still(samples: np.ndarray, valid: np.ndarray) -> bool:
         apart, total = (detail - first) ** 2, detail**2 + first**2 + 1
         misfits.append(apart[usable].sum() / total[usable].sum())
     return not misfits or bool(np.median(misfits) < _MOST_MISFIT)
+
+
+def flows_as_one(samples: np.ndarray) -> bool:
+    """Whether one zoom, turn and shift explains most of the flow, unlike that of a dense swarm."""
+    greys, explained = [_grey(sample).astype(np.uint8) for sample in samples], []
+    for first, second in zip(greys[::3], greys[1::3], strict=False):
+        corners = cv2.goodFeaturesToTrack(first, 200, 0.01, 8)
+        if corners is not None and len(corners) > 20:
+            moved = cv2.calcOpticalFlowPyrLK(first, second, corners, corners.copy())[0]
+            matrix = cv2.estimateAffinePartial2D(corners, moved, method=cv2.LMEDS)[0]
+            fitted = corners if matrix is None else cv2.transform(corners, matrix)
+            left, flow = (np.median(np.abs(moved - each).sum(-1)) for each in (fitted, corners))
+            explained.append(left < _MOST_UNEXPLAINED * flow)
+    return 2 * sum(explained) > len(explained)
 
 
 def align_samples(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

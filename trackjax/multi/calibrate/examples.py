@@ -6,10 +6,11 @@ from tqdm import tqdm
 
 from trackjax.io.sam import load_sam
 from trackjax.multi.calibrate.background import Background, difference, sharpness
-from trackjax.multi.calibrate.blobs import typical_size
+from trackjax.multi.calibrate.blobs import other_kinds, typical_size
 from trackjax.multi.calibrate.material import Example, cut_example
 from trackjax.multi.calibrate.outlines import Outline, outline_crops
 from trackjax.multi.settings import Spec
+from trackjax.networks.sam import Params
 
 _CUE_WEIGHTS = np.array([0.2, 0.1, 0.2, -0.15, 0.05, 0.08])
 """Of quality, stability, the shares of the inside and of the surround that differ, the outline's
@@ -30,14 +31,34 @@ def find_examples(
     """The best outlines of the blobs' objects, whose `length` the user may know."""
     if not blobs:
         return []
-    size = 0.6 * length if length else typical_size(blobs)
+    sam = load_sam() if spec.outlines == "sam" else None
+    if length:
+        return _find_kind(sam, spec.crops, background, blobs, 0.6 * length, length, seed)
+    found = _find_kind(sam, spec.crops, background, blobs, size := typical_size(blobs), None, seed)
+    for kind in other_kinds(background, blobs, size):
+        length = float(np.median([blob.length for blob in kind]))
+        more = _find_kind(
+            sam, spec.crops // 3 + 1, background, kind, typical_size(kind), length, seed
+        )
+        found += more[: len(found) + 4]
+    return found
 
+
+def _find_kind(
+    sam: Params | None,
+    most_crops: int,
+    background: Background,
+    blobs: list[Example],
+    size: float,
+    length: float | None,
+    seed: int,
+) -> list[Example]:
     def fitting(outlines: list[Outline]) -> list[Outline]:
         return [o for o in outlines if not length or 0.6 < o.example.length / length < 1.5]
 
-    if spec.outlines == "sam":
-        count = min(spec.crops, 2 * len(blobs))
-        crops = outline_crops(load_sam(), background, blobs, size, count, seed)
+    if sam:
+        count = min(most_crops, 2 * len(blobs))
+        crops = outline_crops(sam, background, blobs, size, count, seed)
         shown = tqdm(crops, "outlining", count, unit="crop", disable=None, leave=False)
         if chosen := choose_examples(background, fitting([o for c in shown for o in c]), size):
             return chosen

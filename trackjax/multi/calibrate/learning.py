@@ -30,8 +30,9 @@ _STATIC = 0.08
 
 def working_scale(examples: list[Example]) -> float:
     """The scale that gives the examples the detector's size, or less if they are very long."""
-    length = np.median([example.length for example in examples])
-    size = np.median(np.sqrt([example.area for example in examples]))
+    measures = np.log([[np.sqrt(example.area), example.length] for example in examples])
+    # Midway between the small and the large, so that both are in reach when kinds differ.
+    size, length = np.exp(np.quantile(measures, [0.1, 0.9], axis=0).mean(0))
     return float(min(OBJECT_SIZE / size, _LONGEST / length))
 
 

@@ -1,13 +1,15 @@
 """Telling a video's objects from its background, before any network is trained."""
 
 import dataclasses
+import itertools
 
 import cv2
 import numpy as np
+from jaxtyping import Bool
 
 from trackjax.multi.calibrate import background as scene
 from trackjax.multi.calibrate.background import Background
-from trackjax.multi.calibrate.blobs import find_blobs, typical_size
+from trackjax.multi.calibrate.blobs import find_blobs
 from trackjax.multi.calibrate.sampling import Samples
 
 _MOST_CLUTTER = 0.27
@@ -15,6 +17,9 @@ _MOST_CLUTTER = 0.27
 _CONFINED, _FLICKERING, _ROAMING = 4.0, 0.7, 0.25
 """A display stays within so many times its own area, and switches so often for each sample that
 it is on. It is ignored if this share of the foreground is elsewhere."""
+_SLUGGISH, _STIRRING = 0.6, 0.25
+"""Objects hardly move if this share of all change is at what stands out. Each such thing is then one
+of them, if it changes by this share of what is usual for them."""
 
 
 def separate(
@@ -28,7 +33,10 @@ def separate(
     if scene.clutter(background) > _MOST_CLUTTER:
         background = scene.repair_ghosts(dataclasses.replace(background, plain=False))
         return _without_displays(background)
-    return _lift_stand_outs(scene.lift_lingerers(_without_displays(background)), moving_only)
+    background = _without_displays(background)
+    ground, lifted = scene.smooth_ground(background.image), scene.lift_lingerers(background)
+    resting = _stand_outs(background, moving_only)[..., None]
+    return lifted.with_image(np.where(resting, ground, lifted.image))
 
 
 def _without_displays(background: Background) -> Background:
@@ -49,18 +57,30 @@ def _without_displays(background: Background) -> Background:
     return dataclasses.replace(background, ignored=background.ignored | ignored)
 
 
-def _lift_stand_outs(background: Background, moving_only: bool) -> Background:
-    """Takes stand-outs for objects if most change is at their edges, as when cells hardly move."""
+def _stand_outs(background: Background, moving_only: bool) -> Bool[np.ndarray, "height width"]:
+    """What stands out and stirs, if most of the change is at such things, as when cells creep."""
     ground = scene.smooth_ground(background.image)
     still = Background(ground, background.image[None], background.threshold, background.ignored)
-    stand_outs = [each for each in find_blobs(still) if each.fill > 0.5]
-    changes = (background.differences * background.foreground).sum(0, dtype=np.float32) ** 2
-    if not stand_outs or (moving_only and not find_blobs(background)):
-        return background
-    size, mask = typical_size(stand_outs), np.zeros(changes.shape, np.uint8)
-    for blob in stand_outs:
-        mask[blob.window] |= blob.mask & (blob.area > size**2 / 9)
+    blobs = [blob for blob in find_blobs(still, clear=0) if blob.fill > 0.5]
+    mask, moved = np.zeros(ground.shape[:2], np.uint8), bool(find_blobs(background))
+    if not blobs or (moving_only and not moved):
+        return mask > 0
+    # Noise is taken off, so that a still speck has no change at all.
+    changes = cv2.subtract(background.differences.max(0), np.uint8(2 * background.noise) + 0 * mask)
+    changes = changes * ~background.ignored
+    change, mass = (
+        np.array([image[blob.window][blob.mask].sum(dtype=float) for blob in blobs])
+        for image in (changes, still.differences[0])
+    )
+    weights, sizes = change if moved else mass, np.sqrt([blob.area for blob in blobs])
+    size, stirring = (
+        np.quantile(values, 0.5, weights=weights + 1e-6, method="inverted_cdf")
+        for values in (sizes, change / mass)
+    )
+    kept = (sizes > size / 3) & (change / mass >= _STIRRING * stirring * moved)
+    for blob in itertools.compress(blobs, kept):
+        mask[blob.window] |= blob.mask
     mask = cv2.dilate(mask, np.ones((3, 3)), iterations=int(size / 8) + 2) > 0
-    if find_blobs(background) and changes[mask].sum() < 0.7 * changes.sum():
-        return background
-    return background.with_image(np.where(mask[..., None], ground, background.image))
+    energy = (background.differences * background.foreground).sum(0, dtype=np.float32)
+    near = cv2.dilate(mask.view(np.uint8), np.ones((3, 3)), iterations=int(size / 4)) > 0
+    return mask & (not moved or energy[near].sum() > _SLUGGISH * energy.sum())

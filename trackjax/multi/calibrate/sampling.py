@@ -15,7 +15,7 @@ from trackjax.settings import resolve
 
 _DARK = 0.2
 """A sample with less than this share of the usual brightness is set aside."""
-_ENOUGH_ALIGNED, _LEAST_PAN = 0.8, 12
+_ENOUGH_ALIGNED, _LEAST_PAN = 0.8, 30
 """A pan is cut short until this share of samples overlaps the first, or to so many frames."""
 _THUMBNAIL_PIXELS, _BUSIEST = 100_000, 12
 
@@ -59,7 +59,11 @@ def steady(images: list[np.ndarray], spec: Spec) -> tuple[Samples, bool]:
     overlapping = len(samples.images) >= _ENOUGH_ALIGNED * len(stack)
     valid = np.ones(stack.shape[:3], bool) if samples.valid is None else samples.valid
     checkable = overlapping and camera.has_landmarks(stack[0])
-    if checkable and not camera.holds_still(samples.images, valid):
+    if (
+        checkable
+        and not camera.holds_still(samples.images, valid)
+        and (moves or camera.flows_as_one(stack))
+    ):
         raise camera.TravellingCamera
     return samples, overlapping
 
