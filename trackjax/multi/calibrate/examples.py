@@ -1,5 +1,7 @@
 """Choosing, among outlines, those that are whole single objects."""
 
+import itertools
+
 import cv2
 import numpy as np
 from tqdm import tqdm
@@ -35,12 +37,13 @@ def find_examples(
     if length:
         return _find_kind(sam, spec.crops, background, blobs, 0.6 * length, length, seed)
     found = _find_kind(sam, spec.crops, background, blobs, size := typical_size(blobs), None, seed)
+    share = len(found) // 3 + 2  # for each other kind, however rare or common it is
     for kind in other_kinds(background, blobs, size):
         length = float(np.median([blob.length for blob in kind]))
         more = _find_kind(
             sam, spec.crops // 3 + 1, background, kind, typical_size(kind), length, seed
         )
-        found += more[: len(found) + 4]
+        found += list(itertools.islice(itertools.cycle(more), share))
     return found
 
 

@@ -31,8 +31,8 @@ _STATIC = 0.08
 def working_scale(examples: list[Example]) -> float:
     """The scale that gives the examples the detector's size, or less if they are very long."""
     measures = np.log([[np.sqrt(example.area), example.length] for example in examples])
-    # Midway between the small and the large, so that both are in reach when kinds differ.
-    size, length = np.exp(np.quantile(measures, [0.1, 0.9], axis=0).mean(0))
+    # Between the small and the large, so that both are in reach when kinds differ.
+    size, length = np.exp(np.quantile(measures, [0.1, 0.7], axis=0).mean(0))
     return float(min(OBJECT_SIZE / size, _LONGEST / length))
 
 

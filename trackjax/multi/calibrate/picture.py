@@ -10,8 +10,9 @@ _SIDE, _COLUMNS, _MOST = 96, 10, 80
 
 
 def examples_png(background: Background, examples: list[Example]) -> bytes:
-    """Each example in its surroundings, outlined, best first."""
-    shown = examples[:_MOST]
+    """Each example in its surroundings, outlined. Of very many, an even share is shown."""
+    distinct = list({id(example): example for example in examples}.values())
+    shown = distinct[:: len(distinct) // (_MOST + 1) + 1]
     sheet = np.zeros((_SIDE * -(-len(shown) // _COLUMNS), _SIDE * _COLUMNS, 3), np.uint8)
     for index, example in enumerate(shown):
         margin = max(example.mask.shape) // 4 + 2
