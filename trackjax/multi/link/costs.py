@@ -73,7 +73,8 @@ def learn(sample: pd.DataFrame, linking: Linking, frame_size: tuple[int, int]) -
     cuts = take(cuts, (cuts.other[:, 0] >= 0) & (linking.appearance_trust > 0))
     sides = (examples.ends(rows, side, memory, side is cuts.before) for side in cuts)
     moving = moving._replace(tails=min(moving.tails, linking.link_tails))
-    usual_score = max(sample["confidence"].median(), 1e-3)
+    scores = sample.loc[sample["confidence"] > 0, "confidence"]
+    usual_score = scores.median() if len(scores) else 1.0
     return Model(linking, frame_size, memory, moving, embedding.fit(*sides), usual_score)
 
 

@@ -49,7 +49,7 @@ def link(
     numbers, tracklets, frames = _summarise(chunks, model)
     tracks = joins.join(model, tracklets, frames, divide)
     tracks = exchanges.improve(model, tracklets, tracks, frames)
-    chain, kept, notes = np.arange(len(tracks.false)), ~tracks.false, []
+    chain, kept, notes = np.arange(len(tracks.false)), ~tracks.false, list[str]()
     if objects:
         arenas = np.setdiff1d(regions, 0).tolist() if per_region else [None]
         chain, kept, notes = _keep_best(model, tracks, objects, frames, arenas)

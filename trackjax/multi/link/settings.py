@@ -10,7 +10,7 @@ from trackjax.settings import Amount, Positive, Share
 class Linking:
     """How far things move and how alike they look are learned from the video, and are not here."""
 
-    slack: Positive = 0.2
+    slack: Positive = 0.25
     """The sigma of a tracklet's end, on top of what is learned from the middles of tracklets."""
     shared_slack: Amount = 0.3
     """The same for an end that shared a detection."""
@@ -54,7 +54,7 @@ class Linking:
     """The cost of a division, beyond that of its geometry."""
     shortest_life: Share = 0.2
     """A daughter lives for at least this share of the usual life, unless she goes out of sight."""
-    daughter_spread: Positive = 0.8
+    daughter_spread: Positive = 1.1
     """The sigma of the distance between daughters."""
 
     fill_sigma: Amount = 1.0
