@@ -16,6 +16,9 @@ _LEAST_OVERLAP = 0.6
 _MOST_MISFIT = 0.6
 """Of aligned samples' edges: 0 if they agree, and 1 if they are unrelated."""
 _MOST_UNEXPLAINED = 0.6
+"""The share of the flow that a camera's move may leave."""
+_CALM = 1.5
+"""Grey levels by which a typical block of a featureless ground may change between samples."""
 
 _locate = jax.jit(camera.locate)
 
@@ -46,14 +49,29 @@ def has_landmarks(image: np.ndarray) -> bool:
     return bool(np.median(cv2.resize(detail, (_BLOCKS,) * 2, interpolation=cv2.INTER_AREA)) > 1)
 
 
-def holds_still(samples: np.ndarray, valid: np.ndarray) -> bool:
-    """Whether the edges of the first sample are in the same places in most of the others."""
+def holds_still(samples: np.ndarray, valid: np.ndarray | None) -> bool:
+    """Whether the first sample's edges are in the same places in most of the others.
+
+    A featureless ground has only noise for edges, so it need only keep its brightness.
+    """
     first, misfits = _detail(samples[0]), []
-    for sample, usable in zip(samples[1::3], valid[1::3], strict=True):
-        detail = _detail(sample)
-        usable = cv2.resize(usable.view(np.uint8), detail.shape[::-1]) > 0
-        apart, total = (detail - first) ** 2, detail**2 + first**2 + 1
-        misfits.append(apart[usable].sum() / total[usable].sum())
+    coarse = np.stack(
+        [cv2.resize(_grey(s), (_BLOCKS,) * 2, None, 0, 0, cv2.INTER_AREA) for s in samples]
+    )
+    coarse -= np.median(coarse, (1, 2), keepdims=True)
+    if (
+        not has_landmarks(samples[0])
+        and np.median(np.abs(np.diff(coarse, axis=0, prepend=coarse[:1]))) < _CALM
+    ):
+        return True
+    for index in range(1, len(samples), 3):
+        detail = _detail(samples[index])
+        shown = (
+            True if valid is None else cv2.resize(valid[index].view(np.uint8), first.shape[::-1])
+        )
+        misfits.append(
+            ((detail - first) ** 2 * shown).sum() / ((detail**2 + first**2 + 1) * shown).sum()
+        )
     return not misfits or bool(np.median(misfits) < _MOST_MISFIT)
 
 

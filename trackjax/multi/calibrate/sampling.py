@@ -1,7 +1,7 @@
 """Choosing the frames to learn from: over all of a file, or from the start of a stream."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import cv2
@@ -17,6 +17,7 @@ _DARK = 0.2
 """A sample with less than this share of the usual brightness is set aside."""
 _ENOUGH_ALIGNED, _LEAST_PAN = 0.8, 30
 """A pan is cut short until this share of samples overlaps the first, or to so many frames."""
+_BURST = 24
 _THUMBNAIL_PIXELS, _BUSIEST = 100_000, 12
 
 
@@ -35,9 +36,15 @@ def scale_for(pixels: float, source: FrameSource) -> float:
 def sample_ahead(source: FrameSource, frames: slice, spec: Spec, scale: float) -> Samples:
     """Frames from all over the source or, if the camera pans off, from as far as it overlaps."""
     step = frames.step or 1
+
+    def burst() -> np.ndarray:
+        start = drawn[len(drawn) // 2].index
+        close = slice(start, min(start + _BURST * step, drawn[-1].index + 1), step)
+        return np.stack([f.image for f in source.sample(_BURST, close, lambda i: resize(i, scale))])
+
     while True:
         drawn = source.sample(spec.samples, frames, lambda image: resize(image, scale))
-        samples, overlapping = steady([frame.image for frame in drawn], spec)
+        samples, overlapping = steady([frame.image for frame in drawn], spec, burst)
         first, last = drawn[0].index, drawn[-1].index
         if overlapping:
             return samples
@@ -46,8 +53,13 @@ def sample_ahead(source: FrameSource, frames: slice, spec: Spec, scale: float) -
         frames = slice(first, first + int(0.6 * (last - first)), step)
 
 
-def steady(images: list[np.ndarray], spec: Spec) -> tuple[Samples, bool]:
-    """The images that are lit, aligned if the camera moves, and whether enough of them overlap."""
+def steady(
+    images: list[np.ndarray], spec: Spec, burst: Callable[[], np.ndarray] | None = None
+) -> tuple[Samples, bool]:
+    """The images that are lit, aligned if the camera moves, and whether enough of them overlap.
+
+    A `burst` of frames in quick succession shows a camera that is too fast for the images to.
+    """
     brightness = np.array([image[::8, ::8].mean() for image in images])
     lit = brightness >= _DARK * np.quantile(brightness, 0.8)
     stack = np.stack([image for image, kept in zip(images, lit, strict=True) if kept])
@@ -57,14 +69,10 @@ def steady(images: list[np.ndarray], spec: Spec) -> tuple[Samples, bool]:
     else:
         samples = Samples(stack, None)
     overlapping = len(samples.images) >= _ENOUGH_ALIGNED * len(stack)
-    valid = np.ones(stack.shape[:3], bool) if samples.valid is None else samples.valid
-    checkable = overlapping and camera.has_landmarks(stack[0])
-    if (
-        checkable
-        and not camera.holds_still(samples.images, valid)
-        and (moves or camera.flows_as_one(stack))
-    ):
-        raise camera.TravellingCamera
+    if overlapping and not camera.holds_still(*samples):
+        views = [stack] if burst is None else [stack, burst()]
+        if moves or any(map(camera.flows_as_one, views)):
+            raise camera.TravellingCamera
     return samples, overlapping
 
 
