@@ -57,6 +57,10 @@ def claims(
     clutter = jnp.where(found.score < hparams.birth_score, hparams.weak_clutter, clutter)
     odds = jnp.exp(jnp.minimum(fit - jnp.log(clutter), _MOST_LOG_CLAIM))
     allowed = (predicted.tracklet > 0)[:, None] & (predicted.region[:, None] == found.region)
+    # Until the object in a user's box has been detected there, nothing elsewhere can be it.
+    strayed = jnp.linalg.norm(found.body.centre - predicted.anchor[:, None], axis=-1)
+    reach = jnp.maximum(predicted.body.size[:, None], found.body.size) / 2
+    allowed &= described | ~(strayed > reach)  # the others' anchors are NaN
     return jnp.where(allowed & (found.score > 0), odds * prior[:, None] * found.score, 0)
 
 
