@@ -19,6 +19,7 @@ from absl import app, flags
 from trackjax import tracker
 from trackjax.filters.unlearned import random_bank
 from trackjax.frame import Frame
+from trackjax.multi.detector.network import Weights, init_params
 from trackjax.networks.resnet import ResNet
 from trackjax.presets import TRACKERS
 
@@ -56,10 +57,10 @@ def render(count: int, width: int, height: int) -> Frame:
 def random_weights(command: str, name: str, spec: Any) -> Any:
     """Weights of the shapes that the preset would load."""
     key = jax.random.key(0)
-    if command == "track":
-        return random_bank(16 if name == "paper" else 8, 0)
     if name == "paper":
-        return spec.network.fresh(key)
+        return random_bank(16, 0) if command == "track" else spec.network.fresh(key)
+    if command == "track":
+        return _random_detector(key)
     shapes = jax.eval_shape(ResNet().init, key, jnp.zeros((1, 33, 33, 3)))["params"]
     random = np.random.default_rng(0)
 
@@ -67,6 +68,15 @@ def random_weights(command: str, name: str, spec: Any) -> Any:
         return random.normal(0, np.prod(like.shape[:-1]) ** -0.5, like.shape).astype(np.float32)
 
     return {"backbone": jax.tree.map(draw, shapes)}
+
+
+def _random_detector(key: jax.Array) -> Weights:
+    """It takes every pixel for foreground, and its heat peaks wherever a random feature does."""
+    params = jax.jit(init_params)(key)
+    heat = jax.random.normal(key, (len(params["heads"]["kernel"]),))
+    kernel = params["heads"]["kernel"].at[:, 4].set(heat)
+    heads = {"kernel": kernel, "bias": jnp.array([3.0, 3, 3, 3, 2, 0, 0, 0])}
+    return Weights(params | {"heads": heads}, np.float32(100), np.float32(1))
 
 
 def measure(command: str, name: str, frames: Frame) -> dict[str, float]:

@@ -13,6 +13,7 @@ from absl import app, flags
 import trackjax
 
 BOX = flags.DEFINE_list("box", None, "X,Y,W,H of one target to follow.")
+DETECTOR = flags.DEFINE_string("detector", None, "An earlier run's, so that tracks start at once.")
 
 
 def main(argv: list[str]) -> None:
@@ -35,12 +36,10 @@ def main(argv: list[str]) -> None:
             print(box if found else "lost", flush=True)
     else:
         rgb = (cv2.cvtColor(frame, cv2.COLOR_BGR2RGB) for frame in frames())
-        for rows in trackjax.track_live(rgb, fps=camera.get(cv2.CAP_PROP_FPS) or None):
-            print(
-                rows[["frame", "id", "cx", "cy"]].to_csv(header=False, index=False),
-                end="",
-                flush=True,
-            )
+        fps = camera.get(cv2.CAP_PROP_FPS) or None
+        for rows in trackjax.track_live(rgb, fps=fps, detector=DETECTOR.value):
+            lines = rows[["frame", "id", "cx", "cy"]].to_csv(header=False, index=False)
+            print(lines, end="", flush=True)
 
 
 if __name__ == "__main__":

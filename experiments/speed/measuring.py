@@ -14,6 +14,7 @@ import numpy as np
 from trackjax.interface import Options
 from trackjax.io.checks import open_sequence
 from trackjax.io.sequences import Sequence, find_sequences
+from trackjax.multi.detector.files import DETECTOR
 from trackjax.runner.run import Run
 from trackjax.runner.setup import calibrate, load, open_source
 
@@ -31,6 +32,12 @@ class Inputs(NamedTuple):
     @property
     def target(self) -> Sequence | None:
         return find_sequences(self.targets)[0] if self.targets else None
+
+    def learn_detector(self) -> Path:
+        """Learns the scene's detector, and gives its file."""
+        path = self.out / DETECTOR
+        path.write_bytes(calibrated("track", self.scene).calibration.files[DETECTOR])
+        return path
 
     def paper_frames(self, count: int) -> np.ndarray:
         """The scene's first frames at the paper's size."""

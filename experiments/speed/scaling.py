@@ -28,6 +28,8 @@ _FACTORS = (1, 3, 10)
 _SIDE, _ANIMALS, _FRAMES = 320, 12, 128
 _CLIP = 48
 """Frames that are rendered, and then played to and fro."""
+_BRIEF_LEARNING = {"outlines": "blobs", "steps": 100}
+"""Only the scan is timed, and SAM's memory would hide that of the scan."""
 
 
 def measure(inputs: Inputs) -> Rows:
@@ -69,7 +71,7 @@ def _prepare(tracker: str, side: int, animals: int) -> tuple[Run, list[np.ndarra
         first = scene.truth().iloc[0]
         options: dict[str, Any] = {"box": (first["cx"] - 10, first["cy"] - 10, 20, 20)}
     elif tracker == "track":
-        options = {"scale": 1.0}
+        options = {"scale": 1.0, "changes": _BRIEF_LEARNING}
     else:
         options = {"preset": "paper", "changes": {"columns": animals, "rows": 4}}
     return calibrated(tracker.split(",")[0], images, fps=scene.fps, **options), images

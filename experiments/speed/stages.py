@@ -1,6 +1,7 @@
 """Each heavy stage's time, as a share of what the machine's arithmetic and memory would allow."""
 
 import functools
+import inspect
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,6 +17,12 @@ from trackjax.cactus import paper
 from trackjax.filters import bank, crbm, whitening
 from trackjax.interface import with_view
 from trackjax.io.checks import open_sequence
+from trackjax.io.sam import load_sam
+from trackjax.multi.calibrate.rendered import render_material
+from trackjax.multi.detector.network import Detector
+from trackjax.multi.detector.pasting import Augmentations
+from trackjax.multi.detector.training import start_training, train_step
+from trackjax.networks import sam
 from trackjax.runner.stream import prepare_frames, scan
 from trackjax.single import features, heads, learning
 from trackjax.single.memory import AUGMENTATION_COUNT
@@ -35,7 +42,7 @@ def measure(inputs: Inputs) -> Rows:
         {"stage": "machine: reading 256 MB", "gb_per_s": bandwidth / 1e9},
         {"stage": "decoding the scene", "ms": 1e3 * decoding},
     ]
-    for name, function, arguments in (*_tracking(inputs), *_following(), _training()):
+    for name, function, arguments in (*_learning(), *_tracking(inputs), *_following(), _crbm()):
         taken, traced = usual_seconds(function, *arguments), jax.make_jaxpr(function)(*arguments)
         work = _operations(traced.jaxpr)
         moved = sum(each.size * each.dtype.itemsize for each in traced.in_avals + traced.out_avals)
@@ -48,8 +55,16 @@ def measure(inputs: Inputs) -> Rows:
     return rows
 
 
+def _learning() -> Iterator[Stage]:
+    yield "track: SAM on a crop", sam.embed, (load_sam(), np.zeros((384, 384, 3), np.uint8))
+    begun = start_training(trackjax.tracker.load_preset().weights.params)
+    given = begun, Augmentations(), render_material(0), jax.random.key(0), 0, 1e-3
+    step = functools.partial(inspect.unwrap(train_step), Detector())
+    yield "track: a step of training", step, given
+
+
 def _tracking(inputs: Inputs) -> Iterator[Stage]:
-    run = calibrated("track", inputs.scene, frames=slice(30))
+    run = calibrated("track", inputs.scene, frames=slice(30), detector=inputs.learn_detector())
     tracker, spec = run.setup.tracker, run.calibration.spec
     *_, last = scan(run.setup, run.calibration, run.source)
     *_, (_, frame) = prepare_frames(run.calibration, run.source, slice(30))
@@ -57,7 +72,7 @@ def _tracking(inputs: Inputs) -> Iterator[Stage]:
     assert tracker.observe
     observe = functools.partial(tracker.observe, spec)
     given = (*numbers, getattr(last.state, "view", None), frame)
-    yield "track: the whole frame", observe, given
+    yield "track: detecting in a frame", observe, given
     given = (*numbers, with_view(last.state, None), jax.jit(observe)(*given)[1])
     yield "track: the subtrackers", functools.partial(tracker.update, spec), given
 
@@ -104,7 +119,7 @@ def _following() -> Iterator[Stage]:
     yield "follow, paper: conv3-fc8 on 256", lambda w, m: rest(w, trunk(w, m)), (weights, maps)
 
 
-def _training() -> Stage:
+def _crbm() -> Stage:
     (spec, hparams), key = crbm.settings_for(16), jax.random.key(0)
     given = hparams, key, crbm.init(spec, hparams, key), jax.random.normal(key, (64, 64))
     return "CRBM: one step", functools.partial(crbm.step, spec), given
@@ -127,7 +142,7 @@ def _operations(jaxpr: Jaxpr) -> float:
                 2 * sizes[-1] * math.prod(shapes[0][i] for i in options["dimension_numbers"][0][0])
             )
         elif name == "conv_general_dilated":
-            total += 2 * sizes[-1] * sizes[1] / shapes[-1][-1]
+            total += 2 * sizes[-1] * sizes[1] / shapes[-1][options["dimension_numbers"].out_spec[1]]
         elif name == "fft":
             total += 5 * min(sizes) * math.log2(math.prod(options["fft_lengths"]))
         elif name not in _MOVES:

@@ -1,4 +1,7 @@
-"""How long a user waits: from typing a command until its first frames have been tracked."""
+"""How long a user waits: from typing a command until its first frames have been tracked.
+
+Without --detector, that includes learning one.
+"""
 
 import os
 import subprocess
@@ -14,6 +17,7 @@ _COMMAND = [sys.executable, "-m", "trackjax"]
 
 def measure(inputs: Inputs) -> Rows:
     commands = {"track": ["track", inputs.scene.frames]}
+    commands["track --detector"] = [*commands["track"], f"--detector={inputs.learn_detector()}"]
     commands["track, paper"] = [*commands["track"], "--preset=paper"]
     if (target := inputs.target) and target.truth:
         commands["follow"] = ["follow", target.truth.parent]

@@ -74,7 +74,8 @@ def _cases(inputs: Inputs) -> Iterator[tuple[str, Case]]:
     def learn(out: Path) -> Any:
         return learn_filters([video], out / "bank", **training)
 
-    yield "track", track(("gate", 2.3, 2.9), length)
+    # Or the single runs would be charged for learning 16 detectors.
+    yield "track --detector", track(("gate", 2.3, 2.9), length, detector=inputs.learn_detector())
     yield "track, paper", track(("shape_gain", 0.2, 0.4), 39, preset="paper", frames=slice(39))
     training: dict[str, Any] = {"changes": {"steps": 300}, "frames": slice(10)}
     yield "CRBM", Case("learn-filters", training, ("sparsity", 0.001, 0.004), 300, learn)

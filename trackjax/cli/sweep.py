@@ -4,7 +4,7 @@ Writes results.csv, sweep.png, and the best setting as best.flags, for --flagfil
 command again to resume. It also takes the flags of the command that it sweeps.
 
 Usage: trackjax sweep track|follow|learn-filters INPUT... --vary=NAME=A,B,C --out=DIR
-Example: trackjax sweep track MOT15/ --vary=gate=lin:2:3:5 --vary=filters=crbm8,crbm16 --out=sweep
+Example: trackjax sweep track MOT15/ --vary=gate=lin:2:3:5 --vary=birth_score=0.3,0.4 --out=sweep
 """
 
 from pathlib import Path

@@ -1,8 +1,12 @@
 """Track everything in a video, an image folder, a benchmark sequence or a folder of sequences.
 
-Writes tracks.txt, tracks.csv, summary.csv, trajectories.png and run.json. A folder of sequences
-gets a folder each. --box marks a thing that may never move, and --objects also lists doubtful
-crossings in crossings.csv. Run the same command again to resume.
+It first learns what the objects look like, from the video itself. The first run downloads SAM to
+outline them, unless you pass --set=outlines=blobs. --detector reuses what an earlier run learned.
+
+Writes tracks.txt, tracks.csv, summary.csv, trajectories.png and run.json, and what it learned as
+detector.safetensors and examples.png. A folder of sequences gets a folder each. --box marks an
+object to learn from and track, even if it never moves. --objects also lists doubtful crossings in
+crossings.csv. Run the same command again to resume.
 
 Several files are the parts of one recording. A number is a camera, which runs until Ctrl-C.
 
