@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import shutil
 import tempfile
@@ -10,6 +11,7 @@ from hypothesis import settings
 
 import trackjax
 from trackjax.interface import LEAN
+from trackjax.presets import TRACKERS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.register_profile("long", deadline=None, max_examples=1000, database=None)
@@ -35,6 +37,14 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("needs the real recordings in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture
+def quick_learning(monkeypatch):
+    """Makes the default `track` keep its pre-trained detector, and take blobs for examples."""
+    default = TRACKERS["track", "default"]
+    spec = dataclasses.replace(default.spec, outlines="blobs", steps=0)
+    monkeypatch.setitem(TRACKERS, ("track", "default"), dataclasses.replace(default, spec=spec))
 
 
 @pytest.fixture

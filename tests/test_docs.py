@@ -47,18 +47,20 @@ SHORTER = {
     r"--random": ["--random=2"],
     r"trackjax follow .*--preset=paper": [*SMALL_VGGM, "--frames=:2"],
     r"distil": ["--crops=64"],
-    r"pretrain": ["--set=steps=1", "--set=validation_videos=1", "--set=batch_frames=1"],
+    r"demo": ["--set=steps=0", "--frames=:40"],
+    r"pretrain_detector": ["--steps=2"],
+    r"pretrain ": ["--set=steps=1", "--set=validation_videos=1", "--set=batch_frames=1"],
     r"filter_study": ["--steps=10", "--seeds=1", "--frames=:3"],
     r"--train_scale": ["--train_scale=1"],
     r"gate_study": ["--steps=1", "--seeds=1", "--frames=:2", "--lambdas=0.1", *SMALL_VGGM],
     r"--sequences=": ["--sequences=DragonBaby"],
     r"follow_ablation": ["--seeds=1", "--variants=default"],
-    r"track_study": ["--studies=comparison"],
+    r"track_study": ["--trials=blobs"],
+    r"detector_ablation": ["--trial=no adaptation"],
     r"accelerator\.py": ["--small", "--frames=10", "--settings=2"],
     r"/benchmark": ["--cases=track,track_paper,crbm"],
 }
-SLOW = r"_study|_ablation|benchmark|accelerator\.py|live\.py"
-SLOW += r"|show_stages|distil|pretrain|sweep |--preset=paper"
+SLOW = r"experiments/|distil|pretrain|sweep |--preset=paper"
 # These install something or start a cluster. The named file does the same, or uses stand-ins.
 ELSEWHERE = {
     r"pip (un)?install|-m venv|trackjax\.requirements": "check_install.sh",
@@ -100,6 +102,8 @@ def data(tmp_path_factory):
     for name in ["OTB100/DragonBaby", "OTB9/DragonBaby", *videos]:
         shutil.copytree(first, folder / name, ignore=shutil.ignore_patterns("gt", "*.ini"))
         np.savetxt(folder / name / "groundtruth_rect.txt", boxes[list("xywh")], "%g", ",")
+    detections = scene.truth().eval("x = cx - width / 2\ny = cy - height / 2")
+    detections[["frame", "x", "y", "width", "height"]].to_csv(folder / "boxes.csv", index=False)
     (folder / "published/MDNet").mkdir(parents=True)
     shutil.copy(folder / name / "groundtruth_rect.txt", folder / "published/MDNet/DragonBaby.txt")
     shutil.copytree(folder / "VOT", folder / "more-videos")
@@ -127,7 +131,7 @@ def write_stand_ins(folder):
 
 
 @pytest.fixture
-def folder(data, tmp_path, monkeypatch):
+def folder(data, quick_learning, tmp_path, monkeypatch):
     for path in data.iterdir():
         (tmp_path / path.name).symlink_to(path)
     monkeypatch.chdir(tmp_path)
@@ -135,6 +139,7 @@ def folder(data, tmp_path, monkeypatch):
 
 
 def run(words, *extra):
+    words = [*words, "demo"] if words == ["./launch.sh"] else words
     line = " ".join(words)
     if "peers/bin/python" in line:
         if not PEERS and words[0].startswith("peers"):
@@ -144,13 +149,13 @@ def run(words, *extra):
         words = [word for word in words if not word.startswith("--peer")]
     added = [flag for pattern, more in SHORTER.items() if re.search(pattern, line) for flag in more]
     program, *arguments = *words, *added, *extra
-    if arguments and arguments[0].startswith("experiments/"):
+    if arguments[0].startswith("experiments/"):
         python = PEERS if program == PEERS else sys.executable
         environment = os.environ | {"PYTHONPATH": str(ROOT)}
         subprocess.run([python, ROOT / arguments[0], *arguments[1:]], env=environment, check=True)
     else:
         assert program in ("trackjax", "./launch.sh")
-        assert main(arguments or ["demo"]) == 0, line
+        assert main(arguments) == 0, line
 
 
 @pytest.mark.parametrize("code", blocks("sh"))

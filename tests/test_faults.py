@@ -32,6 +32,11 @@ TRAINING = ["steps=3", "checkpoint_steps=1", "batch_frames=1", "validation_video
 # Each command's arguments, what appears once its work has begun, and its result.
 COMMANDS = {
     "track": (["track", "scene", *SMALL, "--out=OUT"], ".trackjax-work/rows.npy", "tracks.csv"),
+    "learning": (
+        ["track", "scene", "--set=outlines=blobs", "--set=steps=20", "--out=OUT"],
+        ".trackjax-work/rows.npy",
+        "tracks.csv",
+    ),
     "follow": (
         ["follow", "scene", "--box=20,20,16,16", "--frames=:90", "--out=OUT"],
         ".trackjax-work/checkpoint.npz",
@@ -68,11 +73,7 @@ def wait_for(process, folder, pattern):
 
 
 @pytest.mark.parametrize(
-    "name",
-    [
-        "track",
-        *(pytest.param(name, marks=pytest.mark.slow) for name in ("follow", "sweep", "pretrain")),
-    ],
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name != "track")) for name in COMMANDS]
 )
 def test_after_a_full_disk_and_kills_a_rerun_gives_the_unbroken_result(name, tmp_path):
     arguments, sign, result = COMMANDS[name]

@@ -1,6 +1,7 @@
 """What must hold of the geometry and of both trackers, whatever they are given."""
 
 import chex
+import cv2
 import jax
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ step, init, observe, measure = (
     jax.jit(stage, static_argnums=0)
     for stage in (tracker.step, tracker.init, paper.observe, paper.measure)
 )
+together = pytest.mark.xdist_group("uncalibrated")
 
 
 @st.composite
@@ -76,23 +78,38 @@ def test_the_paper_preset_keeps_distributions_and_never_owns_a_cell_twice(video)
         np.testing.assert_allclose(np.concatenate(totals), 1, rtol=1e-4)
 
 
+@together
 @settings(max_examples=10)
 @given(videos())
 def test_the_default_preset_stays_finite_and_gives_no_identity_twice(video):
-    spec, *numbers = tracker.load_preset("default", {"cell": 1})
+    spec, *numbers = tracker.load_preset("default")
     hparams, weights = as_arrays(numbers)
     state = init(spec, hparams, weights, None, make_frame(video[0]))
     for image in np.repeat(video, 3, 0):
         state, output = step(spec, hparams, weights, state, make_frame(image))
-        chex.assert_tree_all_finite((state.population, state.view[1].background, output))
-        for histograms in state.population.subtrackers.appearance:
-            np.testing.assert_allclose(np.sum(histograms, -1), 1, rtol=1e-3)
+        chex.assert_tree_all_finite((state.view, output))
+        chex.assert_tree_all_finite(state.population.subtrackers._replace(anchor=None))
+        owners = np.unique(output.labels)
+        assert np.asarray(output.seen)[owners[owners > 0] - 1].all()
         named = np.asarray(output.identity)[np.asarray(output.seen & (output.identity > 0))]
         assert len(set(named)) == len(named)
         assert all(
             0 <= np.min(share) <= np.max(share) <= 1 + 1e-5
             for share in (output.mask, output.confidence)
         )
+
+
+@together
+def test_the_default_preset_tracks_without_a_calibration():
+    spec, *numbers = tracker.load_preset("default")
+    hparams, weights = as_arrays(numbers)
+    empty = np.full((64, 64, 3), 170, np.uint8)
+    state = init(spec, hparams, weights, None, make_frame(empty))
+    for x in range(-20, 41, 2):
+        image = cv2.circle(empty.copy(), (x, 30), 8, (60, 60, 60), cv2.FILLED)
+        state, output = step(spec, hparams, weights, state, make_frame(image))
+    assert output.identity[output.seen].tolist() == [1]
+    np.testing.assert_allclose(output.box[output.seen, :4], [[40.5, 30.5, 17, 17]], atol=2)
 
 
 @settings(max_examples=5)

@@ -41,7 +41,7 @@ def test_it_holds_the_whole_package_and_nothing_else(installed):
         return {p.relative_to(folder) for p in found if p.is_file() and p.suffix != ".pyc"}
 
     assert files(installed / "trackjax") == files(ROOT / "trackjax") > {Path("py.typed")}
-    assert len(list((installed / "trackjax/assets").iterdir())) == len(list(ASSETS.iterdir())) == 6
+    assert len(list((installed / "trackjax/assets").iterdir())) == len(list(ASSETS.iterdir())) == 7
     assert {path.name.split("-")[0] for path in installed.iterdir()} == {"trackjax", "bin"}
 
 
@@ -53,10 +53,9 @@ def test_its_commands_run_from_another_folder(installed, tmp_path):
 
     assert run(sys.executable, "-c", "import trackjax; print(trackjax)").count(str(installed))
     script, stored = installed / "bin/trackjax", ROOT / "tests/stored/v1"
-    assert "SYNTHETIC" in run(script, "demo")
-    assert "tracks in 200 frames" in run(
-        script, "track", "out/demo/synthetic-street-0", "--out=all"
-    )
+    assert "SYNTHETIC" in run(script, "demo", "--set=steps=0")
+    given = "out/demo/synthetic-street-0", "--detector=out/demo/detector.safetensors"
+    assert "tracks in 200 frames" in run(script, "track", *given, "--out=all")
     run(script, "follow", stored / "target", "--out=one")
     truth = np.loadtxt(stored / "target/groundtruth_rect.txt", delimiter=",")
     np.testing.assert_allclose(np.loadtxt(tmp_path / "one/boxes.txt", delimiter=","), truth, atol=4)

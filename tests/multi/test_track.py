@@ -1,5 +1,9 @@
-"""The default preset through the library and the command, on small scenes of one shape."""
+"""The default preset through the library and the command, on small scenes of one shape.
 
+One detector is learned, briefly and from blobs, and serves the tests that are not about learning.
+"""
+
+import functools
 import json
 import subprocess
 import sys
@@ -8,12 +12,15 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import trackjax
+from trackjax import tracker
 from trackjax.cli.main import main
 from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
+from trackjax.multi.calibrate import learning
+from trackjax.runner.run import Run
 
 # Compiling takes longer than tracking, so these share a process.
 pytestmark = [
@@ -21,7 +28,9 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:the first"),
 ]
 
-FRAMES = np.arange(120)
+FRAMES, BRIEFLY = np.arange(120), {"outlines": "blobs", "steps": 60}
+STEADY = {"moving_camera": False, "slots": 32, "detections": 32}
+"""Lets a causal run share the program of one that looks ahead."""
 RED, BLUE, GREEN = (200, 30, 30), (30, 40, 210), (20, 90, 20)
 
 
@@ -74,7 +83,21 @@ def street():
 
 @pytest.fixture(scope="module")
 def tracks(street):
-    return trackjax.track(street, fps=25, pixels_per_mm=10)
+    return trackjax.track(street, fps=25, pixels_per_mm=10, changes=BRIEFLY)
+
+
+@pytest.fixture(scope="module")
+def detector(tracks, tmp_path_factory):
+    path = tmp_path_factory.mktemp("learned") / "detector.safetensors"
+    path.write_bytes(tracks.files[path.name])
+    return path
+
+
+@pytest.fixture
+def track(detector, monkeypatch):
+    """`trackjax.track` with the street's detector, and nothing to learn another with."""
+    monkeypatch.delattr(learning, "learn")
+    return functools.partial(trackjax.track, fps=25, detector=detector)
 
 
 def test_objects_that_cross_or_stop_keep_their_identities(tracks):
@@ -90,52 +113,99 @@ def test_summary_and_masks_describe_each_track(tracks):
         assert mask[[0, -1]].max() < 0.2
 
 
-def test_the_chunk_size_changes_nothing(street, tracks):
-    chunked = trackjax.track(street, fps=25, pixels_per_mm=10, chunk_size=7)
-    pd.testing.assert_frame_equal(chunked.to_dataframe(), tracks.to_dataframe(), check_exact=True)
+def test_each_pixel_of_an_object_has_its_identity(street, tracks):
+    rows = tracks.to_dataframe()
+    for frame in (5, 100):
+        labels = tracks.labels[frame]
+        assert labels.shape == (120, 160) and np.unique(labels).tolist() == [0, 1, 2, 3]
+        for colour in (RED, BLUE, GREEN):
+            body = np.abs(street[frame] - np.array(colour)).max(-1) < 15
+            identity = np.bincount(labels[body]).argmax()
+            outlined = labels == identity
+            assert (outlined & body).sum() / (outlined | body).sum() > 0.75
+            row = rows[(rows["frame"] == frame) & (rows["id"] == identity)]
+            assert_allclose(row[["cy", "cx"]], [np.argwhere(outlined).mean(0) + 0.5], atol=1.5)
 
 
-def test_an_object_that_hides_is_filled_in_and_keeps_its_identity():
+def test_a_saved_detector_gives_the_same_tracks_at_any_chunk_size(street, tracks, track):
+    again = track(street, pixels_per_mm=10, chunk_size=7)
+    pd.testing.assert_frame_equal(again.to_dataframe(), tracks.to_dataframe(), check_exact=True)
+
+
+def test_an_interrupted_run_learns_once_and_a_seed_decides_every_byte(
+    street, tracks, tmp_path, monkeypatch
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    np.save(video := tmp_path / "street.npy", street)
+    command = ["track", str(video), "--fps=25", "--pixels_per_mm=10", f"--out={tmp_path}/run"]
+    command += ["--save_masks", *(f"--set={name}={value}" for name, value in BRIEFLY.items())]
+    with monkeypatch.context() as patch:
+        patch.setattr(Run, "add", interrupt)
+        assert main(command) == 130
+    with monkeypatch.context() as patch:
+        patch.delattr(learning, "learn")
+        assert main(command) == 0
+    saved = trackjax.Tracks.load(tmp_path / "run")
+    for name in ("detector.safetensors", "examples.png"):
+        assert saved.files[name] == tracks.files[name]
+    assert cv2.imread(str(tmp_path / "run/examples.png")).std() > 20
+    pd.testing.assert_frame_equal(saved.to_dataframe(), tracks.to_dataframe(), atol=1e-3)
+    assert_array_equal(list(saved.labels.values()), list(tracks.labels.values()))
+
+    preset = tracker.load_preset("default", BRIEFLY | {"steps": 2, "self_training": 0})
+    first, second = (tracker.calibrate(*preset, street, seed=seed).weights for seed in (0, 1))
+    assert not np.array_equal(*(each.params["heads"]["kernel"] for each in (first, second)))
+
+
+def test_an_object_that_hides_is_filled_in_and_keeps_its_identity(track):
     video = render((RED, ACROSS), (BLUE, line((145, 20), (15, 100))), cover=slice(62, 98))
-    tracks = trackjax.track(video, fps=25)
+    tracks = track(video)
     assert len(tracks) == 2
     assert (tracks.summary["filled_rows"] > 5).all()
-    assert trackjax.track(video, fps=12, causal=True).to_dataframe()["id"].nunique() == 2
+    assert len(track(video, causal=True, changes=STEADY)) == 2
 
 
-def test_what_leaves_and_what_enters_are_different_objects():
+def test_what_leaves_and_what_enters_are_different_objects(track):
     leaves, enters = line((60, 30), (200, 30), last=50), line((-40, 90), (120, 90), first=55)
-    tracks = trackjax.track(render((RED, leaves), (RED, enters)), fps=25)
-    assert_follows(tracks, leaves, enters, within=9, rows=30)
+    tracks = track(render((RED, leaves), (RED, enters)))
+    assert_follows(tracks, leaves.clip(0, 160), enters.clip(0, 160), within=7, rows=30)
 
 
-def test_a_late_starter_is_tracked_from_the_start_and_leaves_no_ghost():
+def test_a_late_starter_is_tracked_from_the_start_and_leaves_no_ghost(track):
     late = line((40, 40), (130, 80), first=90)
-    assert_follows(trackjax.track(render((RED, late)), fps=25), late)
+    assert_follows(track(render((RED, late))), late)
 
 
-def test_hints_add_what_never_moves_and_leave_out_the_rest():
+def test_hints_add_what_never_moves_and_leave_out_the_rest(track):
     still, mask = line((40, 20), (40, 20)), np.zeros((120, 160), bool)
     mask[10:65] = True
     video = render((RED, ACROSS), (BLUE, still), (GREEN, STOPS))
-    tracks = trackjax.track(
-        video, fps=25, mask=mask, boxes=[(27, 13, 26, 14)], object_size=24, objects=2
-    )
+    tracks = track(video, mask=mask, boxes=[(27, 13, 26, 14)], objects=2)
     assert_follows(tracks, ACROSS, still)
     assert tracks.summary["distance_px"].min() == 0
     assert tracks.crossings.empty
 
 
-def test_a_camera_that_pans_and_shakes_is_followed():
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_box_is_tracked_even_if_nothing_is_detected_in_it(street, track, causal):
+    tracks = track(street, boxes=[(120, 10, 20, 16)], causal=causal, changes=STEADY)
+    marked = [path for path in paths(tracks) if np.allclose(path, (130, 18), atol=2)]
+    assert [len(path) for path in marked] == [120] and len(tracks) == 4
+
+
+def test_a_camera_that_pans_and_shakes_is_followed(track):
     view = line((10, 10), (130, 30)) + np.random.default_rng(1).normal(0, 1.5, (120, 2))
     walker = line((60, 50), (230, 110))
-    tracks = trackjax.track(render((RED, walker), view=view), fps=25)
+    tracks = track(render((RED, walker), view=view))
     assert_follows(tracks, walker - view)
     assert tracks.summary["distance_px"].item() == pytest.approx(180, abs=8)
 
 
-def test_causal_rows_do_not_depend_on_later_frames(street):
-    whole = trackjax.track(street, fps=25, causal=True).to_dataframe()
+def test_a_stream_pauses_once_to_learn_and_its_rows_do_not_depend_on_later_frames(street):
+    options = {"fps": 25, "changes": BRIEFLY | STEADY, "scale": 1.0}
+    whole = trackjax.track(street, causal=True, **options).to_dataframe()
     read = []
 
     def camera():
@@ -144,47 +214,77 @@ def test_causal_rows_do_not_depend_on_later_frames(street):
             yield image
 
     live = []
-    for rows in trackjax.track_live(camera(), fps=25):
+    for rows in trackjax.track_live(camera(), **options):
         assert (rows["frame"] >= len(read) - 3).all()
         live.append(rows)
     live = pd.concat(live, ignore_index=True)
-    assert live["id"].nunique() == 3
+    assert live["id"].nunique() == 3 and live["frame"].min() == 30
     assert_allclose(live.to_numpy(float), whole[whole["frame"] < 80].to_numpy(float), atol=0.05)
 
 
-@pytest.mark.parametrize("level", [0, 255])
-@pytest.mark.parametrize("count", [1, 30])
-def test_a_blank_video_has_no_tracks_and_says_so(level, count):
-    with pytest.warns(UserWarning, match="no tracks"):
-        tracks = trackjax.track(np.full((count, 120, 160), level, np.uint8))
-    assert tracks.to_dataframe().empty
+def test_with_a_detector_a_camera_is_tracked_from_its_first_frame(street, detector, track, camera):
+    camera.images, camera.stamps = street[..., ::-1], [0] * 120
+    live = pd.concat(trackjax.track_live(0, detector=detector, changes=STEADY), ignore_index=True)
+    tracks = track(street, fps=10, causal=True, changes=STEADY)
+    assert tracks.info["warm_up_frames"] == 0 and live["frame"].min() == 0
+    assert_follows(tracks, ACROSS, BACK, STOPS, within=5)
+    assert_allclose(live.to_numpy(float), tracks.to_dataframe().to_numpy(float), atol=0.05)
+
+
+def test_the_command_learns_from_a_camera_and_tracks_it(street, camera):
+    camera.images, camera.stamps = street[..., ::-1], [0] * 120
+    flags = [f"--set={name}={value}" for name, value in (BRIEFLY | STEADY).items()]
+    assert main(["track", "0", "--frames=:50", "--causal", "--scale=1", *flags, "--out=run"]) == 0
+    tracks = trackjax.Tracks.load("run")
+    assert_follows(tracks, ACROSS, BACK, STOPS, rows=20)
+    assert "detector.safetensors" in tracks.files and camera.released
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize(("level", "count"), [(0, 1), (255, 40)])
+def test_a_blank_video_has_no_tracks_and_says_so(level, count, causal):
+    with pytest.warns(UserWarning, match="no examples were found"):
+        tracks = trackjax.track(np.full((count, 120, 160), level, np.uint8), causal=causal)
+    assert tracks.to_dataframe().empty and not tracks.files
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("marked", [False, True])
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 2, 5), (8, 1, 300), (8, 12, 12), (1, 48, 48)])
+def test_the_least_of_videos_calibrates(shape, marked, causal):
+    video = np.full(shape, 200, np.uint8)
+    for index, image in enumerate(video):
+        image[shape[1] // 3 :, index : index + shape[2] // 3][: shape[1] // 3 + 1] = 30
+    preset = tracker.load_preset("default", BRIEFLY | {"steps": 0})
+    boxes = [(0, 0, 1 + shape[2] // 3, 1 + shape[1] // 3)] if marked else None
+    calibration = tracker.calibrate(*preset, video, boxes=boxes, causal=causal)
+    assert min(calibration.start.background.shape) >= 1 and len(calibration.start.boxes) <= marked
+    assert calibration.files or "no examples were found" in calibration.notes[0]
 
 
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.slow
 def test_an_unchanging_video_has_no_tracks(causal):
-    with pytest.warns(UserWarning, match="no tracks"):
-        assert not trackjax.track(render((RED, line((50, 50), (50, 50)))), fps=25, causal=causal)
+    with pytest.warns(UserWarning, match="no examples were found"):
+        assert not trackjax.track(render(), fps=25, causal=causal)
 
 
-def test_the_command_writes_every_output_in_source_frames(street, tmp_path, capsys):
+def test_the_command_writes_every_output_in_source_frames(street, detector, tmp_path, capsys):
     write_video(tmp_path / "=1+1 $x$.mp4", street, 25, crf=10)
     out = tmp_path / "run"
-    command = [
-        "track",
-        str(tmp_path / "=1+1 $x$.mp4"),
-        f"--out={out}",
-        "--frames=10:",
-        "--objects=3",
-    ]
+    command = ["track", str(tmp_path / "=1+1 $x$.mp4"), f"--out={out}", "--frames=10:"]
+    command += ["--objects=3", f"--detector={detector}"]
     assert main(command) == 0
     assert "3 tracks in 110 frames, looking ahead" in capsys.readouterr().out
     rows, facts = pd.read_csv(out / "tracks.csv"), json.loads((out / "run.json").read_text())
-    assert ",".join(rows) == "frame,time_s,id,cx,cy,width,height,angle_deg,confidence,filled"
+    columns = "frame,time_s,id,cx,cy,width,height,angle_deg,confidence,filled,reassigned"
+    assert ",".join(rows) == columns
     assert rows.loc[0, ["frame", "time_s"]].tolist() == [10, 0.4]
     assert (out / "tracks.txt").read_text().startswith("11,1,")
     assert (facts["complete"], facts["causal"], facts["frames"]) == (True, False, [10, 120, 1])
-    assert len(pd.read_csv(out / "crossings.csv")) == 1
+    crossings = pd.read_csv(out / "crossings.csv")
+    assert len(crossings.groupby(["id", "other_id"])) == 1
+    assert crossings["first_frame"].min() >= 48 and crossings["last_frame"].max() <= 72
 
     before = (out / "tracks.csv").stat().st_mtime_ns
     assert main([*command, "--overlay"]) == 0
@@ -211,6 +311,10 @@ def test_the_command_writes_every_output_in_source_frames(street, tmp_path, caps
         ("a.png --mask=small.png", "the mask is 8x8"),
         ("a.png --mask=a.png", "all black"),
         ("a.png --box=500,0,10,10", "off the frame"),
+        ("a.png --set=outlines=yolo", "sam"),
+        ("a.png --detector=notes.mp4", "notes.mp4"),
+        ("a.png --detector=empty", "is a folder"),
+        ("a.png --detector=notes.mp4 --object_size=9", "not for --detector"),
         ("a.png --colour", "colour"),
     ],
 )
@@ -238,7 +342,8 @@ def test_importing_and_asking_for_help_load_nothing_heavy():
     assert "--object_size" in printed.stdout
 
 
-def test_objects_of_every_size_between_the_kinds_get_one_track_each():
+@pytest.mark.slow
+def test_objects_that_differ_threefold_get_one_track_each():
     lengths = [15, 19, 22, 24, 24, 24, 26, 31, 36, 42]
     walks = [
         line((30 + 30 * n, 25 + 52 * (n % 3)), (30 + 30 * n, 70 + 52 * (n % 3))) for n in range(10)

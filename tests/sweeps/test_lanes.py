@@ -12,6 +12,10 @@ from trackjax import make_frame, tracker
 from trackjax.filters import crbm
 from trackjax.gated import pretraining
 from trackjax.io.scenes import swarm_scene
+from trackjax.multi.calibrate.rendered import render_material
+from trackjax.multi.detector.network import Detector
+from trackjax.multi.detector.pasting import Augmentations
+from trackjax.multi.detector.training import start_training, train_step
 from trackjax.runner.stream import as_arrays
 from trackjax.sweeps.lanes import stack
 
@@ -65,7 +69,7 @@ def crbm_case():
 
 
 CASES = {
-    "track, default": (lambda: track_case("default", {"cell": 1}), {"size_time": 0.1}),
+    "track, default": (lambda: track_case("default", {}), {"size_time": 1.0}),
     "track, paper": (lambda: track_case("paper", {"columns": 2, "rows": 2}), {"bin_knee": 2.0}),
     "follow, default": (lambda: follow_case("default", {}, 6), {"location_ridge": 0.1}),
     "follow, paper": (lambda: follow_case("paper", TINY_VGGM, 11), {"fresh_rate": 0.001}),
@@ -112,6 +116,9 @@ def test_the_other_steps_lower_for_accelerators():
     spec, *numbers = tracker.load_preset("default", {"moving_camera": True})
     state = jax.eval_shape(functools.partial(tracker.init, spec), *numbers, KEY, FRAMES[0])
     assert_lowers(functools.partial(tracker.step, spec), *numbers, state, FRAMES[1])
+    learn = functools.partial(train_step.__wrapped__, Detector())
+    training = jax.eval_shape(start_training, numbers[1].params)
+    assert_lowers(learn, training, Augmentations(), render_material(0), KEY, 0, 1e-3)
 
 
 def assert_lowers(function, *arguments):

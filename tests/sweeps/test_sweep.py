@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from trackjax.filters.bank import respond
 from trackjax.io.banks import load_bank
 from trackjax.io.scenes import swarm_scene, write_scene
 from trackjax.metrics.scoring import score
+from trackjax.multi.calibrate import learning
 from trackjax.sweeps import run, trackers
 from trackjax.sweeps.folder import SweepFolder
 
@@ -168,16 +170,25 @@ def test_banks_of_several_sizes_and_seeds_equal_those_trained_alone(data, tmp_pa
     np.testing.assert_allclose(*(load_bank(path).filters for path in banks), atol=1e-3)
 
 
+def test_the_trackers_settings_share_one_detector(data, quick_learning, monkeypatch):
+    learn = mock.Mock(wraps=learning.learn)
+    monkeypatch.setattr(learning, "learn", learn)
+    vary = {"birth_score": [0.2, 1.0], "smoothing": [0, 0.1]}
+    table = trackjax.sweep("track", data / "007", vary).table
+    assert learn.call_count == 1 and (table["status"] == "ok").all()
+    assert (table["recall"] > 0.5).tolist() == [True, True, False, False]
+
+
 @pytest.mark.slow
 def test_the_default_preset_scores_as_its_single_runs_do(shared_data, tmp_path):
-    flies = shared_data / "mot/flies-3"
-    vary = [{"gate": [2.3]}, {"contrast_threshold": [0.13]}, {"shortest_track": [0.1]}]
-    table = trackjax.sweep("track", flies, vary).table
+    flies, detector = shared_data / "mot/flies-3", tmp_path / "detector.safetensors"
+    assert main(["track", str(flies), f"--out={tmp_path}"]) == 0
+    vary = [{"gate": [2.3]}, {"vote_reach": [0.4]}, {"smoothing": [0]}]
+    table = trackjax.sweep("track", flies, vary, detector=detector).table
     assert table["gate"].tolist() == [2.3, 2.6, 2.6] and table["hota"].nunique() == 3
     for row, (name, (value,)) in enumerate(change.popitem() for change in vary):
-        assert main(["track", str(flies), f"--set={name}={value}", f"--out={tmp_path}/{row}"]) == 0
-        alone = score(tmp_path / str(row), flies)
-        # On this clip, changing a setting's fourth digit moves MOTA by 0.03, and can cause a swap.
+        tracks = trackjax.track(flies, changes={name: value}, detector=detector)
+        alone = trackjax.score(tracks, flies)
         for key in ("mota", "recall", "motp"):
             assert table.loc[row, key] == pytest.approx(alone[key], abs=0.05)
 
@@ -191,7 +202,7 @@ def test_the_default_preset_scores_as_its_single_runs_do(shared_data, tmp_path):
         (["--vary=gate=1,2", "--vary=gate=3"], "twice"),
         (["--vary=gate=1,2", "--set=gate=3"], "gate is both set and varied"),
         (["--vary=filters=crbm4", "--filters=crbm8"], "filters is both set and varied"),
-        (["--vary=vote=0.5,2"], "vote must be from"),
+        (["--vary=certainty=0.5,2"], "certainty must be from"),
         (["--vary=filters=crbm4,crbm5"], "crbm5: no such file"),
         (["--vary=gate=1,2", "--weights=w"], "--weights is not a flag of track"),
         (["--vary=gate=1,2", "--tune=008"], "cannot tune on '008'"),

@@ -1,0 +1,114 @@
+"""Ordinary scenes that trackers get wrong, at default settings. Most learn their own detector."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import linear_sum_assignment
+
+import trackjax
+from trackjax.io.masks import read_regions
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.xdist_group("awkward"),
+    pytest.mark.filterwarnings("ignore::trackjax.errors.InputNote"),
+]
+
+
+@pytest.fixture(scope="module")
+def awkward(shared_data):
+    return shared_data / "awkward"
+
+
+@pytest.fixture(scope="module")
+def track(awkward):
+    return functools.cache(lambda name, **options: trackjax.track(awkward / name, **options))
+
+
+def assert_follows(tracks, truth, count):
+    """Each track is on its own object, to within 10 px, in most of the frames that show it."""
+    assert len(tracks) == count
+    truth = truth[truth["x"].between(0, tracks.info["width"])]
+    pairs = truth.merge(tracks.to_dataframe(), on="frame")
+    near = np.hypot(pairs["x"] - pairs["cx"], pairs["y"] - pairs["cy"]) < 10
+    hits = near.groupby([pairs["k"], pairs["id"]]).sum().unstack(fill_value=0)
+    shares = hits.div(truth.groupby("k").size(), axis=0).fillna(0).to_numpy()
+    matched = shares[linear_sum_assignment(shares, maximize=True)]
+    assert len(matched) == count and matched.min() > 0.8
+
+
+@pytest.mark.parametrize("name", ["black", "dimmed", "half-dimmed", "hand"])
+def test_walkers_are_tracked_through_a_change_of_light(awkward, track, name):
+    runs = [track(f"lighting/{each}.mp4") for each in (name, "unaltered")]
+    truth = awkward / "lighting/gt.txt"
+    changed, usual = (trackjax.score(run, truth, frames=slice(20, None)) for run in runs)
+    assert 7 <= len(runs[0]) <= 11
+    assert usual["idf1"] > 0.6 and changed["idf1"] > usual["idf1"] - 0.1
+    if name == "black":
+        assert any(note.startswith("20 frames") for note in runs[0].info["notes"])
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("lamp", {}), ("nudged", {}), ("clock", {}), ("clock", {"objects": 3}), ("time-lapse", {})],
+    ids=str,
+)
+def test_the_three_flies_are_tracked_and_nothing_else(awkward, track, name, options):
+    tracks = track(f"{name}/video.mp4", **options)
+    assert len(tracks) == 3
+    assert trackjax.score(tracks, awkward / name / "gt.txt")["idf1"] > 0.85
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "count"),
+    [
+        ("fastmix", {}, 2),
+        ("dart", {}, 1),
+        ("faint", {}, 2),
+        ("brief", {}, 5),
+        ("raresmall", {}, 1),
+        ("still", {"objects": 3}, 3),
+        ("exact", {"frames": slice(None, None, 10)}, 3),
+    ],
+    ids=str,
+)
+def test_each_object_gets_one_track_however_it_moves(awkward, name, options, count):
+    tracks = trackjax.track(awkward / f"motion/{name}.mp4", **options)
+    truth = pd.read_csv(awkward / f"motion/{name}.truth.csv")
+    assert_follows(tracks, truth[truth["frame"].isin(range(*tracks.info["frames"]))], count)
+    if name == "dart":
+        assert tracks.summary["distance_px"].item() == pytest.approx(852, rel=0.05)
+
+
+def test_an_object_beyond_the_count_is_dropped_with_a_note(awkward, track):
+    tracks = track("motion/exact.mp4", objects=2)
+    assert_follows(tracks, pd.read_csv(awkward / "motion/exact.truth.csv"), 2)
+    assert any("dropped; the longest was in 200 of the 200" in n for n in tracks.info["notes"])
+
+
+def test_no_fly_leaves_its_chamber(awkward, track):
+    mask = awkward / "chambers/mask.png"
+    tracks = track("chambers/video.mp4", regions=mask)
+    rows, regions = tracks.to_dataframe(), read_regions(mask, 256, 256)
+    assert (regions[rows["cy"].astype(int), rows["cx"].astype(int)] == rows["region"]).all()
+    assert sorted(map(list, rows.groupby("id")["region"].unique())) == [[1], [2], [3], [4]]
+    assert trackjax.score(tracks, awkward / "chambers/gt.txt")["idf1"] > 0.85
+
+
+def test_the_stated_rate_changes_only_the_times(track):
+    usual, slow = (track("time-lapse/video.mp4", **o).to_dataframe() for o in ({}, {"fps": 1}))
+    pd.testing.assert_frame_equal(slow, usual.assign(time_s=usual["frame"] * 1.0))
+
+
+def test_a_warm_up_is_counted_in_frames(awkward, track):
+    tracks = track("time-lapse/fast.mp4", causal=True)
+    assert tracks.info["warm_up_frames"] < 64
+    scores = trackjax.score(tracks, awkward / "time-lapse/gt.txt", frames=slice(64, None))
+    assert scores["recall"] > 0.8
+
+
+@pytest.mark.parametrize("mask", ["black-on-clear", "white-on-clear", "opaque"])
+def test_a_masks_shape_may_be_in_its_alpha(awkward, track, mask):
+    assert len(track("mask-alpha/video.mp4", mask=awkward / f"mask-alpha/{mask}.png")) == 3
