@@ -20,8 +20,8 @@ from trackjax.multi.detector.pasting import Augmentations
 from trackjax.multi.detector.training import learning_rate, start_training, train_step
 
 _OUT = flags.DEFINE_string("out", None, "The file to write.", required=True)
-_STEPS = flags.DEFINE_integer("steps", 10_000, "Steps of training.", lower_bound=1)
-_RATE = flags.DEFINE_float("rate", 2e-3, "The peak learning rate.")
+_STEPS = flags.DEFINE_integer("steps", 12_000, "Steps of training.", lower_bound=1)
+_RATE = flags.DEFINE_float("rate", 1.5e-3, "The peak learning rate.")
 _SCENES, _RENEWAL = 30, 40
 """Steps take turns among so many kinds of scene, one of which is replaced every so many steps."""
 _USUAL_CONTRAST = 60
