@@ -13,7 +13,7 @@ from trackjax.multi.calibrate.rendered import render_material
 from trackjax.multi.detector import files, network, pasting, training
 from trackjax.multi.evidence.instances import find_instances
 from trackjax.multi.evidence.light import even_light, relight
-from trackjax.multi.settings import Spec
+from trackjax.multi.settings import Hparams, Spec
 
 
 def ideal_maps(labels):
@@ -31,7 +31,7 @@ def test_perfect_maps_give_back_touching_objects_exactly():
     labels[10:30, 10:20], labels[12:26, 20:44], labels[60:80, 0:8] = 1, 2, 3
     cv2.ellipse(labels, (55, 55), (16, 5), 30, 0, 360, 4, cv2.FILLED)
     find = jax.jit(find_instances, static_argnums=1)
-    _, found, detections = find(ideal_maps(labels), 8, 0.1, 0.4, 0.7)
+    _, found, detections = find(ideal_maps(labels), 8, Hparams())
     assert (detections.score > 0.9).sum() == (detections.score > 0).sum() == 4
     for label in range(1, 5):
         points = np.argwhere(labels == label)[:, ::-1]

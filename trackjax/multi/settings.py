@@ -85,6 +85,8 @@ class Hparams(NamedTuple):
     """The share of steps in which an object darts..."""
     dart_sigma: Positive = 0.5
     """...which changes its place, and the log of its extent, with this sigma."""
+    hiding: Amount = 2.0
+    """The sigma of an unseen object's place grows by this times the size that it had lost."""
     shape_sigma: Positive = 0.2
     """The sigma of the log of an object's extent, from one frame to the next."""
     appearance_weight: Amount = 3.0
@@ -137,6 +139,8 @@ class Hparams(NamedTuple):
     """A peak is dropped if it votes for a place this near to that of a higher one."""
     vote_reach: Positive = 0.7
     """A pixel belongs to the detection nearest to its vote, if that is this near."""
+    trim: Part = 0.2
+    """An outline lies where the log-odds fall to this share of the body's. SAM's take in a rim."""
     background_time: Annotated[float, (1, 1e9)] = 200.0
     """Frames that the background takes to follow a change."""
     disturbance: Share = 0.3

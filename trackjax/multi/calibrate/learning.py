@@ -43,6 +43,11 @@ def stand_upright(examples: list[Example]) -> bool:
     return bool(abs(axes.sum()) > 0.6 * abs(axes).sum())
 
 
+def count_objects(background: Background, zoom: float) -> float:
+    """About how many objects the fullest sample holds."""
+    return float(background.foreground.sum((1, 2)).max() * (zoom / OBJECT_SIZE) ** 2)
+
+
 def learn(
     spec: Spec,
     start: Weights,
@@ -75,6 +80,7 @@ def learn(
         "skips": spec.skips,
         "examples": len(examples),
         "object_size": round(float(np.median([example.length for example in examples])) / held, 1),
+        "crowd": round(count_objects(background, scale / held), 1),
         "upright": bool(material.upright),
         "landmarks": has_landmarks(background.image),
     }
@@ -134,4 +140,4 @@ def label_tiles(spec: Spec, weights: Weights, tiles: Tiles) -> Tiles:
 
 @functools.partial(jax.jit, static_argnums=0, compiler_options=LEAN)
 def _detect(spec: Spec, weights: Weights, image: jax.Array, background: jax.Array) -> tuple:
-    return detect(spec, Hparams(), weights, image, background)
+    return detect(spec, Hparams(trim=0), weights, image, background)

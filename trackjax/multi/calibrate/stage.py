@@ -17,7 +17,7 @@ from trackjax.multi.calibrate.material import Example
 from trackjax.multi.calibrate.picture import examples_png
 from trackjax.multi.calibrate.study import MOST_PIXELS, Study, look_ahead, watch, why_no_examples
 from trackjax.multi.detector.files import DETECTOR, Learned, encode_detector, load_detector
-from trackjax.multi.detector.network import OBJECT_SIZE, Weights
+from trackjax.multi.detector.network import Weights
 from trackjax.multi.settings import MOST_SLOTS, Spec
 from trackjax.multi.start import Start
 
@@ -92,11 +92,11 @@ def _assemble(
     image = resize(np.zeros((source.height, source.width, 3), np.uint8), scale)
     size = image.shape[1::-1]
     facts = {name: about.get(name) for name in ("examples", "object_size", "upright")}
-    objects, moving = about.get("examples", 0) / 2, bool(about.get("landmarks"))
+    objects, moving = about.get("crowd", 0), bool(about.get("landmarks"))
     if study:
         background = resting.without_look_alikes(study.background, learned.looks, study.scale)
         image = cv2.resize(background.image, size, interpolation=cv2.INTER_AREA)
-        objects = background.foreground.sum((1, 2)).max() * (scale / study.scale / OBJECT_SIZE) ** 2
+        objects = learning.count_objects(background, scale / study.scale)
         # A live camera that has been still so far may yet be knocked.
         moving = study.moving_camera or (options.causal and camera.has_landmarks(background.image))
         facts |= {"plain_ground": background.plain, "noise": round(background.noise, 2)}

@@ -8,32 +8,32 @@ from jaxtyping import Array, Float, Int
 
 from trackjax.multi.detector.network import STRIDE, Maps
 from trackjax.multi.evidence.record import Detections
+from trackjax.multi.settings import Hparams
 
 _INDEX_BITS = 13
 _HOPS = 1
-_USUAL_AREA = 0.9
+_USUAL_AREA = 0.8
 
 
 def find_instances(
-    maps: Maps, count: int, least_score: float, suppression: float, vote_reach: float
+    maps: Maps, count: int, hparams: Hparams
 ) -> tuple[Float[Array, "height width"], Int[Array, "height width"], Detections]:
-    """The foreground's probability, the label of each pixel, and at most `count` detections.
-
-    `suppression` and `vote_reach` are distances, in the sizes that the network gives its objects.
-    """
-    foreground = jax.nn.sigmoid(maps.foreground)
+    """The foreground's probability, the label of each pixel, and at most `count` detections."""
+    # Outlines are drawn in relative to the body beside them, so that a faint tail is not lost.
+    body = jnp.maximum(_highest_near(_highest_near(maps.foreground)), 0)
+    foreground = jax.nn.sigmoid(maps.foreground - hparams.trim * body)
     votes = follow_votes(maps.offset)
-    score, peaks, sizes = _find_peaks(maps, votes, count, least_score, suppression)
+    score, peaks, sizes = _find_peaks(maps, votes, count, hparams)
     # The distance and the index share one number, because a minimum is much quicker than an argmin.
     dx, dy = votes[0] - peaks[:, :1], votes[1] - peaks[:, 1:]
     distance = jnp.where(score[:, None] > 0, jnp.minimum(4 * (dx * dx + dy * dy), 2**17), 2**17)
     best = (distance.astype(int) << _INDEX_BITS | jnp.arange(count)[:, None]).min(0)
     nearest, distance = best & (2**_INDEX_BITS - 1), (best >> _INDEX_BITS) / 4
-    near = (distance < (vote_reach * sizes[nearest]) ** 2) & (score[nearest] > 0)
+    near = (distance < (hparams.vote_reach * sizes[nearest]) ** 2) & (score[nearest] > 0)
     cells = jnp.where(near, nearest + 1, 0).reshape(maps.heat.shape)
     height, width = foreground.shape
     labels = cells.repeat(STRIDE, 0).repeat(STRIDE, 1)[:height, :width] * (foreground > 0.5)
-    return foreground, labels, _measure(foreground, cells, score, sizes)
+    return foreground, labels, _measure(foreground, maps.foreground, cells, score, sizes)
 
 
 def follow_votes(offset: Float[Array, "rows columns 2"]) -> Float[Array, "2 cells"]:
@@ -48,26 +48,29 @@ def follow_votes(offset: Float[Array, "rows columns 2"]) -> Float[Array, "2 cell
     return votes
 
 
+def _highest_near(values: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:
+    edged = jnp.pad(values, 1, constant_values=-jnp.inf)
+    across = jnp.maximum(jnp.maximum(edged[:, :-2], edged[:, 2:]), edged[:, 1:-1])
+    return jnp.maximum(jnp.maximum(across[:-2], across[2:]), across[1:-1])
+
+
 def _find_peaks(
-    maps: Maps, votes: Array, count: int, least_score: float, suppression: float
+    maps: Maps, votes: Array, count: int, hparams: Hparams
 ) -> tuple[Float[Array, " count"], Float[Array, "count 2"], Float[Array, " count"]]:
     """The score, place and size of the highest peaks that have no higher one close by."""
     rows, columns = maps.heat.shape
-    edged = jnp.pad(maps.heat, 1, constant_values=-jnp.inf)
-    across = jnp.maximum(jnp.maximum(edged[:, :-2], edged[:, 2:]), edged[:, 1:-1])
-    highest = jnp.maximum(jnp.maximum(across[:-2], across[2:]), across[1:-1])
-    heat = jnp.where(maps.heat >= highest, jax.nn.sigmoid(maps.heat), 0).ravel()
+    heat = jnp.where(maps.heat >= _highest_near(maps.heat), jax.nn.sigmoid(maps.heat), 0).ravel()
     score, cell = jax.lax.top_k(jnp.pad(heat, (0, max(count - rows * columns, 0))), count)
     sizes = jnp.exp(maps.log_size.ravel()[cell])
     # Two peaks of one object are apart, but vote for the same place.
     voted = votes[:, cell].T
-    close = ((voted[:, None] - voted) ** 2).sum(-1) < (suppression * sizes) ** 2
-    kept = (score > least_score) & ~jnp.tril(close, -1).any(1)
+    close = ((voted[:, None] - voted) ** 2).sum(-1) < (hparams.suppression * sizes) ** 2
+    kept = (score > hparams.least_score) & ~jnp.tril(close, -1).any(1)
     return score * kept, voted, sizes
 
 
 def _measure(
-    foreground: Array, cells: Int[Array, "rows columns"], heat: Array, sizes: Array
+    foreground: Array, log_odds: Array, cells: Int[Array, "rows columns"], heat: Array, sizes: Array
 ) -> Detections:
     """Moments, bounds and scores. Scatters are slow, so each cell's pixels are summed first."""
     count, (rows, columns), (height, width) = len(heat), cells.shape, foreground.shape
@@ -91,7 +94,8 @@ def _measure(
     # About each object's own corner, since float32 would lose a small object far from the origin.
     corner = jnp.pad(bounds[:, :2], [(1, 0), (0, 0)])[cells].repeat(STRIDE, 0).repeat(STRIDE, 1)
     x, y = x - corner[..., 0], y - corner[..., 1]
-    powers = inside * jnp.stack([x**0, x, y, x * x, x * y, x * y, y * y, cover])
+    sure = jax.nn.sigmoid(jnp.pad(log_odds, margins)[1:-1, 1:-1])
+    powers = inside * jnp.stack([x**0, x, y, x * x, x * y, x * y, y * y, sure])
     sums = functools.reduce(jnp.add, by_cell(powers))
     sums = jax.ops.segment_sum(sums.reshape(8, -1).T, cells.ravel() - 1, count)
     area = sums[:, 0]

@@ -45,8 +45,7 @@ def detect(
     """The foreground, labels and detections of an image against its background, channels last."""
     given = image[None].astype(float), background[None].astype(float), weights.contrast
     maps, _ = Detector(spec.skips).apply({"params": weights.params}, *given)
-    thresholds = hparams.least_score, hparams.suppression, hparams.vote_reach
-    return find_instances(jax.tree.map(lambda each: each[0], maps), spec.detections, *thresholds)
+    return find_instances(jax.tree.map(lambda each: each[0], maps), spec.detections, hparams)
 
 
 def observe(
