@@ -19,13 +19,13 @@ def herd_scene(count: int = 20, length: int = 20_000, size: int = 320, seed: int
     """
     random = np.random.default_rng(seed)
     floor = 190 + 5 * mottle(random, size, size, 40) + 2 * mottle(random, size, size, 2)
-    sizes = (_LENGTH, _BREADTH) * np.exp(0.04 * random.standard_normal((count, 2)))
+    sizes = np.array([_LENGTH, _BREADTH]) * np.exp(0.04 * random.standard_normal((count, 2)))
     shape = (_BREADTH + 4, _LENGTH + 6)
 
     def sprite(sides: np.ndarray) -> np.ndarray:
-        y, x = (np.indices(np.multiply(shape, _DETAIL)) + 0.5) / _DETAIL
+        y, x = (np.indices([side * _DETAIL for side in shape]) + 0.5) / _DETAIL
         along, across = (2 * x - shape[1]) / sides[0], (2 * y - shape[0]) / sides[1]
-        grey = 75 - 15 * along + 8 * mottle(random, *x.shape, 6 * _DETAIL)
+        grey = 75 - 15 * along + 8 * mottle(random, len(x), len(x.T), 6 * _DETAIL)
         pixels = np.dstack([grey, grey, grey, x**0]) * (along**2 + across**2 < 1)[..., None]
         return cv2.resize(pixels.astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA)
 

@@ -18,8 +18,8 @@ _CONFINED, _FLICKERING, _ROAMING = 4.0, 0.7, 0.25
 """A display stays within so many times its own area, and switches so often for each sample that
 it is on. It is ignored if this share of the foreground is elsewhere."""
 _SLUGGISH, _STIRRING = 0.6, 0.25
-"""Objects hardly move if this share of all change is at what stands out. Each such thing is then one
-of them, if it changes by this share of what is usual for them."""
+"""Objects hardly move if this share of all change is at what stands out. Each such thing is then
+one of them, if it changes by this share of what is usual for them."""
 
 
 def separate(
@@ -80,7 +80,7 @@ def _stand_outs(background: Background, moving_only: bool) -> Bool[np.ndarray, "
     kept = (sizes > size / 3) & (change / mass >= _STIRRING * stirring * moved)
     for blob in itertools.compress(blobs, kept):
         mask[blob.window] |= blob.mask
-    mask = cv2.dilate(mask, np.ones((3, 3)), iterations=int(size / 8) + 2) > 0
+    grown = cv2.dilate(mask, np.ones((3, 3)), iterations=int(size / 8) + 2)
     energy = (background.differences * background.foreground).sum(0, dtype=np.float32)
-    near = cv2.dilate(mask.view(np.uint8), np.ones((3, 3)), iterations=int(size / 4)) > 0
-    return mask & (not moved or energy[near].sum() > _SLUGGISH * energy.sum())
+    near = cv2.dilate(grown, np.ones((3, 3)), iterations=int(size / 4)) > 0
+    return (grown > 0) & (not moved or energy[near].sum() > _SLUGGISH * energy.sum())
