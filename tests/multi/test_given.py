@@ -82,6 +82,31 @@ def test_the_command_counts_objects_in_regions(tmp_path, monkeypatch, capsys):
     assert (tmp_path / "run/crossings.csv").exists()
 
 
+def test_detections_are_swept_like_any_setting(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_video(tmp_path / "video.mp4", VIDEO, 10)
+    BOXES.to_csv("both.csv", index=False)
+    BOXES[::2].to_csv("one.csv", index=False)
+    assert not main(
+        ["sweep", "track", "video.mp4", "--vary=detections=both.csv,one.csv", "--out=s"]
+    )
+    assert pd.read_csv("s/results.csv").set_index("detections")["tracks"].to_dict() == {
+        "both.csv": 2,
+        "one.csv": 1,
+    }
+
+
+def test_the_stated_rate_changes_only_the_times():
+    slow, fast = (
+        trackjax.track(
+            VIDEO, detections=BOXES.assign(score=np.linspace(0.5, 1, 48)), fps=fps
+        ).to_dataframe()
+        for fps in (1, 1000)
+    )
+    assert_allclose(slow.pop("time_s"), 1000 * fast.pop("time_s"))
+    pd.testing.assert_frame_equal(slow, fast)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -158,6 +158,51 @@ def test_a_video_of_a_frame_or_two_is_linked(length):
     assert len(rows) == length
 
 
+@pytest.mark.parametrize("options", [{}, {"divide": True}, {"objects": 1}])
+def test_empty_blocks_and_a_video_of_flickers_alone_are_linked(options):
+    assert len(linked(raw(tracklet(40, 55, (50, 50)), block=10), **options)[0]) == 16
+    rows, _ = linked(raw(tracklet(40, 40, (50, 50)), block=10), **options)
+    assert rows.empty
+    assert linked(raw(*CROSSING))[0].columns.equals(rows.columns)
+
+
+def test_a_marked_object_is_kept_though_nothing_detects_it():
+    (block,) = raw(tracklet(0, 99, (50, 50), confidence=0.0))
+    assert len(linked([block.assign(seeded=True)])[0]) == 100
+
+
+def test_a_fragment_that_soon_vanishes_is_no_daughter():
+    halves = [tracklet(50, last, (200 + d, 150), side=14.0) for d, last in [(-6, 99), (12, 52)]]
+    rows, _ = linked(raw(tracklet(0, 49, (200, 150), side=20.0), *halves), divide=True)
+    assert chains(rows)[0] == [1, 2]
+    assert not rows["parent"].any()
+
+
+def test_a_swap_inside_a_tangle_is_mended_by_the_looks_on_either_side():
+    def animal(y, before, after):
+        blurred = tracklet(45, 54, (190, 150 + y), (208, 150 + y), look=0.5)
+        far = 150 + 8 * y
+        ends = (
+            (0, 44, (100, far), (188, 150 + y), before),
+            (55, 99, (210, 150 + y), (298, far), after),
+        )
+        return [blurred, *(tracklet(*each) for each in ends)]
+
+    blocks = [
+        each.assign(clearance=1 - 0.9 * each["frame"].between(45, 54))
+        for each in raw(*animal(-3, 0, 1), *animal(3, 1, 0))
+    ]
+    assert [sorted(set(each) - {1, 4}) for each in chains(linked(blocks)[0])] == [[2, 6], [3, 5]]
+
+
+def test_a_dart_is_not_smoothed_away():
+    steps = [tracklet(0, 59, (20, 50), (138, 50)), tracklet(60, 99, (170, 50), (248, 50))]
+    (block,) = raw(pd.concat(steps))
+    rows, _ = linked([block])
+    assert np.diff(rows["cx"])[59] > 30
+    assert rows["cy"].std() < 0.6 * block.loc[block["id"] > 0, "cy"].std()
+
+
 def test_joining_summaries_gives_the_summary_of_the_whole():
     (block,) = raw(tracklet(0, 19, (50, 50), (88, 31)))
     rows = pieces.from_rows(block[block["tracklet"] > 0].assign(tick=range(20)), SIZE)

@@ -50,6 +50,9 @@ def claims(
     )
     described = (predicted.age > 0)[:, None]
     unlike = hparams.appearance_weight * jnp.log1p(unlike / hparams.tails)
+    # What comes out of hiding is a sliver, so it need only be more like its own than like others.
+    least = jnp.where(described & (predicted.tracklet > 0)[:, None], unlike, unlike.max(0)).min(0)
+    unlike -= jnp.minimum(subtracker.hidden(hparams, predicted), 1)[:, None] * least
     fit -= described * jnp.minimum(unlike, hparams.appearance_cap)
     prior = jnp.where(predicted.identity > 0, 1, hparams.newborn_weight) / (1 + predicted.unseen)
     # A miss and a birth together are as likely as the square of either.

@@ -27,7 +27,7 @@ class Habits(NamedTuple):
     appearance_sigmas: Float[Array, " features"]
     misses: Float[Array, ""]
     """The share of the established objects of one frame that are unseen in the next."""
-    count: Float[Array, ""]
+    detections: Float[Array, ""]
     """The detections that these were learned from."""
 
 
@@ -39,6 +39,8 @@ class Subtracker(NamedTuple):
     """The variance of place, its covariance with velocity, and the variance of velocity."""
     sigma: Float[Array, ""]
     """Of a measured centre, in sizes. Its square is the unit of `uncertainty`."""
+    full_size: Float[Array, ""]
+    """The greatest size that it has had of late."""
     appearance: Appearance
     tracklet: Int[Array, ""]
     """Counts unbroken, unambiguous runs of detections from 1. It is 0 in a free slot."""
@@ -87,6 +89,7 @@ def newborn(
         velocity=jnp.zeros(2),
         uncertainty=jnp.stack([1, 0, speed_variance]),
         sigma=habits.sigma,
+        full_size=body.size,
         appearance=looks,
         tracklet=none,
         identity=none,
@@ -120,7 +123,14 @@ def predict(hparams: Hparams, tracked: Subtracker, motion: Float[Array, "2 3"]) 
 def spread(hparams: Hparams, predicted: Subtracker) -> Float[Array, "*batch"]:
     """The sigma of the next measured centre, in sizes."""
     sigma = jnp.hypot(predicted.sigma, hparams.least_sigma)
-    return sigma * jnp.sqrt(predicted.uncertainty[..., 0] + 1)
+    variance = sigma**2 * (predicted.uncertainty[..., 0] + 1)
+    return jnp.sqrt(variance + hidden(hparams, predicted) ** 2)
+
+
+def hidden(hparams: Hparams, predicted: Subtracker) -> Float[Array, "*batch"]:
+    """The further sigma of one that dwindled and vanished, as if going behind something."""
+    lacking = jnp.maximum(predicted.full_size / predicted.body.size - 1, 0)
+    return (predicted.unseen > 0) * hparams.hiding * lacking
 
 
 def log_likelihood(hparams: Hparams, predicted: Subtracker, found: Body) -> Float[Array, " found"]:
@@ -143,7 +153,7 @@ def log_likelihood(hparams: Hparams, predicted: Subtracker, found: Body) -> Floa
         misfit = (1 + place / variance / tails) * (1 + shape / shape_variance / tails)
         return power(misfit, -tails / 2 - 1) / (2 * jnp.pi * variance)
 
-    steady = student(sigma**2, hparams.shape_sigma**2)
+    steady = student(sigma**2, hparams.shape_sigma**2 + hidden(hparams, predicted) ** 2)
     darting = student(sigma**2 + hparams.dart_sigma**2, hparams.dart_sigma**2)
     density = jnp.log(steady + hparams.dart_share * (darting - steady) + TINY)
     return jnp.where(jnp.hypot(x, y) < hparams.gate * (1 + sigma) * own.size, density, -jnp.inf)
@@ -182,6 +192,7 @@ def correct(
         velocity=predicted.velocity + both / variance * innovation,
         uncertainty=jnp.stack([place, both, speed * variance - both**2]) / variance,
         sigma=jnp.sqrt(predicted.sigma**2 + slow_gain * (error - predicted.sigma**2)),
+        full_size=jnp.maximum(body.size, predicted.full_size * jnp.exp(-1 / hparams.scene_time)),
         appearance=appearance.learn(predicted.appearance, looks, slow_gain),
         age=predicted.age + alone,
         support=predicted.support + alone * score,
@@ -200,7 +211,7 @@ def learn_habits(
     missed: Array,
 ) -> Habits:
     """Running means over the `clear` subtrackers, whose descriptors were wrong by `changes`."""
-    count = jnp.minimum(habits.count, hparams.scene_time) + clear.sum()
+    count = jnp.minimum(habits.detections, hparams.scene_time) + clear.sum()
     watched = clear.sum() + missed.sum()
     speeds = jnp.linalg.norm(tracked.velocity, axis=1) / tracked.body.size
 

@@ -100,15 +100,19 @@ def candidates(model: Model, pieces: Pieces) -> tuple[np.ndarray, np.ndarray]:
 
 def moves(
     model: Model, pieces: Pieces, earlier: np.ndarray, later: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each link's gap, the squared error of its move, and that move's variance."""
+) -> tuple[np.ndarray, ...]:
+    """Each link's gap, the squared error of its move, its variance, and the ends' part in that."""
     linking, tail, head = model.linking, pieces.tail, pieces.head
     gap = np.maximum(head.tick[later] - tail.tick[earlier], 1)
     error, variance = misfit(
         model.motion, take(state(tail), earlier), take(state(head), later), gap
     )
     shared = tail.shared[earlier] | head.shared[later]
-    return gap, error, variance + linking.slack**2 + shared * linking.shared_slack**2
+    hidden = (gap > 1) * (tail.dwindled[earlier] + head.dwindled[later])
+    ends = (
+        linking.slack**2 + (linking.hidden_slack * hidden) ** 2 + shared * linking.shared_slack**2
+    )
+    return gap, error, variance + ends, ends
 
 
 def links(
@@ -116,7 +120,7 @@ def links(
 ) -> tuple[np.ndarray, Traits]:
     """The cost of each link, and what it would add to the counts behind `rates`."""
     linking, tail, head = model.linking, pieces.tail, pieces.head
-    gap, error, variance = moves(model, pieces, earlier, later)
+    gap, error, variance, _ = moves(model, pieces, earlier, later)
     growth = state(head).log_area[later] - state(tail).log_area[earlier]
     looks = (take(model.embedding.embed(e), i) for e, i in [(tail, earlier), (head, later)])
     alike = np.minimum(model.embedding.log_odds(*looks), linking.appearance_limit)

@@ -66,7 +66,7 @@ def fit(before: End, same: End, other: End) -> Embedding:
 
 def _mean_looks(end: End) -> Looks:
     rows = end.sums.looks[:, 0]
-    return Looks(end.sums.looks[:, 1:] / np.maximum(rows, 1e-9)[:, None], rows)
+    return Looks(end.sums.looks[:, 2:] / np.maximum(rows, 1e-9)[:, None], rows)
 
 
 def _scatter(differences: np.ndarray) -> np.ndarray:

@@ -130,11 +130,13 @@ def _tabulate(
     earlier = np.roll(later, 1)
     follows = (chain[track[earlier]] == chain[track[later]]) & (np.arange(len(later)) > 0)
 
-    gap, error, variance = costs.moves(model, tracklets, earlier, later)
+    gap, error, variance, ends = costs.moves(model, tracklets, earlier, later)
     far = error > _FAR**2 * variance
     left = tail.at_edge[earlier] & head.at_edge[later] & (gap > tracklets.rows[earlier])
     # A path that is known at both ends is half as uncertain in its middle as at a free end.
-    fill = (variance < (2 * linking.fill_sigma) ** 2) & (gap <= linking.longest_gap + 1) & ~left
+    fill = (
+        (variance - ends < (2 * linking.fill_sigma) ** 2) & (gap <= linking.longest_gap + 1) & ~left
+    )
     handed = track[earlier] != track[later]
     table = table.assign(
         region=tracklets.region[later],

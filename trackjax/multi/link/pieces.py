@@ -39,8 +39,8 @@ class Sums(NamedTuple):
     """Of 1, t and t squared."""
     values: Float[np.ndarray, "pieces 2 3"]
     """Of 1 and t, times x, y and log area."""
-    looks: Float[np.ndarray, "pieces features+1"]
-    """Of 1 and the descriptor."""
+    looks: Float[np.ndarray, "pieces features+2"]
+    """Of 1, the size and the descriptor."""
 
 
 class End(NamedTuple):
@@ -56,6 +56,12 @@ class End(NamedTuple):
     @property
     def at_edge(self) -> Bool[np.ndarray, " pieces"]:
         return self.room < _EDGE
+
+    @property
+    def dwindled(self) -> Float[np.ndarray, " pieces"]:
+        """The size that it lacks of its usual one, as when it is going behind something."""
+        rows, sizes = self.sums.looks[:, :2].T
+        return np.maximum(sizes / np.maximum(rows, 1e-9) / self.size - 1, 0)
 
     @property
     def cut_off(self) -> Bool[np.ndarray, " pieces"]:
@@ -115,10 +121,10 @@ def from_rows(rows: pd.DataFrame, frame_size: tuple[int, int]) -> Pieces:
     weights = np.where(shared, _SHARED_WEIGHT, 1)[:, None] * [1, 0, 0]
     values = np.c_[places, np.log(rows["area"].to_numpy(float))]
     clear = ~shared * np.clip(rows["clearance"].to_numpy(float) ** 3, _CROWDED_WEIGHT, 1)
-    looks = np.c_[one, rows[DESCRIPTOR].to_numpy(float)] * clear[:, None]
     upright = boxes.to_upright(rows)
     centre, sides = upright[:, :2], np.exp(upright[:, 2:4])
     size = np.sqrt((sides**2).mean(1))
+    looks = np.c_[one, size, rows[DESCRIPTOR].to_numpy(float)] * clear[:, None]
     room = (np.minimum(centre, frame_size - centre) - sides / 2).min(1)
     sums = Sums(weights, weights[:, :2, None] * values[:, None], looks)
     end = End(rows["tick"].to_numpy(), size, shared, room / size, sums)

@@ -14,6 +14,8 @@ class Linking:
     """The sigma of a tracklet's end, on top of what is learned from the middles of tracklets."""
     shared_slack: Amount = 0.3
     """The same for an end that shared a detection."""
+    hidden_slack: Amount = 1.0
+    """The same, across a gap, for each size that its ends lack of their usual one."""
     link_tails: Annotated[float, (1, 1000)] = 3.0
     """The most degrees of freedom of the Student t of a move across a gap."""
     area_sigma: Positive = 0.5
