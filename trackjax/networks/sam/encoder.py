@@ -1,7 +1,7 @@
 """The image encoder: Hiera (Ryali et al., 2023) under a feature pyramid."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import chex
 import flax.linen as nn
@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, UInt8
 from trackjax.networks.sam import layers
 from trackjax.networks.sam.layers import WIDTH, Dense, Mlp, Params, zeros
 
-_MEAN, _STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _HEAD_WIDTH = 96
 # The window of each block in each stage; None is the whole image.
 _WINDOWS = ((8,), (8, 4), (4, 14, None, 14, None, 14, None), (14, 7))
@@ -35,7 +35,8 @@ def embed(params: Params, image: UInt8[Array, "side side 3"]) -> Embedding:
     chex.assert_shape(image, (len(image), len(image), 3))
     chex.assert_type(image, jnp.uint8)
     chex.assert_is_divisible(len(image), 32)
-    return Encoder().apply({"params": params["encoder"]}, (image / 255 - _MEAN) / _STD)
+    pixels = (image / 255 - _MEAN) / _STD
+    return cast(Embedding, Encoder().apply({"params": params["encoder"]}, pixels))
 
 
 class Encoder(nn.Module):
