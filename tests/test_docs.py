@@ -46,6 +46,7 @@ SHORTER = {
     r"sweep track": ["--frames=:20"],
     r"--random": ["--random=2"],
     r"trackjax follow .*--preset=paper": [*SMALL_VGGM, "--frames=:2"],
+    r"--preset=precise": ["--frames=:3"],
     r"distil": ["--crops=64"],
     r"pretrain": ["--set=steps=1", "--set=validation_videos=1", "--set=batch_frames=1"],
     r"filter_study": ["--steps=10", "--seeds=1", "--frames=:3"],
@@ -58,7 +59,7 @@ SHORTER = {
     r"/benchmark": ["--cases=track,track_paper,crbm"],
 }
 SLOW = r"_study|_ablation|benchmark|accelerator\.py|live\.py"
-SLOW += r"|show_stages|distil|pretrain|sweep |--preset=paper"
+SLOW += r"|show_stages|distil|pretrain|sweep |--preset=paper|precise|sam_speed"
 # These install something or start a cluster. The named file does the same, or uses stand-ins.
 ELSEWHERE = {
     r"pip (un)?install|-m venv|trackjax\.requirements": "check_install.sh",

@@ -1,9 +1,10 @@
 import cv2
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from trackjax import InputError
-from trackjax.io.sam import SAM, load_sam
+from trackjax.io.sam import SAM, load_sam, load_video_sam
 from trackjax.networks.sam import embed, segment
 
 
@@ -45,8 +46,8 @@ def test_a_failed_download_names_the_way_round(monkeypatch):
 def test_it_agrees_with_transformers_on_a_real_frame(params, shared_data, side):
     torch = pytest.importorskip("torch", reason="the comparison needs PyTorch")
     transformers = pytest.importorskip("transformers", reason="the comparison needs transformers")
-    video = cv2.VideoCapture(str(shared_data / "mot" / "PETS09-S2L1" / "video.mp4"))
-    image = cv2.resize(cv2.cvtColor(video.read()[1], cv2.COLOR_BGR2RGB), (side, side))
+    clip = cv2.VideoCapture(str(shared_data / "mot" / "PETS09-S2L1" / "video.mp4"))
+    image = cv2.resize(cv2.cvtColor(clip.read()[1], cv2.COLOR_BGR2RGB), (side, side))
     points = side * np.float32(
         [[[0.67, 0.34], [0, 0]], [[0.35, 0.45], [0.5, 0.8]], [[0.82, 0.41], [0.88, 0.57]]]
     )
@@ -73,3 +74,21 @@ def test_it_agrees_with_transformers_on_a_real_frame(params, shared_data, side):
     logits, predicted = segment(params, embed(params, image), points, labels)
     np.testing.assert_allclose(logits, np.hstack([o.pred_masks[0] for o in outputs]), atol=1e-3)
     np.testing.assert_allclose(predicted, np.hstack([o.iou_scores[0] for o in outputs]), atol=1e-4)
+
+
+@pytest.mark.slow
+def test_the_video_model_agrees_with_transformers_on_a_real_clip(shared_data):
+    pytest.importorskip("transformers", reason="the comparison needs transformers and PyTorch")
+    from tests.reference.sam_video import crossing, in_flax, in_transformers
+
+    clip = *crossing(shared_data / "sot" / "dev" / "Crossing"), 4
+    logits, presence = zip(*in_transformers(*clip), strict=True)
+    ours = list(zip(*in_flax(load_video_sam(), *clip), strict=True))
+    np.testing.assert_allclose(ours[0][0], logits[0], atol=1e-3)
+    # From here on they differ more, as transformers rounds its remembered maps to bfloat16.
+    np.testing.assert_allclose(ours[0], logits, atol=0.03)
+    np.testing.assert_allclose(ours[1], presence, atol=0.03)
+
+    rounded = np.array([each for each, _ in in_flax(load_video_sam(jnp.bfloat16), *clip)]) > 0
+    true = np.array(logits) > 0
+    assert (rounded & true).sum() / (rounded | true).sum() > 0.98

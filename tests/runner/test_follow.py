@@ -87,11 +87,32 @@ def test_a_hidden_target_is_lost_and_found_again_far_away():
 
 
 @pytest.mark.parametrize(
-    "box", [(-15, -10, 70, 80), (50, 40, 1, 60), (40.5, 50.25, 29.5, 30), (0, 0, WIDTH, HEIGHT)]
+    "box", [(-15, -10, 70, 80), (40.5, 50.25, 29.5, 30), (0, 0, WIDTH, HEIGHT)]
 )
 def test_awkward_boxes_stay_put_on_a_still_scene(box):
     result = trackjax.follow(SCENE[[0] * 6], box=box)
     assert score_one(result.boxes, np.array([box] * 6, float))["auc"] > 0.8
+
+
+def test_a_line_stays_put_on_a_still_scene():
+    errors = np.abs(trackjax.follow(SCENE[[0] * 6], box=(50, 40, 1, 60)).boxes - (50, 40, 1, 60))
+    assert (errors < (0.3, 2, 0.1, 2)).all()
+
+
+@pytest.mark.parametrize("size", [(1, 40), (24, 1), (2, 2)])
+def test_a_thin_or_tiny_box_moves_with_what_it_is_on(size):
+    path = [(280 - 2 * index, 200, 24, 40) for index in range(16)]
+    centres = np.array(path)[:, :2] + [12, 20]
+    result = trackjax.follow(render(path), box=(*centres[0] - np.divide(size, 2), *size))
+    assert result.found.all()
+    np.testing.assert_allclose(result[:, :2] + result[:, 2:] / 2, centres, atol=3)
+    np.testing.assert_allclose(result[-1, 2:], size, rtol=0.3)
+
+
+def test_a_line_down_a_walker_stays_on_him(shared_data):
+    result = trackjax.follow(shared_data / "awkward/thin-box/video.mp4", box=(212, 150, 1, 50))
+    truth = read_target_boxes(*find_sequences(shared_data / "sot/dev/Crossing"))[: len(result)]
+    assert result.found.all() and score_one(result.boxes, truth)["precision"] == 1
 
 
 def test_blank_frames_and_a_single_frame_give_finite_boxes():
@@ -141,6 +162,8 @@ def test_several_targets_scaled_and_sliced_stay_in_source_pixels(sequence, tmp_p
         (["--box=10,10,nan,20"], "is not finite"),
         (["--box=10,10,20"], "--box takes four numbers"),
         (["--box=1,1,9,9"] * 17, "at most 16 targets"),
+        (["--preset=precise", "--set=crop_size=100"], "crop_size must be a multiple of 32"),
+        (["--save_masks"], "the default preset gives no masks"),
         (["--preset=best"], "unknown preset 'best'"),
         (["--set=scale_gian=1"], "near ones: scale_gain"),
         (["--set=patch_size=100"], "1 more than a multiple of 16"),

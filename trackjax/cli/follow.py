@@ -3,6 +3,7 @@
 Writes boxes.txt, tracks.csv and run.json. A benchmark sequence supplies its own first box, and a
 folder of sequences gets a folder each. Run the same command again to resume. Without --box,
 it asks you to drag one, if it is run in a terminal with a screen; see also `trackjax pick`.
+--preset=precise is slower, and outlines the target too: add --save_masks.
 
 Several files are the parts of one recording. A number is a camera, which runs until Ctrl-C.
 
@@ -20,7 +21,8 @@ from trackjax.errors import InputError
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    shared_flags.define(values, "out", "overlay", "overwrite", *shared_flags.OPTIONS["follow"])
+    outputs = "out", "overlay", "save_masks", "overwrite"
+    shared_flags.define(values, *outputs, *shared_flags.OPTIONS["follow"])
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
@@ -34,7 +36,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
 
     if "box" not in keywords and sys.stdin.isatty():
         keywords["box"] = _ask(arguments, keywords["frames"], values.channel) or None
-    outputs = Outputs(overlay=values.overlay, overwrite=values.overwrite)
+    outputs = Outputs(values.overlay, values.save_masks, values.overwrite)
     share, options = hosts.take_share(), Options.of("follow", **keywords)
     for record in run_to_folder(arguments, out, options, outputs, share):
         speed = f"{record['frames_per_second']:g} frames/s"

@@ -23,8 +23,6 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     from trackjax.runner.follower import Follower
     from trackjax.runner.trax import serve
 
-    serve(
-        Follower(
-            values.preset, shared_flags.parse_settings(values.set), values.weights, values.seed
-        )
-    )
+    changes = shared_flags.parse_settings(values.set)
+    follower = Follower(values.preset, changes, values.weights, values.seed)
+    serve(follower, masks=values.preset == "precise")

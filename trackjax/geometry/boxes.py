@@ -18,6 +18,11 @@ def to_corner(box: Float[Array, "... 4"]) -> Float[Array, "... 4"]:
     return jnp.concatenate([box[..., :2] - box[..., 2:] / 2, box[..., 2:]], -1)
 
 
+def scaled(box: Box, factors: Float[Array, "2"]) -> Box:
+    """The box with its width and height multiplied, about its centre."""
+    return box.at[2:].multiply(factors)
+
+
 def overlap(a: Float[Array, "... 4"], b: Float[Array, "... 4"]) -> Float[Array, "..."]:
     """Intersection over union."""
     reach = (a[..., 2:] + b[..., 2:]) / 2 - jnp.abs(a[..., :2] - b[..., :2])

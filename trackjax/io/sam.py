@@ -7,12 +7,13 @@ import jax
 import numpy as np
 import safetensors
 from flax.traverse_util import unflatten_dict
+from jax.typing import DTypeLike
 
 from trackjax.io import hub
 from trackjax.networks.sam import Params
 
 SAM = "facebook/sam2.1-hiera-tiny"
-# Where the file's tensors go. The first match counts; the rest are for video or mask prompts.
+# Where the file's tensors go. The first match counts; the rest are not used.
 _PLACES = {
     r"vision_encoder\.(backbone\.patch_embed|backbone|neck)\.": "encoder.",
     r"no_memory_embedding": "encoder.no_memory",
@@ -20,15 +21,38 @@ _PLACES = {
     r"mask_decoder\.(?!pred_obj_score_head)(transformer\.)?": "decoder.",
     r"prompt_encoder\.(?!mask_embed)(shared_embedding\.)?": "decoder.",
 }
+_VIDEO_PLACES = {
+    r"mask_decoder\.(?=pred_obj_score_head)|(?=object_pointer_proj)": "object.",
+    r"memory_attention\.": "attention.",
+    r"(?=(memory_)?temporal_positional_encoding)": "attention.",
+    r"memory_encoder\.(mask_downsampler\.|memory_(?=fuser))?": "memory.",
+}
 
 
 def load_sam() -> Params:
-    """Parameters for `networks.sam`, which are fetched once and cached."""
+    """Parameters for `embed` and `segment`, which are fetched once and cached."""
+    return _load(fetch_sam(), _PLACES)
+
+
+def load_video_sam(dtype: DTypeLike = np.float32) -> Params:
+    """The same, with those that `networks.sam.video` needs too. Dense kernels get `dtype`."""
+    remedy = "copy the hub's cache from a machine that has run this preset"
+    return _load(hub.fetch(SAM, remedy), _PLACES | _VIDEO_PLACES, dtype)
+
+
+def fetch_sam() -> Path:
+    """The hub's file, which is downloaded once."""
+    return hub.fetch(SAM, "pass --set=outlines=blobs to do without it")
+
+
+def _load(path: Path, places: dict[str, str], dtype: DTypeLike = np.float32) -> Params:
     params = {}
-    with safetensors.safe_open(fetch_sam(), "numpy") as file:
+    with safetensors.safe_open(path, "numpy") as file:
         for source in file.offset_keys():  # one at a time, so that no second copy is held
-            if name := _rename(source):
+            if name := _rename(source, places):
                 name, tensor = _convert(name, file.get_tensor(source))
+                if name.endswith("kernel") and tensor.ndim == 2 and ".conv" not in name:
+                    tensor = tensor.astype(dtype)  # but not of those that are composed below
                 params[name] = jax.device_put(np.ascontiguousarray(tensor))
     nested = unflatten_dict(params, sep=".")
     encoder = nested["encoder"]
@@ -37,13 +61,8 @@ def load_sam() -> Params:
     return jax.device_put(nested)
 
 
-def fetch_sam() -> Path:
-    """The hub's file, which is downloaded once."""
-    return hub.fetch(SAM, "pass --set=outlines=blobs to do without it")
-
-
-def _rename(source: str) -> str | None:
-    for pattern, place in _PLACES.items():
+def _rename(source: str, places: dict[str, str]) -> str | None:
+    for pattern, place in places.items():
         if found := re.match(pattern, source):
             return re.sub(r"\.(\d)", r"_\1", place + source[found.end() :])
     return None
@@ -66,7 +85,8 @@ def _convert(name: str, tensor: np.ndarray) -> tuple[str, np.ndarray]:
         return layer, tensor
     if tensor.ndim == 1:
         return f"{layer}.scale", tensor
-    return f"{layer}.kernel", np.moveaxis(tensor, (1, 0), (-2, -1)).squeeze()
+    kernel = np.moveaxis(tensor, (1, 0), (-2, -1))
+    return f"{layer}.kernel", kernel[0, 0] if kernel.shape[:-2] == (1, 1) else kernel
 
 
 def _compose(first: Params, second: Params) -> Params:

@@ -31,5 +31,5 @@ def owner_of(spec: Any) -> Tracker:
     return owners[0]
 
 
-for _each in (DEFAULT, cactus.PAPER, follow.DEFAULT, follow.PAPER):
+for _each in (DEFAULT, cactus.PAPER, follow.DEFAULT, follow.PAPER, follow.PRECISE):
     register(_each)

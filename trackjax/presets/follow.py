@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,8 @@ from trackjax.gated import paper
 from trackjax.interface import LEAN, Calibration, Options, Tracker
 from trackjax.output import Output, numbered, one_object
 from trackjax.single import tracker as default
+from trackjax.single.precise import tracker as precise
+from trackjax.single.precise.masks import paint
 
 if TYPE_CHECKING:
     from trackjax.io.frames import FrameSource
@@ -56,15 +59,20 @@ def following(name: str, method: ModuleType, **fields: Any) -> Tracker:
 def _init(
     init: Any, spec: Any, hparams: Any, weights: Any, key: Array, frame: Frame, start: Any
 ) -> Any:
-    if start is None:
-        raise InputError("`follow` starts from a box: give x, y, width and height after the frame")
-    boxes, size = start if isinstance(start, Targets) else (start, frame.image.shape[1::-1])
+    boxes, size = _targets(frame, start)
 
     def learn(box: Array) -> Any:
         state = init(spec, hparams, weights, key, frame, box)
-        return state._replace(frame_size=jnp.asarray(size, float))
+        return state._replace(frame_size=size)
 
-    return _each(learn)(jnp.asarray(boxes, float).reshape(-1, 4))
+    return _each(learn)(boxes)
+
+
+def _targets(frame: Frame, start: Any) -> tuple[Float[Array, "targets 4"], Float[Array, "2"]]:
+    if start is None:
+        raise InputError("`follow` starts from a box: give x, y, width and height after the frame")
+    boxes, size = start if isinstance(start, Targets) else (start, frame.image.shape[1::-1])
+    return jnp.asarray(boxes, float).reshape(-1, 4), jnp.asarray(size, float)
 
 
 def _update(
@@ -88,6 +96,30 @@ def _each(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
         return jax.tree.map(lambda x: x[None], function(jax.tree.map(lambda x: x[0], tree)))
 
     return mapped
+
+
+def _init_precise(
+    spec: Any, hparams: Any, weights: Any, key: Array, frame: Frame, start: Any
+) -> Any:
+    boxes, size = _targets(frame, start)
+    # One at a time, so that the network's working memory does not grow with the targets.
+    return jax.lax.map(
+        lambda box: precise.init(spec, hparams, weights, key, frame, box, size), boxes
+    )
+
+
+def _update_precise(
+    spec: Any, hparams: Any, weights: Any, states: Any, frame: Frame
+) -> tuple[Any, Output]:
+    def step(state: Any) -> tuple[Any, Output]:
+        return jax.lax.cond(
+            frame.index == 0,
+            lambda: (state, one_object(state.heads.box, jnp.float32(1))),
+            lambda: precise.step(spec, hparams, weights, state, frame),
+        )
+
+    states, output = jax.lax.map(step, states)
+    return states, numbered(output)._replace(labels=paint(states.mask, frame.image.shape[:2]))
 
 
 def _check(source: FrameSource, options: Options) -> None:
@@ -123,6 +155,13 @@ def _load_resnet(spec: Any, given: Any) -> Any:
     return {"backbone": backbone} | ({"gate": load_gate()} if spec.gate else {})
 
 
+def _load_precise(spec: Any, given: Any) -> Any:
+    from trackjax.io.sam import load_video_sam
+
+    heads = _load_resnet(precise.HEADS[0], given)
+    return heads | {"sam": load_video_sam(jnp.bfloat16 if spec.bfloat16 else jnp.float32)}
+
+
 def _load_vggm(spec: Any, given: Any) -> Any:
     from trackjax.io.vggm import load_vggm
 
@@ -131,3 +170,8 @@ def _load_vggm(spec: Any, given: Any) -> Any:
 
 DEFAULT = following("default", default, load_weights=_load_resnet, compiler_options=LEAN)
 PAPER = following("paper", paper, load_weights=_load_vggm)
+PRECISE = dataclasses.replace(
+    following("precise", precise, load_weights=_load_precise, compiler_options=LEAN),
+    init=_init_precise,
+    update=_update_precise,
+)

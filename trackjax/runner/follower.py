@@ -43,6 +43,8 @@ class Follower:
     """The latest x, y, width and height, with their fractions."""
     confidence: float
     """From 0 to 1, for the latest frame."""
+    mask: np.ndarray | None = None
+    """True on the target in the latest frame, if the preset gives masks."""
 
     def __init__(
         self,
@@ -93,7 +95,10 @@ class Follower:
     def _advance(self, rgb: np.ndarray) -> Any:
         self._state, output = self._step(*self._numbers, self._state, self._prepare(rgb))
         self._index += 1
-        return jax.device_get(output)
+        output = jax.device_get(output)
+        if output.labels is not None:
+            self.mask = output.labels[: self._shape[0], : self._shape[1]] > 0
+        return output
 
     def _prepare(self, rgb: np.ndarray) -> Any:
         return prepare(

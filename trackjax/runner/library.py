@@ -143,7 +143,8 @@ def follow(
     rows = pd.concat(run.final_rows(), ignore_index=True)
     shape = (-1, len(run.setup.options.own["boxes"])) if np.ndim(box) == 2 else (-1,)  # type: ignore[arg-type]
     confidence, found = (rows[name].to_numpy().reshape(shape) for name in ("confidence", "seen"))
-    return Followed(corner_boxes(rows).reshape(*shape, 4), confidence, found, _describe(run), rows)
+    boxes, labels = corner_boxes(rows).reshape(*shape, 4), LabelImages(run.label_images())
+    return Followed(boxes, confidence, found, _describe(run), rows, labels)
 
 
 def score(

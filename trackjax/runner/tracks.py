@@ -68,9 +68,7 @@ class Tracks:
             write_files(drafts, files)
             shapes = {str(identity): mask for identity, mask in self.masks.items()}
             save_tensors(drafts / _SHAPES, _SHAPES_KIND, shapes, {})
-            if self.labels:
-                get = self.labels.__getitem__
-                write_masks(drafts, ((n, functools.partial(get, n)) for n in self.labels))
+            _write_labels(drafts, self.labels)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
@@ -101,6 +99,9 @@ class Followed:
     info: dict[str, Any] = field(repr=False)
     """As run.json."""
     _rows: pd.DataFrame = field(repr=False)
+    labels: LabelImages = field(default_factory=LabelImages, repr=False)
+    """By frame number, an image of the source's size whose values count the targets from 1. It is
+    empty if the preset gives no masks."""
 
     def to_dataframe(self) -> pd.DataFrame:
         """The rows of `tracks.csv`."""
@@ -114,9 +115,16 @@ class Followed:
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Writes a run's folder, which the commands read."""
-        with _saving(folder, self.info, self._rows, ["tracks.csv", "boxes.txt"], overwrite) as to:
+        names = ["tracks.csv", "boxes.txt", *[MASKS] * bool(self.labels)]
+        with _saving(folder, self.info, self._rows, names, overwrite) as to:
             stated = (self.info[name] for name in ("box_origin", "pixels_per_mm", "pixel_aspect"))
             write_targets(to, [self._rows], *stated)
+            _write_labels(to, self.labels)
+
+
+def _write_labels(folder: Path, labels: LabelImages) -> None:
+    if labels:
+        write_masks(folder, ((n, functools.partial(labels.__getitem__, n)) for n in labels))
 
 
 @contextlib.contextmanager

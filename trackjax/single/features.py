@@ -16,6 +16,16 @@ Pyramid = dict[str, Maps]
 STRIDES = {"layer1": 4, "layer2": 8, "layer3": 16}
 GATE = gate(256, 3)
 _LONGEST_ASPECT = 6.0  # a longer box is squeezed, so that it still fits in the patch
+_SHORTEST_SIDE, _THINNEST = 6.0, 1 / 8
+
+
+def thickening(size: Float[Array, "2"]) -> Float[Array, "2"]:
+    """Factors for the sides of a first box that is too thin or small to be learned or sought.
+
+    The heads then follow the thicker box round it.
+    """
+    least = jnp.maximum(_SHORTEST_SIDE, _THINNEST * size.max())
+    return jnp.where(size < least, least / size, 1)
 
 
 def pixel_step(hparams: Hparams, box: Box) -> Float[Array, "2"]:

@@ -66,6 +66,12 @@ def locate(
     return Peak(jnp.concatenate([centre, size]), heads.total(shares), shares["layer2"])
 
 
+def support(spec: Spec, hparams: Hparams, filters: Filters, pyramid: Pyramid, box: Box) -> Array:
+    """The location head's best score for this box, give or take a fifth of its size."""
+    lattice = heads.warped_lattice(box, jnp.linspace(-0.2, 0.2, 5), jnp.zeros(1))
+    return heads.total(_score(heads.location_head(spec, hparams), filters, pyramid, lattice)).max()
+
+
 def refine(spec: Spec, hparams: Hparams, filters: Filters, pyramid: Pyramid, box: Box) -> Box:
     """Moves each side of the box towards the softmax mean of the box head's predictions."""
     if not spec.refine:

@@ -7,12 +7,12 @@ from jaxtyping import Array, Float
 from trackjax.branching import when
 from trackjax.frame import Frame
 from trackjax.gated.vggm import Params
-from trackjax.geometry.boxes import confine, from_corner
+from trackjax.geometry.boxes import confine, from_corner, scaled
 from trackjax.output import Output, one_object
 from trackjax.single import search
 from trackjax.single.colour import count_colours
 from trackjax.single.detection import cut, describe, fast_search, full_search
-from trackjax.single.features import pixel_step
+from trackjax.single.features import pixel_step, thickening
 from trackjax.single.heads import Head, box_head, location_head
 from trackjax.single.learning import Fit, fit_afresh, improve, score_targets
 from trackjax.single.memory import (
@@ -31,7 +31,8 @@ def init(
     spec: Spec, hparams: Hparams, weights: Params, key: Array, frame: Frame, box: Float[Array, "4"]
 ) -> State:
     """Learns the target in `box`, which is x, y, width and height. Nothing here is random."""
-    box = from_corner(box)
+    given = from_corner(box)
+    box = scaled(given, thickening(given[2:]))
     scale = pixel_step(hparams, box)
     patch = cut(frame, box[:2], scale, spec.patch_size)
     patches, boxes = augment(hparams, patch, box[2:] / scale)
@@ -44,8 +45,8 @@ def init(
 
     zero, no = jnp.float32(0), jnp.bool_(False)
     return State(
-        box=box,
-        first_size=box[2:],
+        box=given,
+        first_size=given[2:],
         frame_size=jnp.array(frame.image.shape[1::-1], float),
         colours=colours,
         memory=start_memory(spec, pyramid, boxes),
@@ -61,6 +62,8 @@ def step(
     spec: Spec, hparams: Hparams, weights: Params, state: State, frame: Frame
 ) -> tuple[State, Output]:
     """Finds the target, by a fast search if that will do or else by a full one, and learns."""
+    thicker = thickening(state.first_size)
+    state = state._replace(box=scaled(state.box, thicker))
     due = frame.index % hparams.memory_interval == 0
     seen = state.last_full_search._replace(reliable=jnp.bool_(False))
     if spec.fast_search:
@@ -74,26 +77,28 @@ def step(
         lambda: full_search(spec, hparams, weights, state, frame),
         (seen, Example(nothing, state.box, state.colours)),
     )
-    state = _learn(spec, hparams, state, frame.index)
+    state = learn(spec, hparams, state, frame.index)
 
     moves = seen.found | (not spec.recover)
     changing = searches & (seen.score < hparams.changing_score)
     learns = (due | changing) & (seen.reliable | (not spec.recover))
-    box = confine(seen.box, state.first_size, state.frame_size)
-    state = _store_example(spec, hparams, state, example, learns)._replace(
-        box=box,
+    box = confine(seen.box, state.first_size * thicker, state.frame_size)
+    state = store_example(spec, hparams, state, example, learns)._replace(
+        box=scaled(box, 1 / thicker),
         frames_lost=jnp.where(moves, 0, state.frames_lost + 1),
         last_full_search=jax.tree.map(
             lambda *both: jnp.where(searches, *both), seen, state.last_full_search
         ),
         move=(box[:2] - state.box[:2]) * (state.frames_lost == 0),
     )
-    return state, one_object(box, jnp.clip(seen.score, 0, 1), seen.found)
+    return state, one_object(state.box, jnp.clip(seen.score, 0, 1), seen.found)
 
 
-def _store_example(
+def store_example(
     spec: Spec, hparams: Hparams, state: State, example: Example, wanted: Array
 ) -> State:
+    """Remembers a frame for the heads to learn from, if it is wanted."""
+
     def with_scores(head: Head, fit: Fit) -> Fit:
         given = fit.filters, example.pyramid, example.box[None]
         unused = {name: scores[:1] for name, scores in fit.scores.items()}
@@ -108,7 +113,8 @@ def _store_example(
     )
 
 
-def _learn(spec: Spec, hparams: Hparams, state: State, index: Array) -> State:
+def learn(spec: Spec, hparams: Hparams, state: State, index: Array) -> State:
+    """A round of learning for each head that is due one."""
     memory, mmd_weight = state.memory, hparams.mmd_weight if spec.mmd else None
 
     def improved(head: Head, fit: Fit, due: Array) -> Fit:

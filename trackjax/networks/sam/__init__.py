@@ -1,4 +1,4 @@
-"""SAM 2.1 tiny's image model (Ravi et al., 2024), which outlines the object at a point or box."""
+"""SAM 2.1 tiny (Ravi et al., 2024): it outlines the object at a prompt, and `video` follows it."""
 
 from trackjax.networks.sam.decoder import segment
 from trackjax.networks.sam.encoder import Embedding, embed

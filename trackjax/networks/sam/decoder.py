@@ -1,6 +1,7 @@
 """The prompt encoder and the mask decoder, written for one prompt."""
 
 from functools import partial
+from typing import NamedTuple, cast
 
 import flax.linen as nn
 import jax
@@ -33,16 +34,29 @@ def segment(
     off it, 2 and 3 at a box's top left and bottom right, and -1 for padding, which the model sees
     too. Mask 0 is for a prompt with one meaning; the others are three readings of a lone point.
     """
-    decode = partial(Decoder().apply, {"params": params["decoder"]}, embedding)
     # One at a time, so that memory does not grow with the prompts.
-    return jax.lax.map(lambda prompt: decode(*prompt), (points, labels))
+    return jax.lax.map(lambda prompt: decode(params, embedding, *prompt)[:2], (points, labels))
+
+
+class Decoded(NamedTuple):
+    masks: Float[Array, "4 side/4 side/4"]
+    ious: Float[Array, " 4"]
+    mask_tokens: Float[Array, "4 256"]
+    object_token: Float[Array, " 256"]
+
+
+def decode(
+    params: Params, embedding: Embedding, points: Float[Array, "n 2"], labels: Int[Array, " n"]
+) -> Decoded:
+    """`segment` for one prompt, with the tokens that the video model reads."""
+    return cast(Decoded, Decoder().apply({"params": params["decoder"]}, embedding, points, labels))
 
 
 class Decoder(nn.Module):
     @nn.compact
     def __call__(
         self, embedding: Embedding, points: Float[Array, "n 2"], labels: Int[Array, " n"]
-    ) -> tuple[Float[Array, "4 side/4 side/4"], Float[Array, " 4"]]:
+    ) -> Decoded:
         def learned(name: str, rows: int = 1) -> Float[Array, "rows 256"]:
             return self.param(name, zeros, (rows, WIDTH))
 
@@ -77,7 +91,8 @@ class Decoder(nn.Module):
             for index in range(_MASKS)
         ]
         iou = nn.sigmoid(Mlp(WIDTH, _MASKS, 3, name="iou_prediction_head")(tokens[1]))
-        return (x @ jnp.stack(classifiers, -1)).transpose(2, 0, 1), iou
+        masks = (x @ jnp.stack(classifiers, -1)).transpose(2, 0, 1)
+        return Decoded(masks, iou, tokens[2 : 2 + _MASKS], tokens[0])
 
 
 class TwoWayBlock(nn.Module):

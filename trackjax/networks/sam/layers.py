@@ -13,8 +13,19 @@ WIDTH = 256
 
 # The weights are always loaded, and Flax traces every initialiser to check its shape.
 zeros = nn.initializers.zeros
-Dense = partial(nn.Dense, kernel_init=zeros)
 gelu = partial(nn.gelu, approximate=False)
+
+
+class Dense(nn.Module):
+    """Multiplies in the type of its kernel, and adds up in float32."""
+
+    features: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... features"]:
+        kernel = self.param("kernel", zeros, (x.shape[-1], self.features))
+        product = jnp.dot(x.astype(kernel.dtype), kernel, preferred_element_type=jnp.float32)
+        return product + self.param("bias", zeros, (self.features,))
 
 
 class Mlp(nn.Module):
