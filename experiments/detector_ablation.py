@@ -44,6 +44,7 @@ TRIALS: dict[str, dict[str, Any]] = {
 }
 _OUT = define_path("out", None, "The folder for scores.csv.", required=True)
 _TRIALS = flags.DEFINE_multi_enum("trial", list(TRIALS), list(TRIALS), "Which to run; may repeat.")
+_STEPS = flags.DEFINE_integer("steps", Spec.steps, "Steps of training in each trial.")
 _detect = jax.jit(detect, static_argnums=0, compiler_options=LEAN)
 
 
@@ -67,7 +68,7 @@ def score_trials(sequence: Sequence, names: list[str], path: Path) -> None:
             bank = path.with_name(f"{sequence.name}.safetensors")
             learn_filters([sequence.frames], bank, 4, scale=0.5, overwrite=True)
         seed = changes.pop("seed", 0)
-        spec = dataclasses.replace(Spec(detections=256), **changes)
+        spec = dataclasses.replace(Spec(steps=_STEPS.value), **changes)
         found = examples(spec.outlines, seed)
         scale, start = stage.choose_scale(study, found, source), starting_weights(spec, bank)
         learned = learning.learn(spec, start, study.background, found, study.scale, scale, seed)

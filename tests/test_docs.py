@@ -46,6 +46,7 @@ SHORTER = {
     r"sweep track": ["--frames=:20"],
     r"--random": ["--random=2"],
     r"trackjax follow .*--preset=paper": [*SMALL_VGGM, "--frames=:2"],
+    r"--preset=precise": ["--frames=:3"],
     r"distil": ["--crops=64"],
     r"demo": ["--set=steps=0", "--frames=:40"],
     r"pretrain_detector": ["--steps=2"],
@@ -60,7 +61,7 @@ SHORTER = {
     r"accelerator\.py": ["--small", "--frames=10", "--settings=2"],
     r"/benchmark": ["--cases=track,track_paper,crbm"],
 }
-SLOW = r"experiments/|distil|pretrain|sweep |--preset=paper"
+SLOW = r"experiments/|distil|pretrain|sweep |--preset=paper|precise"
 # These install something or start a cluster. The named file does the same, or uses stand-ins.
 ELSEWHERE = {
     r"pip (un)?install|-m venv|trackjax\.requirements": "check_install.sh",

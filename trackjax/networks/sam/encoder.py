@@ -35,8 +35,8 @@ def embed(params: Params, image: UInt8[Array, "side side 3"]) -> Embedding:
     chex.assert_shape(image, (len(image), len(image), 3))
     chex.assert_type(image, jnp.uint8)
     chex.assert_is_divisible(len(image), 32)
-    scaled = (image / 255 - _MEAN) / _STD
-    return cast(Embedding, Encoder().apply({"params": params["encoder"]}, scaled))
+    pixels = (image / 255 - _MEAN) / _STD
+    return cast(Embedding, Encoder().apply({"params": params["encoder"]}, pixels))
 
 
 class Encoder(nn.Module):
