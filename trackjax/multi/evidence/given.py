@@ -83,7 +83,7 @@ def _padded(count: int, score: np.ndarray, *others: np.ndarray) -> Detections:
 
 def first_view(image: UInt8[Array, "height width 3"]) -> flow.Thumbnail:
     """Nothing in it is free of objects, so it implies no move of the camera."""
-    return flow.thumbnail(image, jnp.ones(image.shape[:2])) * 0
+    return jnp.zeros(jax.eval_shape(flow.thumbnail, image, jnp.zeros(image.shape[:2])).shape)
 
 
 def observe(
