@@ -234,3 +234,16 @@ def test_the_matching_is_the_best_and_knows_its_margins():
 def test_boxes_survive_the_form_in_which_they_are_averaged():
     rows = np.random.default_rng(0).uniform([0, 0, 2, 2, -45], [99, 99, 40, 40, 45], (50, 5))
     assert_allclose(boxes.to_oriented(boxes.to_upright(pd.DataFrame(rows, columns=BOX))), rows)
+
+
+def test_an_object_that_darts_off_in_fragments_is_not_dropped_as_a_tangle():
+    def fragments(first, last, start, end):
+        path = np.linspace(start, end, last - first + 1).tolist()
+        return [
+            tracklet(first + i, first + i + 4, path[i], path[i + 4]) for i in range(0, len(path), 5)
+        ]
+
+    leaves = tracklet(0, 29, (200, 150)), *fragments(30, 99, (202, 150), (380, 150))
+    arrives = tracklet(0, 24, (120, 150)), *fragments(25, 39, (124, 150), (196, 150))
+    rows, _ = linked(raw(*leaves, *arrives, tracklet(40, 99, (200, 150))))
+    assert rows.groupby("id").size().tolist() == [100, 100]

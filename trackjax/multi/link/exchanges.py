@@ -30,6 +30,7 @@ def improve(model: Model, tracklets: Pieces, tracks: Tracks, frames: int) -> Tra
     clear = (
         (tracklets.tail.sums.looks[:, 0] >= linking.clear_rows) | bound.any(1) | tracklets.seeded
     )
+    clear |= _rows_in_run(tracklets, track, clear) > linking.longest_tangle
     for used in [~false] + [clear & ~false] * (not linking.keep_all):
         if used.any():
             given = take(tracklets, used), track[used], bound[used], tracks.rates, frames
@@ -40,6 +41,14 @@ def improve(model: Model, tracklets: Pieces, tracks: Tracks, frames: int) -> Tra
     mother, dropped = np.full(track.max() + 1, NONE), np.zeros(track.max() + 1, bool)
     mother[track[daughters]], dropped[track] = track[mothers], false
     return Tracks(merge(tracklets, track, model.memory), track, mother, dropped, tracks.rates)
+
+
+def _rows_in_run(tracklets: Pieces, track: np.ndarray, clear: np.ndarray) -> np.ndarray:
+    """For each tracklet, the rows of the fragments between the clear ones before and after it."""
+    earlier, later = _links(track, tracklets.head.tick)
+    unclear = ~clear[earlier] & ~clear[later]
+    run = chains(earlier[unclear], later[unclear], len(track))
+    return np.bincount(run, tracklets.rows)[run]
 
 
 def _links(track: np.ndarray, tick: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -40,6 +40,8 @@ class Linking:
     """They do so again between the tracklets whose appearance rests on this many rows..."""
     fragment_trust: Amount = 3.0
     """...where a link that the fragments between them support costs this much less."""
+    longest_tangle: Amount = 24.0
+    """Fragments that add up to more rows than this are an object that darts, and stay."""
 
     false_score: Share = 0.6
     """A row counts for its track if its score is over this share of the video's usual score..."""
