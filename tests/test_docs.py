@@ -108,6 +108,7 @@ def data(tmp_path_factory):
     (folder / "published/MDNet").mkdir(parents=True)
     shutil.copy(folder / name / "groundtruth_rect.txt", folder / "published/MDNet/DragonBaby.txt")
     shutil.copytree(folder / "VOT", folder / "more-videos")
+    (folder / "MOT13").symlink_to("MOT4")
     shutil.copy(first / "video.mp4", folder)
     write_stand_ins(folder)
     return folder

@@ -1,4 +1,4 @@
-"""Visual tracking in JAX that needs no detector and no labels.
+"""Visual tracking in JAX that needs no labels and no ready-made detector.
 
 Names are imported when first used, so that importing this package is quick and starts nothing.
 """
