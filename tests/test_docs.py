@@ -59,7 +59,7 @@ SHORTER = {
     r"/benchmark": ["--cases=track,track_paper,crbm"],
 }
 SLOW = r"_study|_ablation|benchmark|accelerator\.py|live\.py"
-SLOW += r"|show_stages|distil|pretrain|sweep |--preset=paper|precise|sam_speed"
+SLOW += r"|show_stages|distil|pretrain|sweep |--preset=paper|precise"
 # These install something or start a cluster. The named file does the same, or uses stand-ins.
 ELSEWHERE = {
     r"pip (un)?install|-m venv|trackjax\.requirements": "check_install.sh",
@@ -98,7 +98,7 @@ def data(tmp_path_factory):
         shutil.copytree(first, folder / name)
     boxes = scene.truth().query("id == 1").eval("x = cx - 7\ny = cy - 7").assign(w=16, h=16)
     videos = [f"{data_set}/{name}" for data_set in ("VOT", "TRAIN") for name in "abc"]
-    for name in ["OTB100/DragonBaby", "OTB9/DragonBaby", *videos]:
+    for name in ["OTB100/DragonBaby", "OTB9/DragonBaby", "MORE25/a", "DAVIS8/a", *videos]:
         shutil.copytree(first, folder / name, ignore=shutil.ignore_patterns("gt", "*.ini"))
         np.savetxt(folder / name / "groundtruth_rect.txt", boxes[list("xywh")], "%g", ",")
     (folder / "published/MDNet").mkdir(parents=True)
