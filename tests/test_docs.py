@@ -100,7 +100,7 @@ def data(tmp_path_factory):
         shutil.copytree(first, folder / name)
     boxes = scene.truth().query("id == 1").eval("x = cx - 7\ny = cy - 7").assign(w=16, h=16)
     videos = [f"{data_set}/{name}" for data_set in ("VOT", "TRAIN") for name in "abc"]
-    for name in ["OTB100/DragonBaby", "OTB9/DragonBaby", *videos]:
+    for name in ["OTB100/DragonBaby", "OTB9/DragonBaby", "MORE25/a", "DAVIS8/a", *videos]:
         shutil.copytree(first, folder / name, ignore=shutil.ignore_patterns("gt", "*.ini"))
         np.savetxt(folder / name / "groundtruth_rect.txt", boxes[list("xywh")], "%g", ",")
     detections = scene.truth().eval("x = cx - width / 2\ny = cy - height / 2")
