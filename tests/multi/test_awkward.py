@@ -93,7 +93,9 @@ def test_no_fly_leaves_its_chamber(awkward, track):
     tracks = track("chambers/video.mp4", regions=mask)
     rows, regions = tracks.to_dataframe(), read_regions(mask, 256, 256)
     assert (regions[rows["cy"].astype(int), rows["cx"].astype(int)] == rows["region"]).all()
-    assert sorted(map(list, rows.groupby("id")["region"].unique())) == [[1], [2], [3], [4]]
+    assert set(rows.groupby("id")["region"].nunique()) == {1}
+    tracks = track("chambers/video.mp4", regions=mask, objects_per_region=1)  # two hide for long
+    assert sorted(tracks.to_dataframe().groupby("id")["region"].first()) == [1, 2, 3, 4]
     assert trackjax.score(tracks, awkward / "chambers/gt.txt")["idf1"] > 0.85
 
 

@@ -93,6 +93,16 @@ def test_a_clock_dark_frames_and_a_lamp_give_no_examples():
     assert min(blob.corner[1] for blob in study.blobs) > 80
 
 
+def test_an_animal_that_paces_on_the_spot_is_no_clock():
+    video = film(lambda index: [*walking(index), (100, 40 + 14 * np.sin(1.3 * index))])
+    assert not examine(video)[0].background.ignored.any()
+
+
+def test_what_a_mask_leaves_out_is_not_taught_as_background():
+    study, _, _ = examine(film(walking), mask=np.arange(160)[:, None] > np.full(200, 115))
+    assert study.background.foreground[:, 100].any(1).all()
+
+
 def test_hints_choose_the_examples():
     def retouch(image, index):
         image[20:50, 20:30] = 240

@@ -28,7 +28,7 @@ class Background:
     threshold: float
     """The share of the contrast by which foreground differs."""
     ignored: Bool[np.ndarray, "height width"]
-    """Where nothing is foreground."""
+    """Where nothing is foreground, and whatever shows is taught as background."""
     plain: bool = True
     """Whether the ground is nearly featureless, as in a dish or under a microscope."""
 
@@ -108,9 +108,7 @@ def relight(sample: Image, reference: Image) -> Image:
     return np.clip((sample + np.float32(BLACK)) * gain - BLACK + 0.5, 0, 255).astype(np.uint8)
 
 
-def estimate_background(
-    samples: Stack, valid: np.ndarray | None, threshold: float, ignored: np.ndarray
-) -> Background:
+def estimate_background(samples: Stack, valid: np.ndarray | None, threshold: float) -> Background:
     """The median over time. Where a sample is not `valid`, it is made to show the background."""
     few = slice(None, None, -(-len(samples) // 7))
     # The earliest light is the reference, since tracking starts under it.
@@ -120,7 +118,7 @@ def estimate_background(
     image = median(samples, valid)
     if valid is not None:
         samples = np.where(valid[..., None], samples, image)
-    return Background(image, samples, threshold, ignored)
+    return Background(image, samples, threshold, np.zeros(image.shape[:2], bool))
 
 
 def clutter(background: Background) -> float:

@@ -11,6 +11,7 @@ from trackjax.interface import Options
 from trackjax.io.checks import require_positive
 from trackjax.io.frames import FrameSource
 from trackjax.io.masks import read_mask, read_regions
+from trackjax.multi.calibrate.material import Example
 from trackjax.multi.detector.files import Learned, load_detector
 from trackjax.multi.settings import MOST_SLOTS
 
@@ -29,6 +30,11 @@ class Hints(NamedTuple):
 
     def regions_at(self, shape: tuple[int, ...]) -> Int[np.ndarray, "rows columns"]:
         return cv2.resize(self.regions, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+    def within(self, found: list[Example], shape: tuple[int, ...]) -> list[Example]:
+        """Those in a region. The rest are objects too, and must not be taught as background."""
+        inside = self.regions_at(shape[:2]) > 0
+        return [each for each in found if inside[each.window][each.mask].mean() > 0.5]
 
 
 def read_hints(source: FrameSource, options: Options) -> Hints:

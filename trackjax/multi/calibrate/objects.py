@@ -17,19 +17,19 @@ _MOST_CLUTTER = 0.27
 _CONFINED, _FLICKERING, _ROAMING = 4.0, 0.7, 0.25
 """A display stays within so many times its own area, and switches so often for each sample that
 it is on. It is ignored if this share of the foreground is elsewhere."""
+_THIN = 0.7
+"""Its strokes are thinner than this share of what travels."""
 _SLUGGISH, _STIRRING = 0.6, 0.25
 """Objects hardly move if this share of all change is at what stands out. Each such thing is then
 one of them, if it changes by this share of what is usual for them."""
 
 
-def separate(
-    samples: Samples, threshold: float, ignored: np.ndarray, moving_only: bool
-) -> Background:
+def separate(samples: Samples, threshold: float, moving_only: bool) -> Background:
     """The background, without what moves and, on plain ground, without what rests or stirs.
 
     Unless `moving_only`, what stands out on plain ground counts when nothing changes at all.
     """
-    background = scene.estimate_background(*samples, threshold, ignored)
+    background = scene.estimate_background(*samples, threshold)
     if scene.clutter(background) > _MOST_CLUTTER:
         background = scene.repair_ghosts(dataclasses.replace(background, plain=False))
         return _without_displays(background)
@@ -52,9 +52,14 @@ def _without_displays(background: Background) -> Background:
     displays = confined & (switched > _FLICKERING * shown)
     if not displays.any() or shown[~confined].sum() < _ROAMING * shown.sum():
         return background
+    # An animal that paces on the spot also flickers, but it is as stout as those that travel.
+    inwards = [cv2.distanceTransform(each.astype(np.uint8), cv2.DIST_L2, 3) for each in on]
+    depth = np.zeros(count, np.float32)
+    np.maximum.at(depth, places.ravel(), np.max(inwards, 0).ravel())
+    displays &= depth < _THIN * depth[~confined].max()
     ignored = displays[places.astype(int)].view(np.uint8)
     ignored = cv2.resize(ignored, background.ignored.shape[::-1]) > 0
-    return dataclasses.replace(background, ignored=background.ignored | ignored)
+    return dataclasses.replace(background, ignored=ignored)
 
 
 def _stand_outs(background: Background, moving_only: bool) -> Bool[np.ndarray, "height width"]:

@@ -68,6 +68,7 @@ def gather_examples(spec: Spec, study: Study, hints: Hints, seed: int) -> list[E
     """Those that the user marked, repeated to make a third of all, and those that are found."""
     length = hints.object_size and hints.object_size * study.scale
     found = examples.find_examples(spec, study.background, study.blobs, length, seed)
+    found = hints.within(found, study.background.image.shape)
     marked = examples.marked_examples(study.background, hints.boxes * study.scale, study.first)
     return marked * (len(found) // (2 * len(marked) + 1) + 1) + found
 

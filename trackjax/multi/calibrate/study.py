@@ -88,7 +88,7 @@ def _study(
     moving_only: bool = True,
     first: int = 0,
 ) -> Study:
-    ignored = hints.regions_at(samples.images.shape[1:3]) == 0
-    background = separate(samples, spec.threshold, ignored, moving_only)
+    background = separate(samples, spec.threshold, moving_only)
     background = resting.without_marked(background, hints.boxes * scale, first)
-    return Study(background, find_blobs(background), scale, samples.valid is not None, first)
+    blobs = hints.within(find_blobs(background), background.image.shape)
+    return Study(background, blobs, scale, samples.valid is not None, first)
