@@ -101,7 +101,7 @@ def test_the_default_preset_stays_finite_and_gives_no_identity_twice(video):
 
 @together
 def test_the_default_preset_tracks_without_a_calibration():
-    spec, *numbers = tracker.load_preset("default")
+    spec, *numbers = tracker.load_preset("default", {"trim": 0})  # which allows for SAM
     hparams, weights = as_arrays(numbers)
     empty = np.full((64, 64, 3), 170, np.uint8)
     state = init(spec, hparams, weights, None, make_frame(empty))

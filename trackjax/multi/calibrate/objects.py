@@ -17,7 +17,7 @@ _MOST_CLUTTER = 0.27
 _CONFINED, _FLICKERING, _ROAMING = 4.0, 0.7, 0.25
 """A display stays within so many times its own area, and switches so often for each sample that
 it is on. It is ignored if this share of the foreground is elsewhere."""
-_THIN = 0.7
+_THIN = 0.85
 """Its strokes are thinner than this share of what travels."""
 _SLUGGISH, _STIRRING = 0.6, 0.25
 """Objects hardly move if this share of all change is at what stands out. Each such thing is then
@@ -55,7 +55,7 @@ def _without_displays(background: Background) -> Background:
     # An animal that paces on the spot also flickers, but it is as stout as those that travel.
     inwards = [cv2.distanceTransform(each.astype(np.uint8), cv2.DIST_L2, 3) for each in on]
     depth = np.zeros(count, np.float32)
-    np.maximum.at(depth, places.ravel(), np.max(inwards, 0).ravel())
+    np.maximum.at(depth, places.ravel().astype(int), np.max(inwards, 0).ravel())
     displays &= depth < _THIN * depth[~confined].max()
     ignored = displays[places.astype(int)].view(np.uint8)
     ignored = cv2.resize(ignored, background.ignored.shape[::-1]) > 0
