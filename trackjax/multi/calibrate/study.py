@@ -9,7 +9,7 @@ import numpy as np
 
 from trackjax.io.frames import FrameSource, SourceFrame
 from trackjax.multi.calibrate import camera, resting, sampling
-from trackjax.multi.calibrate.background import Background
+from trackjax.multi.calibrate.background import Background, difference, median
 from trackjax.multi.calibrate.blobs import find_blobs, typical_size
 from trackjax.multi.calibrate.hints import Hints
 from trackjax.multi.calibrate.material import Example
@@ -22,6 +22,8 @@ HELD_PIXELS, MOST_PIXELS = 800_000, 2_100_000
 """Samples are held at up to the first size, unless the objects turn out to need the second."""
 _FEW_BLOBS = 12
 """With fewer than this, every frame is searched for a rare visitor."""
+_PATIENCE = 4
+"""The most warm-ups for which a stream's background is given time to settle."""
 
 
 class Study(NamedTuple):
@@ -63,9 +65,20 @@ def watch(spec: Spec, source: FrameSource, frames: slice, hints: Hints) -> Study
             raise camera.TravellingCamera
         study = _study(spec, samples, scale, hints, first=-1)
         study = study._replace(warm_up=count, remaining=itertools.chain([frame], stream))
-        if len({blob.sample for blob in study.blobs}) >= len(images) / 4 or len(hints.boxes):
+        seen = len({blob.sample for blob in study.blobs}) >= len(images) / 4
+        ready = count >= _PATIENCE * spec.warm_up or _is_settled(study.background)
+        if (seen and ready) or len(hints.boxes):
             break
     return study
+
+
+def _is_settled(background: Background) -> bool:
+    """Whether slow objects have left the median. Plain ground shows through them in any case."""
+    if background.plain or len(background.samples) < 2:
+        return True
+    newer, older = map(median, np.array_split(background.samples, 2))
+    changed = (difference(newer, older) > background.limit).sum()
+    return bool(changed < np.median(background.foreground.sum((1, 2))))
 
 
 def why_no_examples(study: Study) -> str:
