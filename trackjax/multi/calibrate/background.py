@@ -37,6 +37,10 @@ class Background:
         return np.stack([difference(sample, self.image) for sample in self.samples])
 
     @functools.cached_property
+    def ground(self) -> Image:
+        return smooth_ground(self.image)
+
+    @functools.cached_property
     def noise(self) -> float:
         """How much a typical pixel of `differences` varies."""
         counts = np.bincount(self.differences[:, ::3, ::3].ravel(), minlength=256).cumsum()
@@ -123,13 +127,13 @@ def estimate_background(samples: Stack, valid: np.ndarray | None, threshold: flo
 
 def clutter(background: Background) -> float:
     """The share of the background that stands out from its surroundings as an object would."""
-    standing = difference(background.image, smooth_ground(background.image))
+    standing = difference(background.image, background.ground)
     return float((standing > max(3 * background.noise, min(background.limit, _TEXTURE))).mean())
 
 
 def lift_lingerers(background: Background) -> Background:
     """On plain ground, takes out what stands out but is sometimes gone, like a resting animal."""
-    ground = smooth_ground(background.image)
+    ground = background.ground
     standing = difference(background.image, ground)
     away = np.stack([difference(sample, ground) for sample in background.samples])
     bare = away < np.maximum(standing * 0.4, background.limit / 2).astype(np.uint8)

@@ -34,9 +34,9 @@ def separate(samples: Samples, threshold: float, moving_only: bool) -> Backgroun
         background = scene.repair_ghosts(dataclasses.replace(background, plain=False))
         return _without_displays(background)
     background = _without_displays(background)
-    ground, lifted = scene.smooth_ground(background.image), scene.lift_lingerers(background)
+    lifted = scene.lift_lingerers(background)
     resting = _stand_outs(background, moving_only)[..., None]
-    return lifted.with_image(np.where(resting, ground, lifted.image))
+    return lifted.with_image(np.where(resting, background.ground, lifted.image))
 
 
 def _without_displays(background: Background) -> Background:
@@ -64,7 +64,7 @@ def _without_displays(background: Background) -> Background:
 
 def _stand_outs(background: Background, moving_only: bool) -> Bool[np.ndarray, "height width"]:
     """What stands out and stirs, if most of the change is at such things, as when cells creep."""
-    ground = scene.smooth_ground(background.image)
+    ground = background.ground
     still = Background(ground, background.image[None], background.threshold, background.ignored)
     blobs = [blob for blob in find_blobs(still, clear=0) if blob.fill > 0.5]
     mask, moved = np.zeros(ground.shape[:2], np.uint8), bool(find_blobs(background))

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float
 
-from trackjax.multi.calibrate.background import Background, difference, paint_out, smooth_ground
+from trackjax.multi.calibrate.background import Background, difference, paint_out
 from trackjax.multi.calibrate.examples import box_windows
 from trackjax.multi.calibrate.material import Example, cut_example
 
@@ -19,7 +19,7 @@ _LEAST_ALIKE = 0.2
 
 
 def describe_examples(background: Background, examples: list[Example], scale: float) -> Looks:
-    ground = smooth_ground(background.image)
+    ground = background.ground
     looks = [_describe(background.samples[each.sample], ground, each, scale) for each in examples]
     return np.array(looks, np.float32)
 
@@ -28,7 +28,7 @@ def without_look_alikes(background: Background, looks: Looks, scale: float) -> B
     """On plain ground, paints out whatever has the examples' shape and colour."""
     if not (background.plain and len(looks)):
         return background
-    ground, strength = smooth_ground(background.image), np.abs(looks[:, 3:]).mean(1)
+    ground, strength = background.ground, np.abs(looks[:, 3:]).mean(1)
     standing = difference(background.image, ground) * ~background.ignored
     least_area = 2 * np.pi * np.exp(looks[:, :2].sum(1).min()) * scale**2
     found = np.zeros(standing.shape, bool)
