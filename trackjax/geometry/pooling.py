@@ -21,11 +21,6 @@ def pool(image: Float[Array, "height width"], cell: int) -> Float[Array, "rows c
     return sum((rows[:, column::cell] for column in range(1, cell)), rows[:, ::cell]) / cell**2
 
 
-def unpool(cells: Array, cell: int, shape: tuple[int, ...]) -> Array:
-    """Each cell's value at each of its pixels."""
-    return cells[:, jnp.arange(shape[1]) // cell].repeat(cell, 0)[: shape[0]]
-
-
 def gradients(image: Float[Array, "height width"]) -> tuple[Array, Array]:
     """Central differences along x and y, zero on the border."""
     along_x = jnp.pad(image[:, 2:] - image[:, :-2], [(0, 0), (1, 1)])[:, : image.shape[1]]
