@@ -1,11 +1,12 @@
-"""What the papers' studies share: resuming, reading a sweep's runs, and writing tables."""
+"""What the papers' studies share: resuming, reading a sweep's runs, intervals, and tables."""
 
 import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from absl import app, logging
 from matplotlib.figure import Figure
@@ -56,6 +57,33 @@ def with_spread(values: pd.Series, decimals: int) -> str:
     """The mean over seeds, and their standard deviation if there are several."""
     mean = f"{values.mean():.{decimals}f}"
     return mean if len(values) == 1 else f"{mean} ± {values.std():.{decimals}f}"
+
+
+class Effect(NamedTuple):
+    """A mean difference and its 95% interval. `f"{effect:.2f}"` gives `+0.03 [-0.01, +0.07]`."""
+
+    mean: float
+    low: float
+    high: float
+
+    def __format__(self, form: str) -> str:
+        return "{:+{form}} [{:+{form}}, {:+{form}}]".format(*self, form=form)
+
+
+def paired(first: pd.DataFrame | pd.Series, second: pd.DataFrame | pd.Series) -> Effect:
+    """`first - second`, with a percentile bootstrap that redraws both the rows and the columns.
+
+    Rows are independent units, such as sequences, and pair by label. Columns are seeds, and pair
+    by place; a Series or a lone column stands for every seed.
+    """
+    sides = pd.DataFrame(first).align(pd.DataFrame(second), axis="index")
+    differences = sides[0].to_numpy(float) - sides[1].to_numpy(float)
+    if np.isnan(differences).any():
+        raise InputError("a paired difference needs both scores of every unit and seed")
+    random = np.random.default_rng(0)
+    rows, columns = (random.multinomial(n, [1 / n] * n, 10_000) / n for n in differences.shape)
+    means = ((rows @ differences) * columns).sum(1)
+    return Effect(differences.mean(), *np.quantile(means, [0.025, 0.975]))
 
 
 def publish(out: Path, name: str, title: str, table: pd.DataFrame) -> None:
