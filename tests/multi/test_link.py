@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from trackjax.analysis.crossings import Crossings
+from trackjax.analysis.lineage import Lineage
 from trackjax.columns import BOX
 from trackjax.multi.link import boxes, matching, pieces
-from trackjax.multi.link.crossings import Crossings
-from trackjax.multi.link.lineage import Lineage
 from trackjax.multi.link.linker import link
 from trackjax.multi.link.raw import DESCRIPTOR
 from trackjax.multi.link.settings import Linking

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from trackjax.analysis.crossings import Crossings
+from trackjax.analysis.lineage import Lineage
 from trackjax.interface import Calibration, Linked, Options
 from trackjax.multi.calibrate.camera import TravellingCamera
 from trackjax.multi.link import linker
-from trackjax.multi.link.crossings import Crossings
-from trackjax.multi.link.lineage import Lineage
 from trackjax.multi.link.raw import CENTROID
 from trackjax.multi.link.settings import Linking
 
