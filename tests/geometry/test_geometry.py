@@ -1,4 +1,3 @@
-import jax
 import jax.numpy as jnp
 import numpy as np
 from hypothesis import given
@@ -6,10 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
-from trackjax.geometry import components, ellipses, moments, pooling, windows
-
-seeds = st.integers(0, 2**31)
-label, covered = jax.jit(components.label), jax.jit(ellipses.covered, static_argnums=3)
+from trackjax.geometry import ellipses, moments, pooling, windows
 
 
 @given(st.floats(2, 9), st.floats(0.5, 1.5), st.floats(-3.2, 3.2))
@@ -24,40 +20,13 @@ def test_a_box_describes_its_covariance(major, minor, angle):
 def test_a_solid_ellipse_fills_its_two_sigma_box():
     y, x = np.indices((200, 200)) + 0.5
     body = ellipses.Ellipse(jnp.array([90, 110]), jnp.array([30.0, 10]), np.radians(30))
-    mask = np.hypot(*ellipses.to_body(body, x, y)) < 2
+    turned = (x - 90 + 1j * (y - 110)) * np.exp(-1j * body.angle)
+    mask = np.hypot(turned.real / 30, turned.imag / 10) < 2
     _, mean, covariance = moments.moments(mask * 1.0, x[0], y[:, 0])
     assert_allclose(moments.oriented_box(mean, covariance, 2.0), [90, 110, 120, 40, 30], atol=0.5)
-    assert_allclose(ellipses.to_image(body, *ellipses.to_body(body, 3.0, 4.0)), (3, 4), atol=1e-3)
-
-
-@given(seeds)
-def test_covered_cells_are_those_inside_an_ellipse(seed):
-    random = np.random.default_rng(seed)
-    centres, roots = random.uniform(-5, 35, (4, 2)), random.normal(0, 4, (4, 2, 2))
-    covariances = roots @ roots.transpose(0, 2, 1) + np.eye(2)
-    offsets = np.moveaxis(np.indices((20, 30))[::-1], 0, -1)[:, :, None] + 0.5 - centres
-    distances = np.einsum("yxki,kij,yxkj->yxk", offsets, np.linalg.inv(covariances), offsets)
-    found = covered(centres, covariances, np.array([True, True, True, False]), (20, 30))
-    assert_array_equal(found, distances[..., :3].min(-1) < 1)
-
-
-@given(seeds)
-def test_regions_equal_scipys(seed):
-    mask = np.random.default_rng(seed).random((20, 30)) < 0.55
-    expected, count = ndimage.label(mask)
-    labels = np.asarray(label(mask))
-    assert (labels[~mask] == mask.size).all()
-    pairs = set(zip(labels[mask], expected[mask], strict=True))
-    assert len(pairs) == len(set(labels[mask])) == count
-
-
-def test_the_heaviest_regions_are_measured():
-    mask = np.zeros((20, 30), bool)
-    mask[2:8, 3:5] = mask[10:14, 10:22] = mask[18, 1] = True
-    mass, centres, covariances = components.heaviest(mask * 1.0, label(mask), 3, 2.0)
-    assert_allclose(mass, [48, 12, 0])
-    assert_allclose(centres[:2], [[16, 12], [4, 5]])
-    assert_allclose(covariances[0], np.diag([144, 16]) / 12, atol=1e-4)
+    along, across = np.array([[2.0, 0], [0, 2]])
+    ends = np.subtract(ellipses.to_image(body, along, across), [[90], [110]]).T @ [1, 1j]
+    assert_allclose(ends / np.exp(1j * body.angle), [60, 20j], atol=1e-3)
 
 
 def test_windows_are_zero_beyond_the_image():
