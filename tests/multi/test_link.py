@@ -1,5 +1,6 @@
 """The linker, on raw rows that are written to order."""
 
+import dataclasses
 import itertools
 
 import numpy as np
@@ -113,6 +114,17 @@ def test_daughters_get_new_identities_and_a_lineage():
     assert branch_heights(lineage.table()) == {3: 0, 1: 0.5, 4: 1, 2: 2}
 
 
+def test_a_mother_that_shrinks_before_she_divides_is_not_her_own_daughter():
+    stages = [
+        tracklet(0, 48, (200, 150), side=22.0),
+        tracklet(49, 49, (192, 150), side=16.0),
+        *(tracklet(50, 99, (x, 150), side=14.0) for x in (186, 210)),
+    ]
+    rows, _ = linked(raw(*stages), divide=True)
+    assert chains(rows) == [[1, 2], [3], [4]]
+    assert rows.groupby("id")["parent"].first().tolist() == [0, 1, 1]
+
+
 def test_a_count_keeps_the_best_supported_and_says_what_it_dropped_or_lacks():
     blocks = raw(
         *(tracklet(0, 99, (50, 99 * s), (99, 99 * s), confidence=s / 9 + 0.5) for s in (1, 2, 1.5))
@@ -193,6 +205,37 @@ def test_a_swap_inside_a_tangle_is_mended_by_the_looks_on_either_side():
         for each in raw(*animal(-3, 0, 1), *animal(3, 1, 0))
     ]
     assert [sorted(set(each) - {1, 4}) for each in chains(linked(blocks)[0])] == [[2, 6], [3, 5]]
+
+
+def lanes(drift=0.0):
+    """Four animals in close lanes. Two cross unseen, while they are too crowded to be told."""
+    parts = []
+    for first, animal in itertools.product(range(0, 1500, 30), range(4)):
+        lane = animal ^ (first >= 750 and animal < 2)
+        look = np.random.default_rng([first, animal]).normal(animal, drift)
+        parts.append(tracklet(first, first + 29, (200, 100 + 20 * lane), look=look))
+    return parts, lambda block: block.assign(clearance=1.0 - block["frame"].between(600, 900))
+
+
+def test_individuals_that_are_known_by_sight_are_found_again_after_a_swap():
+    parts, crowd = lanes()
+    blocks = [
+        crowd(each) for each in raw(*parts, tracklet(99, 160, (50, 250), look=9), frames=1500)
+    ]
+
+    def animals(linking):
+        rows = linked(blocks, linking)[0].query("tracklet > 0 and not 600 <= frame <= 900")
+        return sorted(map(set, ((rows["tracklet"] - 1) % 4).groupby(rows["id"]).unique()), key=min)
+
+    weak = Linking(appearance_limit=0, appearance_trust=0.1)
+    assert {0, 1} in animals(dataclasses.replace(weak, least_recognised=2))
+    assert animals(weak) == [{0}, {0}, {1}, {2}, {3}]  # the visitor's is the 201st tracklet
+
+
+def test_looks_that_do_not_last_change_no_track():
+    blocks = raw(*lanes(drift=3.0)[0], frames=1500)
+    sighted, blind = (linked(blocks, Linking(least_recognised=each))[0] for each in (0.9, 2))
+    pd.testing.assert_frame_equal(sighted, blind)
 
 
 def test_a_dart_is_not_smoothed_away():

@@ -197,3 +197,11 @@ def test_the_learned_mask_runs_along_the_body():
     distance = np.hypot(*(np.indices((16, 16)) - 7.5)) * 0.4
     assert mask[distance < 1.5].min() > 0.9
     assert mask[distance > 2.4].max() < 0.1
+
+
+def test_a_tracklet_ends_where_a_sister_may_have_sprung_away():
+    def tracklets(x):
+        mother, daughters = thing(30, half=(6, 6)), [thing(each, half=(6, 6)) for each in (28, x)]
+        return set(run([[mother]] * 5 + [daughters] * 2).tracklet[:, 0].tolist())
+
+    assert (tracklets(54), tracklets(110)) == ({1, 2}, {1})

@@ -73,6 +73,15 @@ def divide(
     return before.identity * paired.any(1) + (before.identity[:, None] * paired).sum(0)
 
 
+def may_have_divided(
+    hparams: Hparams, expected: Body, was_seen: Array, found: Body, seen: Array
+) -> Bool[Array, " slots"]:
+    """Those that were the nearest to what another slot now has. The linker decides."""
+    away = jnp.where(was_seen[:, None] & seen, separations(expected, found), jnp.inf)
+    nearest = (away == away.min(0)) & (away < hparams.gate)
+    return (nearest & ~jnp.eye(len(seen), dtype=bool)).any(1)
+
+
 def enlarge(population: Population) -> Population:
     """The same population with twice the slots, up to `MOST_SLOTS`."""
     tracked = population.subtrackers

@@ -108,6 +108,7 @@ def update(
         mother = life_cycle.divide(hparams, before, body, alone, born)
         tracked = tracked._replace(parent=jnp.where(mother > 0, mother, tracked.parent))
         named, unbroken = named | (mother > 0), unbroken & (mother == 0)
+        unbroken &= ~life_cycle.may_have_divided(hparams, before.body, was_valid, body, valid)
     tracklet, tracklets = life_cycle.number(
         tracked.tracklet, valid & ~unbroken, population.tracklets
     )

@@ -11,14 +11,19 @@ from jaxtyping import Float
 from trackjax.multi.link import embedding, examples, motion
 from trackjax.multi.link.embedding import Embedding
 from trackjax.multi.link.motion import Motion, misfit, surprisal
-from trackjax.multi.link.pieces import Memory, Pieces, from_rows, state, take
+from trackjax.multi.link.pieces import End, Memory, Pieces, from_rows, state, take
 from trackjax.multi.link.settings import Linking
 
 _MEMORIES = (1.0, 3.0, 8.0)
 """Those that are tried for velocities, in frames."""
 _NEIGHBOURS = 8
 """The starts that are considered for each end, at each scale of gap."""
+_SPLIT, _IMAGINED = np.array([0.5, 0.6, 0.5, 1.0]), 4
+"""The sigmas of `Splits` before any is seen, and how many divisions that is worth."""
 
+Splits = Float[np.ndarray, "divisions 4"]
+"""How far the daughters' middle is from their mother, and the logs of the distance between them,
+of the ratio of their areas, and of that of both to her usual one."""
 Traits = Float[np.ndarray, "links 2"]
 """Whether each link spans a gap, and the probability that appearance changed across it."""
 
@@ -46,6 +51,8 @@ class Rates(NamedTuple):
     """False tracks in the whole video."""
     dividing: float
     """The share of tracklets' ends that are divisions."""
+    split: Float[np.ndarray, "2 4"]
+    """The means and sigmas of their `Splits`."""
     missing: float
     """The share of links that span a gap."""
     changing: float
@@ -122,18 +129,34 @@ def links(
     linking, tail, head = model.linking, pieces.tail, pieces.head
     gap, error, variance, _ = moves(model, pieces, earlier, later)
     growth = state(head).log_area[later] - state(tail).log_area[earlier]
-    looks = (take(model.embedding.embed(e), i) for e, i in [(tail, earlier), (head, later)])
-    alike = np.minimum(model.embedding.log_odds(*looks), linking.appearance_limit)
-    alike = rates.changing + (1 - rates.changing) * np.exp(alike)
+    alike = _likeness(model, rates, (tail, earlier), (head, later))
     outside = (gap > 2) * (1.0 * tail.cut_off[earlier] + head.cut_off[later])
     cost = (
         surprisal(error, variance, model.motion.tails)
         + _gap_cost(linking, rates, gap)
-        + _area_cost(linking, growth)
+        + _student(growth / linking.area_sigma, linking.link_tails)
         - linking.appearance_trust * np.log(alike)
         + linking.return_cost * outside
     )
     return cost, np.c_[gap > 1, rates.changing / alike]
+
+
+def splits(pieces: Pieces, mother: np.ndarray, first: np.ndarray, second: np.ndarray) -> Splits:
+    heads = state(pieces.head)
+    before, one, other = take(state(pieces.tail), mother), take(heads, first), take(heads, second)
+    return np.c_[
+        abs((one.place + other.place) / 2 - before.place) / before.size,
+        np.log(abs(one.place - other.place) / before.size + 1e-3),
+        one.log_area - other.log_area,
+        np.log((one.size**2 + other.size**2) / take(pieces.tail, mother).usual_size ** 2),
+    ]
+
+
+def usual_split(found: Splits) -> Float[np.ndarray, "2 4"]:
+    """The means and sigmas of some divisions and a few imagined ones."""
+    count = len(found) + _IMAGINED
+    mean = found.sum(0) / count * [0, 1, 0, 1]
+    return np.stack([mean, np.sqrt((((found - mean) ** 2).sum(0) + _IMAGINED * _SPLIT**2) / count)])
 
 
 def divisions(
@@ -144,21 +167,24 @@ def divisions(
     first: np.ndarray,
     second: np.ndarray,
 ) -> np.ndarray:
-    """Daughters are alike in area, share their mother's, and lie on either side of her."""
-    linking, heads, tails = model.linking, state(pieces.head), model.motion.tails
-    before, one, other = take(state(pieces.tail), mother), take(heads, first), take(heads, second)
+    """Daughters appear together, look alike, and lie as this video's other daughters do."""
+    linking, tails, (mean, sigma) = model.linking, model.linking.link_tails, rates.split
+    found = splits(pieces, mother, first, second)
+    drift, log_apart = found.T[:2]
     gaps = [pieces.head.tick[each] - pieces.tail.tick[mother] for each in (first, second)]
     variance = model.motion.variance(np.maximum(*gaps), np.zeros(1), np.zeros(1))
-    drift = abs((one.place + other.place) / 2 - before.place) / before.size
-    apart = abs(one.place - other.place) / before.size
+    # Areas are weighed as in a link. The distance apart is a density in the plane, in either order.
+    unit = np.log(sigma[1:].prod() / linking.area_sigma**2 * np.sqrt(2 * np.pi) * np.pi)
+    alike = _likeness(model, rates, (pieces.head, first), (pieces.head, second))
     return (
         linking.division_cost
         - np.log(rates.dividing)
-        + surprisal(drift**2, variance + 2 * linking.slack**2, tails)
-        + surprisal(apart**2, variance + linking.daughter_spread**2, linking.link_tails)
+        + surprisal(drift**2, variance + sigma[0] ** 2 / 2, tails)
+        + _student((found - mean)[:, 1:] / sigma[1:], tails).sum(1)
+        + (unit + 2 * log_apart)
         + sum(_gap_cost(linking, rates, gap) for gap in gaps)
-        + _area_cost(linking, one.log_area - other.log_area)
-        + _area_cost(linking, (np.logaddexp(one.log_area, other.log_area) - before.log_area) / 2)
+        + linking.stagger_cost * (gaps[0] != gaps[1])
+        - linking.appearance_trust * np.log(alike)
     )
 
 
@@ -190,12 +216,18 @@ def fates(
     return birth, death, np.where(pieces.seeded | linking.keep_all, np.inf, false)
 
 
+def _likeness(model: Model, rates: Rates, *ends: tuple[End, np.ndarray]) -> np.ndarray:
+    """The odds that pairs of ends are alike, unless their looks have changed."""
+    looks = (take(model.embedding.embed(end), index) for end, index in ends)
+    alike = np.minimum(model.embedding.log_odds(*looks), model.linking.appearance_limit)
+    return rates.changing + (1 - rates.changing) * np.exp(alike)
+
+
 def _gap_cost(linking: Linking, rates: Rates, gap: np.ndarray) -> np.ndarray:
     power = linking.gap_power
     longer = rates.missing * (1.0 * gap) ** -power / scipy.special.zeta(power, 2)
     return -np.log(np.where(gap == 1, 1 - rates.missing, longer))
 
 
-def _area_cost(linking: Linking, change: np.ndarray) -> np.ndarray:
-    tails = linking.link_tails
-    return (tails + 1) / 2 * np.log1p((change / linking.area_sigma) ** 2 / tails)
+def _student(sigmas: np.ndarray, tails: float) -> np.ndarray:
+    return (tails + 1) / 2 * np.log1p(sigmas**2 / tails)

@@ -46,7 +46,7 @@ def fit(before: End, same: End, other: End) -> Embedding:
     features = first.point.shape[1]
     if len(first.rows) < _LEAST_EXAMPLES:
         return Embedding(np.zeros((features, 1)), np.zeros(4))
-    within, between = (_scatter(first.point - second.point) for second in seconds)
+    within, between = (scatter(first.point - second.point) for second in seconds)
     floor = np.diag(_SHRINKAGE * np.diag(between) + 1e-8)
     ratios, axes = scipy.linalg.eigh(between + floor, within + floor)
     # Each axis weighs as in the log likelihood ratio of two Gaussians.
@@ -69,14 +69,14 @@ def _mean_looks(end: End) -> Looks:
     return Looks(end.sums.looks[:, 2:] / np.maximum(rows, 1e-9)[:, None], rows)
 
 
-def _scatter(differences: np.ndarray) -> np.ndarray:
+def scatter(differences: np.ndarray) -> np.ndarray:
     """That of a Student t, so that the few rows which hold two objects do not decide it."""
     weights, features = np.ones(len(differences)), differences.shape[1]
     for _ in range(_REWEIGHTINGS):
-        scatter = (weights * differences.T) @ differences / weights.sum()
-        inverse = np.linalg.inv(scatter + 1e-8 * np.eye(features))
+        spread = (weights * differences.T) @ differences / weights.sum()
+        inverse = np.linalg.inv(spread + 1e-8 * np.eye(features))
         weights = (features + 1) / (((differences @ inverse) * differences).sum(1) + 1)
-    return scatter
+    return spread
 
 
 def _terms(first: Looks, second: Looks) -> np.ndarray:

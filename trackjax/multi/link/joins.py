@@ -42,9 +42,8 @@ def join(model: Model, tracklets: Pieces, frames: int, divide: bool) -> Tracks:
     """
     linking, pieces, track = model.linking, tracklets, np.arange(len(tracklets.region))
     ends, traits = _tally(pieces.tail, pieces.tail.tick < frames - 1) + 1, PRIOR_TRAITS
-    rates = Rates(
-        np.sqrt(ends), ends**-0.5, np.sqrt(ends.sum()), ends.sum() ** -0.5, *traits.mean(0)
-    )
+    root, split = np.sqrt(ends.sum()), costs.usual_split(np.zeros((0, 4)))
+    rates = Rates(np.sqrt(ends), ends**-0.5, root, 1 / root, split, *traits.mean(0))
     for least in [*np.linspace(linking.sure_margin, 0, linking.link_rounds), -np.inf, -np.inf]:
         solution = solve(model, rates, pieces, frames, divide, settled=least <= 0)
         rates = _count(pieces, solution, traits, ends, frames)
@@ -127,9 +126,11 @@ def _count(
     born[solution.later] = dead[solution.earlier] = False
     dead[solution.mother[solution.mother != NONE]] = False
     births, deaths = _tally(pieces.head, born), _tally(pieces.tail, dead)
-    dividing = ((solution.mother != NONE).sum() / 2 + 1) / ends.sum()
+    sisters = np.argsort(solution.mother)[(solution.mother == NONE).sum() :].reshape(-1, 2)
+    dividing = (len(sisters) + 1) / ends.sum()
+    split = costs.usual_split(costs.splits(pieces, solution.mother[sisters[:, 0]], *sisters.T))
     shares = np.concatenate([fixed, solution.traits]).mean(0)
-    return Rates(births, deaths / ends, solution.false.sum() + 1.0, dividing, *shares)
+    return Rates(births, deaths / ends, solution.false.sum() + 1.0, dividing, split, *shares)
 
 
 def _tally(ends: End, which: np.ndarray) -> np.ndarray:

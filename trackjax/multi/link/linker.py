@@ -5,7 +5,7 @@ import pandas as pd
 
 from trackjax.columns import BOX, SHIFT
 from trackjax.interface import Linked, confirmed
-from trackjax.multi.link import costs, count, exchanges, joins, pieces, raw, rows
+from trackjax.multi.link import census, costs, count, exchanges, joins, pieces, raw, rows
 from trackjax.multi.link.costs import Model
 from trackjax.multi.link.joins import NONE, Tracks
 from trackjax.multi.link.pieces import Pieces, take
@@ -49,6 +49,7 @@ def link(
     numbers, tracklets, frames = _summarise(chunks, model)
     tracks = joins.join(model, tracklets, frames, divide)
     tracks = exchanges.improve(model, tracklets, tracks, frames)
+    tracks, recognised = census.recognise(model, tracklets, tracks)
     chain, kept, notes = np.arange(len(tracks.false)), ~tracks.false, list[str]()
     if objects:
         arenas = np.setdiff1d(regions, 0).tolist() if per_region else [None]
@@ -61,6 +62,7 @@ def link(
         "motion": {name: round(value, 3) for name, value in model.motion._asdict().items()},
         "links_with_gaps": round(float(tracks.rates.missing), 3),
         "links_with_new_looks": round(float(tracks.rates.changing), 3),
+        "known_by_sight": int(recognised),
         "velocity_frames": model.memory.motion,
         "smoothing_frames": round(smoothing.centre, 2),
     }

@@ -58,10 +58,14 @@ class End(NamedTuple):
         return self.room < _EDGE
 
     @property
+    def usual_size(self) -> Float[np.ndarray, " pieces"]:
+        rows, sizes = self.sums.looks[:, :2].T
+        return np.where(rows > 0, sizes / np.maximum(rows, 1e-300), self.size)
+
+    @property
     def dwindled(self) -> Float[np.ndarray, " pieces"]:
         """The size that it lacks of its usual one, as when it is going behind something."""
-        rows, sizes = self.sums.looks[:, :2].T
-        return np.maximum(sizes / np.maximum(rows, 1e-9) / self.size - 1, 0)
+        return np.maximum(self.usual_size / self.size - 1, 0)
 
     @property
     def cut_off(self) -> Bool[np.ndarray, " pieces"]:

@@ -42,6 +42,10 @@ class Linking:
     """...where a link that the fragments between them support costs this much less."""
     longest_tangle: Amount = 24.0
     """Fragments that add up to more rows than this are an object that darts, and stay."""
+    least_recognised: Amount = 0.9
+    """Individuals are known by sight if that alone names this share of clear rows. At 2, never."""
+    swap_share: Annotated[float, (1e-9, 0.5)] = 0.01
+    """The share of links that are then taken to be swaps."""
 
     false_score: Share = 0.6
     """A row counts for its track if its score is over this share of the video's usual score..."""
@@ -58,8 +62,8 @@ class Linking:
     """The cost of a division, beyond that of its geometry."""
     shortest_life: Share = 0.2
     """A daughter lives for at least this share of the usual life, unless she goes out of sight."""
-    daughter_spread: Positive = 1.1
-    """The sigma of the distance between daughters."""
+    stagger_cost: Amount = 3.0
+    """The extra cost of sisters that are first seen in different frames."""
 
     fill_sigma: Amount = 1.0
     """A gap is filled if the sigma of the object's place, half way through, is below this..."""
