@@ -1,4 +1,4 @@
-"""The pure form of every tracker. `init`, `step` and `rollout` work under `jit` and `vmap`.
+"""The pure form of every tracker. It works under `jit`, `vmap` and `grad`.
 
 `spec` is static and fixes shapes. `hparams` is a pytree of traced numbers, so that
 `jax.vmap(step, in_axes=(None, 0, None, 0, None))` is a sweep that compiles once.
@@ -18,6 +18,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -115,8 +116,12 @@ def step(spec: Any, hparams: Any, weights: Any, state: Any, frame: Frame) -> tup
 
 
 def rollout(spec: Any, hparams: Any, weights: Any, state: Any, frames: Frame) -> tuple[Any, Output]:
-    """A `lax.scan` of `step` over stacked frames. In those that are not valid, nothing is seen."""
+    """A `lax.scan` of `step` over stacked frames. In those that are not valid, nothing is seen.
 
+    Under `jax.grad` it keeps only each frame's state, and computes the rest of a step again.
+    """
+
+    @functools.partial(jax.checkpoint, prevent_cse=False)
     def advance(state: Any, frame: Frame) -> tuple[Any, Output]:
         after, output = step(spec, hparams, weights, state, frame)
         after = jax.tree.map(lambda new, old: jnp.where(frame.valid, new, old), after, state)

@@ -11,6 +11,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int, UInt8
 
 from trackjax.filters.whitening import LUMA, preprocess
+from trackjax.geometry import slopes
 
 MAX_SIZE, MAX_COUNT = 64, 1024
 """The largest filter, and the most filters, that a bank on disk may have."""
@@ -48,13 +49,7 @@ def correlate(
     # On a CPU this layout beats channels first, space-to-depth, patches times a matrix and FFTs,
     # and 32 filters are quicker than 24.
     kernels = jnp.pad(filters.transpose(1, 2, 3, 0), [(0, 0)] * 3 + [(0, -len(filters) % 16)])
-    return lax.conv_general_dilated(
-        padded[None],
-        kernels,
-        (stride, stride),
-        "VALID",
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
-    )[0, ..., : len(filters)]
+    return slopes.correlate(padded[None], kernels, stride, ((0, 0),) * 2)[0, ..., : len(filters)]
 
 
 def correlate_at(

@@ -3,13 +3,15 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from trackjax.geometry.slopes import ratio, root
+
 TINY = 1e-30
 
 
 def normalise(mass: Float[Array, "..."], axis: int | tuple[int, ...] | None = None) -> Array:
     """Scales to a sum of 1. Nothing at all becomes uniform."""
     mass = mass + TINY
-    return mass / mass.sum(axis, keepdims=True)
+    return ratio(mass, mass.sum(axis, keepdims=True))
 
 
 def power(mass: Float[Array, "..."], exponent: float | Float[Array, ""]) -> Float[Array, "..."]:
@@ -43,7 +45,8 @@ def principal_axes(
     xx, xy, yy = covariance[0, 0], covariance[0, 1], covariance[1, 1]
     radius = jnp.hypot((xx - yy) / 2, xy)
     variances = (xx + yy) / 2 + jnp.stack([radius, -radius])
-    return jnp.sqrt(jnp.maximum(variances, 0)), jnp.arctan2(2 * xy, xx - yy) / 2
+    is_round = radius < 1e-12  # its angle would have no finite slope
+    return root(variances), jnp.arctan2(2 * xy, jnp.where(is_round, 1, xx - yy)) / 2
 
 
 def covariance_of(sigmas: Float[Array, "2"], angle: Float[Array, ""]) -> Float[Array, "2 2"]:

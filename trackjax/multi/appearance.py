@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from trackjax.geometry.ellipses import from_moments, to_image
+from trackjax.geometry.slopes import root
 from trackjax.multi.bodies import Body, look_up
 from trackjax.multi.evidence.record import Evidence
 
@@ -57,7 +58,7 @@ def describe(lattice: int, evidence: Evidence, body: Body, label: Int[Array, ""]
     patch, inside = grey.reshape(lattice, lattice), weights.reshape(lattice, lattice)
     texture = [
         mean,
-        jnp.sqrt(weights @ relief**2),
+        root(weights @ relief**2),
         weights @ (relief * across**2),
         (jnp.abs(patch[1:] - patch[:-1]) * inside[1:]).sum(),
         (jnp.abs(patch[:, 1:] - patch[:, :-1]) * inside[:, 1:]).sum(),

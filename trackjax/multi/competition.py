@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from trackjax.geometry.moments import normalise
+from trackjax.geometry.slopes import ratio
 from trackjax.multi import appearance, subtracker
 from trackjax.multi.bodies import PIXEL_VARIANCE, Body, determinant, look_up, mahalanobis
 from trackjax.multi.evidence.record import Evidence
@@ -152,7 +153,7 @@ def share(
 
     def refine(_: int, fitted: tuple[Array, Array]) -> tuple[Array, Array]:
         own = claim(*fitted)
-        centre, covariance = moments(mass * own / (together @ own))
+        centre, covariance = moments(ratio(mass * own, together @ own))
         return centre, (covariance + predicted.covariance) / 2
 
     final = claim(*jax.lax.fori_loop(0, spec.rounds, refine, predicted[:2]))

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from trackjax.geometry.moments import TINY, power
+from trackjax.geometry.slopes import root
 from trackjax.multi import appearance
 from trackjax.multi.appearance import Appearance
 from trackjax.multi.bodies import Body, determinant, mahalanobis
@@ -111,12 +112,13 @@ def predict(hparams: Hparams, tracked: Subtracker, motion: Float[Array, "2 3"]) 
         return (motion[:, :2] * point).sum(1) + motion[:, 2]
 
     centre = tracked.body.centre
+    loose = jnp.isnan(tracked.anchor)  # a NaN in a product would spoil the motion's gradient
     place, both, speed = tracked.uncertainty
     place += 2 * both + speed + hparams.wander**2
     return tracked._replace(
         body=tracked.body.moved(carried(centre + tracked.velocity) - centre),
         uncertainty=jnp.stack([place, both + speed, speed + hparams.acceleration**2]),
-        anchor=carried(tracked.anchor),
+        anchor=jnp.where(loose, jnp.nan, carried(jnp.where(loose, 0, tracked.anchor))),
     )
 
 
@@ -191,7 +193,7 @@ def correct(
         body=body,
         velocity=predicted.velocity + both / variance * innovation,
         uncertainty=jnp.stack([place, both, speed * variance - both**2]) / variance,
-        sigma=jnp.sqrt(predicted.sigma**2 + slow_gain * (error - predicted.sigma**2)),
+        sigma=root(predicted.sigma**2 + slow_gain * (error - predicted.sigma**2)),
         full_size=jnp.maximum(body.size, predicted.full_size * jnp.exp(-1 / hparams.scene_time)),
         appearance=appearance.learn(predicted.appearance, looks, slow_gain),
         age=predicted.age + alone,
@@ -213,7 +215,7 @@ def learn_habits(
     """Running means over the `clear` subtrackers, whose descriptors were wrong by `changes`."""
     count = jnp.minimum(habits.detections, hparams.scene_time) + clear.sum()
     watched = clear.sum() + missed.sum()
-    speeds = jnp.linalg.norm(tracked.velocity, axis=1) / tracked.body.size
+    speeds = root((tracked.velocity**2).sum(1)) / tracked.body.size
 
     def mean(old: Array, new: Array) -> Array:
         return old + choose(clear, new - old, jnp.zeros_like(new)).sum(0) / jnp.maximum(count, 1)

@@ -8,6 +8,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from trackjax.geometry.slopes import correlate
+
 OBJECT_SIZE = 16.0
 """Frames are resized until the root of a typical object's area is this many pixels."""
 STRIDE = 2
@@ -46,22 +48,28 @@ class Detector(nn.Module):
 
     skips: bool = True
     """Whether early maps are added to late ones, as by the second paper's gate."""
+    scanned: bool = False
+    """Whether to take the form of the gradient that is quick inside a scan."""
 
     @nn.compact
     def __call__(
         self, image: Images, background: Images, contrast: Float[Array, ""]
     ) -> tuple[Maps, Float[Array, "batch rows columns features"]]:
+        def conv(features: int, size: int, name: str, stride: int = 1) -> nn.Conv:
+            kernel = _correlate_same if self.scanned else None
+            return nn.Conv(features, (size, size), stride, conv_general_dilated=kernel, name=name)
+
         batch, height, width, _ = image.shape
         margins = [(0, 0), (0, -height % _COARSEST), (0, -width % _COARSEST), (0, 0)]
         maps, early = jnp.pad(_inputs(image, background, contrast), margins), []
         for level, features in enumerate(_WIDTHS):
-            maps = nn.relu(_conv(features, 3 if level else 4, f"down{level}", 2)(maps))
+            maps = nn.relu(conv(features, 3 if level else 4, f"down{level}", 2)(maps))
             if level:
-                maps = nn.relu(maps + _conv(features, 3, f"across{level}")(maps))
+                maps = nn.relu(maps + conv(features, 3, f"across{level}")(maps))
             early.append(maps)
         for level in reversed(range(len(_WIDTHS) - 1)):
-            maps = _enlarge(_conv(_WIDTHS[level], 1, f"narrow{level}")(maps))
-            maps = nn.relu(_conv(_WIDTHS[level], 3, f"up{level}")(maps + self.skips * early[level]))
+            maps = _enlarge(conv(_WIDTHS[level], 1, f"narrow{level}")(maps))
+            maps = nn.relu(conv(_WIDTHS[level], 3, f"up{level}")(maps + self.skips * early[level]))
         maps = maps[:, : -(-height // STRIDE), : -(-width // STRIDE)]
         heads = nn.Dense(8, kernel_init=nn.initializers.zeros, name="heads")(maps)
         _, rows, columns, _ = heads.shape
@@ -77,8 +85,9 @@ def init_params(key: Array) -> Params:
     return Detector().init(key, blank, blank, jnp.float32(1))["params"]
 
 
-def _conv(features: int, size: int, name: str, stride: int = 1) -> nn.Conv:
-    return nn.Conv(features, (size, size), stride, name=name)
+def _correlate_same(maps: Array, kernel: Array, strides: Any, padding: str, **_: Any) -> Array:
+    margins = lax.padtype_to_pads(maps.shape[1:3], kernel.shape[:2], strides, padding)
+    return correlate(maps, kernel, strides[0], tuple(margins))
 
 
 def _enlarge(maps: Float[Array, "batch rows columns features"]) -> Array:

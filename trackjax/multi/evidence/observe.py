@@ -44,7 +44,7 @@ def detect(
 ) -> tuple[Array, Array, Detections]:
     """The foreground, labels and detections of an image against its background, channels last."""
     given = image[None].astype(float), background[None].astype(float), weights.contrast
-    maps, _ = Detector(spec.skips).apply({"params": weights.params}, *given)
+    maps, _ = Detector(spec.skips, scanned=True).apply({"params": weights.params}, *given)
     return find_instances(jax.tree.map(lambda each: each[0], maps), spec.detections, hparams)
 
 
