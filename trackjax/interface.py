@@ -161,6 +161,8 @@ class Tracker:
     metric: str | None = None
     """What ranks its settings in a sweep, if not the command's usual score."""
     compiler_options: dict[str, Any] | None = None
+    looks_ahead: bool = False
+    """Whether `calibrate` reads later frames unless a run is causal. `link` is taken to."""
 
     def step(
         self, spec: Any, hparams: Any, weights: Any, state: Any, frame: Frame

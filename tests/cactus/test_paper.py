@@ -33,18 +33,20 @@ def test_subtrackers_start_on_a_14_by_8_grid():
     assert_array_equal(centres, [(x, y) for y in range(1, 16, 2) for x in range(1, 28, 2)])
 
 
-def test_each_step_equals_the_slow_reference(video, preset):
-    spec, hparams, weights = preset
+@pytest.mark.parametrize("changes", [{}, paper.AS_WRITTEN])
+def test_each_step_equals_the_slow_reference(video, changes):
+    spec, hparams, weights = preset = tracker.load_preset("paper", SMALL | changes)
     state = tracker.init(*preset, None, make_frame(video[0]))
     observe, update = (jax.jit(stage, static_argnums=0) for stage in (paper.observe, paper.update))
     for image in video:
-        binned = np.asarray(observe(*preset, make_frame(image)))
+        places = observe(*preset, make_frame(image))
+        binned = np.asarray(places, np.uint8)
         plain = reference.observe(spec, hparams, np.asarray(weights.filters), image)
         assert (binned.transpose(2, 0, 1) == plain).mean() > 0.999
         expected, boxes = reference.update(
             spec, hparams, reference.from_state(state), binned.transpose(2, 0, 1)
         )
-        state, output = update(spec, hparams, state, binned)
+        state, output = update(spec, hparams, state, places)
         chex.assert_trees_all_close(reference.from_state(state), expected, atol=2e-3)
         assert_allclose(output.box[:, :4], boxes[:, :4], atol=0.2)
         assert_allclose(output.box[:, 4], boxes[:, 4], atol=2)
@@ -76,7 +78,7 @@ def test_a_vmapped_step_equals_single_steps(video, preset):
 
 def test_the_pure_form_is_what_the_library_runs_at_any_chunk_size(video, preset):
     calibration = tracker.calibrate(*preset, video, scale=0.5)
-    frames = tracker.read_frames(calibration, video)
+    frames, preset = tracker.read_frames(calibration, video), (calibration.spec, *preset[1:])
     state = tracker.init(*preset, None, jax.tree.map(lambda stacked: stacked[0], frames))
     _, outputs = jax.jit(tracker.rollout, static_argnums=0)(*preset, state, frames)
     whole = trackjax.track(video, preset="paper", changes=SMALL, scale=0.5, chunk_size=4)
@@ -84,6 +86,24 @@ def test_the_pure_form_is_what_the_library_runs_at_any_chunk_size(video, preset)
     assert rows["id"].tolist() == outputs.identity.ravel().tolist() == [1, 2, 3, 4, 5, 6] * 11
     assert_allclose(rows["cx"], 2 * outputs.box[..., 0].ravel(), atol=0.02)
     assert set(whole.masks) == {1, 2, 3, 4, 5, 6}
+
+
+@pytest.mark.parametrize(
+    ("length", "options", "stride"),
+    [
+        (46, {}, 2),
+        (138, {}, 6),
+        (138, {"scale": 0.5}, 3),
+        (138, {"causal": True}, 4),
+        (0, {}, 4),
+    ],
+)
+def test_the_window_follows_the_objects_size(preset, length, options, stride):
+    video = np.full((12, 200, 400, 3), 200, np.uint8)
+    for index, image in enumerate(video):
+        image[20 : 20 + length, 30 * index : 30 * index + 25] = 40
+    assert tracker.calibrate(*preset, video, **options).spec.stride == stride
+    assert tracker.calibrate(*tracker.load_preset("paper", {"stride": 7}), video).spec.stride == 7
 
 
 def test_people_are_followed_better_than_by_chance(shared_data):

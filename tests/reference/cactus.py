@@ -5,7 +5,7 @@ import numpy as np
 
 from tests.reference.filters import respond
 
-MASK_LEVELS = 31
+MASK_LEVELS, LEAST_PEAK = 31, 1e-9
 
 
 def normalise(mass):
@@ -20,7 +20,7 @@ def quantise(response, bins, knee):
 
 
 def observe(spec, hparams, filters, image):
-    responses = respond(filters, image, spec.stride)
+    responses = respond(filters, image, spec.cell)
     planes = np.ascontiguousarray(responses.transpose(2, 0, 1))
     return np.stack([quantise(plane, spec.bins, hparams.bin_knee) for plane in planes])
 
@@ -70,13 +70,16 @@ def detect(spec, hparams, binned, mask, visible, learned):
     best = np.argsort(-information, kind="stable")[: spec.chosen_features]
     weights = normalise(information[best] * np.sqrt(target[best] * learned[best]).sum(-1))
     ratio = target / (target + background)
+    if not hparams.ratio_saturation:
+        ratio = target / background / (target / background).max(1, keepdims=True)
     fused = sum(weight * ratio[n][binned[n]] for weight, n in zip(weights, best, strict=True))
     return fused * visible, target
 
 
 def box_of(shape, hparams):
     """The core's mean, and its (width, height, degrees), in cells."""
-    core = np.where(shape > hparams.box_threshold * shape.max(), shape, 0)
+    height = (shape / shape.max()) ** 16
+    core = shape * height / (height + hparams.box_threshold**16)
     m = cv2.moments(core / core.sum())
     covariance = np.array([[m["mu20"], m["mu11"]], [m["mu11"], m["mu02"]]]) + np.eye(2) / 12
     variances, axes = np.linalg.eigh(covariance)
@@ -106,14 +109,16 @@ def update(spec, hparams, subtrackers, binned):
     for sef, (velocity, position, shape, image) in zip(subtrackers, predictions, strict=True):
         window, moves = around(sef["centre"], reach, margin), around(sef["centre"], speed, margin)
         visible = in_frame[window]
+        mask = image if hparams.mask_lead else np.pad(sef["shape"], speed)
         fused, target = detect(
-            spec, hparams, binned[:, *window], image / image.max(), visible, sef["target"]
+            spec, hparams, binned[:, *window], mask / mask.max(), visible, sef["target"]
         )
         ownership = image / (claims[window] + hparams.unclaimed)
-        evidence = ownership * np.maximum(fused - fused[visible].mean(), 0) ** 2
+        excess = np.maximum(fused - hparams.evidence_offset * fused[visible].mean(), 0)
+        evidence = ownership * excess**hparams.evidence_power
 
         match = correlate(evidence, shape)[radius:-radius, radius:-radius]
-        sharpened = (match / (match.max() + 1e-30)) ** hparams.position_sharpness
+        sharpened = (match / (match.max() + LEAST_PEAK)) ** hparams.position_sharpness
         measured = normalise(position / (places[moves] + 1e-6) * sharpened + 1e-6)
         position = normalise(measured * position) * in_frame[moves]
         move = np.array(np.unravel_index(position.argmax(), position.shape))[::-1] - speed
@@ -121,14 +126,16 @@ def update(spec, hparams, subtrackers, binned):
         velocity = (1 - hparams.velocity_floor) * velocity + hparams.velocity_floor / velocity.size
 
         seen = evidence[around(move, radius, reach)]
-        seen = seen / (seen.max() + 1e-30) + hparams.shape_floor
+        seen = seen / (seen.max() + LEAST_PEAK) + hparams.shape_floor
         shape = normalise((shape + 1e-30) ** hparams.shape_memory * seen**hparams.shape_gain)
         mean, sides, angle = box_of(shape, hparams)
         centre = sef["centre"] + move
-        boxes.append([*(centre + mean + 0.5) * spec.stride, *sides * spec.stride, angle])
+        boxes.append([*(centre + mean + 0.5) * spec.cell, *sides * spec.cell, angle])
 
         drift = np.clip(centre + np.round(mean).astype(int), 0, size - 1) - centre
-        target = sef["target"] ** hparams.target_memory * target ** (1 - hparams.target_memory)
+        memory = hparams.target_memory
+        past, present = (memory, 1 - memory) if hparams.target_tempering else (1, 1)
+        target = sef["target"] ** past * target**present
         updated.append(
             {
                 "centre": centre + drift,

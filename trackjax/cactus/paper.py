@@ -6,20 +6,32 @@ from typing import Annotated, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, UInt8
+from jaxtyping import Array, Bool, Float, Int
 
 from trackjax.cactus import detection, histograms, sef
 from trackjax.cactus.competition import compete
 from trackjax.cactus.sef import Sef
+from trackjax.cactus.soft_bins import Places
 from trackjax.errors import InputError
 from trackjax.filters.bank import FilterBank, respond
 from trackjax.frame import Frame
 from trackjax.geometry import windows
-from trackjax.geometry.moments import moments, normalise, offsets, oriented_box
+from trackjax.geometry.moments import TINY, moments, normalise, offsets, oriented_box, power
+from trackjax.geometry.slopes import ratio
 from trackjax.output import Output, numbered, one_object
-from trackjax.settings import Amount, Part, Positive
+from trackjax.settings import Amount, Auto, Part, Positive, Share, auto
 
 MOST_SUBTRACKERS = 4096
+USUAL_STRIDE, MOST_STRIDE = 4, 32
+AS_WRITTEN = {
+    "mask_lead": 0.0,
+    "ratio_saturation": 0.0,
+    "target_tempering": 0.0,
+    "evidence_offset": 0.0,
+    "evidence_power": 1.0,
+}
+"""The settings that restore Eqs. 1, 3 and 5, and take the detection map itself as the evidence."""
+_CORE_SHARPNESS = 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,14 +42,16 @@ class Spec:
     """Subtrackers across the first frame."""
     rows: Annotated[int, (1, 4096)] = 8
     """Subtrackers down the first frame."""
-    stride: Annotated[int, (1, 32)] = 4
-    """Pixels between the samples of a feature map."""
+    stride: Annotated[int, (1, MOST_STRIDE)] = auto(int)
+    """Pixels between the samples of a feature map. Calibration fits it to the objects' size."""
     max_speed: Annotated[int, (1, 32)] = 4
     """The furthest that a subtracker moves in a frame."""
     shape_radius: Annotated[int, (4, 64)] = 11
     """The furthest that a shape reaches from its centre."""
     bins: Annotated[int, (4, 64)] = 16
     """Bins in each feature's histogram."""
+    soft_bins: bool = False
+    """Whether a response is shared between two bins. It is slower, and makes gradients exact."""
     chosen_features: Annotated[int, (1, 256)] = 6
     """How many features make up a detection map."""
     features: Callable[[FilterBank, Array, int], Array] = respond
@@ -48,6 +62,11 @@ class Spec:
             raise InputError(
                 f"columns times rows is past the limit of {MOST_SUBTRACKERS} subtrackers"
             )
+
+    @property
+    def cell(self) -> int:
+        """`stride`, which has its usual value without a calibration."""
+        return USUAL_STRIDE if isinstance(self.stride, Auto) else self.stride
 
     @property
     def window(self) -> int:
@@ -86,6 +105,16 @@ class Hparams(NamedTuple):
     """Boxes come from the part of a shape above this share of its peak."""
     box_sigmas: Positive = 2.0
     """A box reaches this many standard deviations to each side."""
+    mask_lead: Share = 1.0
+    """Eq. 1's mask is the last frame's image at 0, as written, and the predicted image at 1."""
+    ratio_saturation: Share = 1.0
+    """Eq. 3's maps are F / B over its greatest at 0, as written, and F / (F + B) at 1."""
+    target_tempering: Share = 1.0
+    """Eq. 5 is a plain product at 0, as written, and has the powers of `target_memory` at 1."""
+    evidence_offset: Share = 1.0
+    """The share of the window's mean that is taken off the detection map."""
+    evidence_power: Annotated[float, (1, 8)] = 2.0
+    """Power of what is left, which is the evidence."""
 
 
 class Subtracker(NamedTuple):
@@ -106,7 +135,13 @@ class Contest(NamedTuple):
 
 def init(spec: Spec, hparams: Hparams, weights: FilterBank, key: Array, frame: Frame) -> Subtracker:
     """Subtrackers at rest on a regular grid. Nothing is random, so `key` is unused."""
-    height, width, features = jax.eval_shape(lambda: observe(spec, hparams, weights, frame)).shape
+    maps = jax.eval_shape(lambda: observe(spec, hparams, weights, frame))
+    return on_a_grid(spec, hparams, maps.shape)
+
+
+def on_a_grid(spec: Spec, hparams: Hparams, maps: tuple[int, ...]) -> Subtracker:
+    """`init`, given the shape of the feature maps."""
+    height, width, features = maps
     x = (2 * jnp.arange(spec.columns) + 1) * width // (2 * spec.columns)
     y = (2 * jnp.arange(spec.rows) + 1) * height // (2 * spec.rows)
     still = sef.gaussian(2 * spec.max_speed + 1, 1.0)
@@ -123,16 +158,14 @@ def step(
     return update(spec, hparams, state, observe(spec, hparams, weights, frame))
 
 
-def observe(
-    spec: Spec, hparams: Hparams, weights: FilterBank, frame: Frame
-) -> UInt8[Array, "height width features"]:
-    """The work on the whole frame: feature maps, as bin numbers."""
-    responses = spec.features(weights, frame.image, spec.stride)
-    return detection.quantise(responses, spec.bins, hparams.bin_knee)
+def observe(spec: Spec, hparams: Hparams, weights: FilterBank, frame: Frame) -> Places:
+    """The work on the whole frame: feature maps, on the scale of the bins."""
+    responses = spec.features(weights, frame.image, spec.cell)
+    return detection.place_in_bins(responses, spec.bins, hparams.bin_knee)
 
 
 def update(
-    spec: Spec, hparams: Hparams, state: Subtracker, binned: UInt8[Array, "height width features"]
+    spec: Spec, hparams: Hparams, state: Subtracker, binned: Places
 ) -> tuple[Subtracker, Output]:
     """Measures, then corrects each subtracker in its own window.
 
@@ -146,7 +179,7 @@ def update(
 
 
 def measure(
-    spec: Spec, hparams: Hparams, state: Subtracker, binned: UInt8[Array, "height width features"]
+    spec: Spec, hparams: Hparams, state: Subtracker, binned: Places
 ) -> tuple[Contest, detection.Detection]:
     """Predicts, competes, and makes each subtracker's detection map."""
     grid = (binned.shape[0], binned.shape[1])
@@ -156,19 +189,23 @@ def measure(
     expected = jax.vmap(sef.predicted_image)(predicted)
     ownership = compete(expected, predicted.centre, grid, hparams.unclaimed)
     share = compete(predicted.position, predicted.centre, grid, 1e-6)
-    packed = histograms.pack_frame(binned, spec.bins, spec.window)
+    padded = windows.pad(jnp.moveaxis(binned, -1, 0), spec.window)
+    packed = histograms.pack_frame(binned.astype(jnp.uint8), spec.bins, spec.window)
 
-    def detect(centre: Array, image: Array, target: Array) -> detection.Detection:
+    def detect(centre: Array, image: Array, shape: Array, target: Array) -> detection.Detection:
+        last = jnp.pad(sef.to_peak(shape), spec.max_speed)
         return detection.detect(
-            histograms.cut_window(packed, centre, spec.window),
-            sef.to_peak(image),
+            jnp.moveaxis(windows.cut(padded, centre, spec.window), 0, -1),
+            None if spec.soft_bins else histograms.cut_window(packed, centre, spec.window),
+            hparams.mask_lead * sef.to_peak(image) + (1 - hparams.mask_lead) * last,
             _in_frame(centre, spec.window, jnp.array(grid[::-1])),
             target,
             spec.chosen_features,
             hparams.histogram_floor,
+            hparams.ratio_saturation,
         )
 
-    found = jax.vmap(detect)(predicted.centre, expected, state.target)
+    found = jax.vmap(detect)(predicted.centre, expected, state.sef.shape, state.target)
     return Contest(predicted, ownership, share), found
 
 
@@ -183,7 +220,8 @@ def _correct(
     predicted, ownership, share = contest
     visible = _in_frame(predicted.centre, spec.window, grid)
     # The map is near one half where it knows nothing, which would drown the object.
-    evidence = ownership * jnp.maximum(found.image - found.image.sum() / visible.sum(), 0) ** 2
+    offset = hparams.evidence_offset * found.image.sum() / visible.sum()
+    evidence = ownership * power(jax.nn.relu(found.image - offset), hparams.evidence_power)
 
     measured = sef.measure_position(predicted, evidence, share, hparams.position_sharpness)
     allowed = _in_frame(predicted.centre, measured.shape[0], grid)
@@ -198,12 +236,14 @@ def _correct(
     shape = sef.update_shape(
         predicted.shape, seen, hparams.shape_memory, hparams.shape_gain, hparams.shape_floor
     )
-    core = jnp.where(sef.to_peak(shape) > hparams.box_threshold, shape, 0)
+    # A steep slope, since a step would hide from the gradient that the core grows and shrinks.
+    height = sef.to_peak(shape) ** _CORE_SHARPNESS
+    core = shape * ratio(height, height + hparams.box_threshold**_CORE_SHARPNESS + TINY)
     _, mean, covariance = moments(core, offsets(extent), offsets(extent))
     centre = predicted.centre + move
     box = oriented_box(
-        (centre + mean + 0.5) * spec.stride,
-        (covariance + jnp.eye(2) / 12) * spec.stride**2,  # a cell is a square, not a point
+        (centre + mean + 0.5) * spec.cell,
+        (covariance + jnp.eye(2) / 12) * spec.cell**2,  # a cell is a square, not a point
         hparams.box_sigmas,
     )
 
@@ -215,7 +255,9 @@ def _correct(
         velocity,
         normalise(windows.recentre(shape, drift)),
     )
-    target = detection.learn_target(previous.target, found.target, hparams.target_memory)
+    target = detection.learn_target(
+        previous.target, found.target, hparams.target_memory, hparams.target_tempering
+    )
     output = one_object(box, (shape * detected).sum())._replace(mask=sef.to_peak(posterior.shape))
     return Subtracker(posterior, target), output
 

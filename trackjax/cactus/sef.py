@@ -8,11 +8,12 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from trackjax.geometry.moments import TINY, normalise, offsets, power
+from trackjax.geometry.moments import normalise, offsets, power
 
 Scalar = float | Float[Array, ""]
 
 _LEAST_LIKELIHOOD = 1e-6  # above the FFT's rounding, which must not decide anything
+_LEAST_PEAK = 1e-9  # likewise: a blank window's evidence is rounding, and has no peak to raise
 
 
 class Sef(NamedTuple):
@@ -67,7 +68,7 @@ def predicted_image(predicted: Sef) -> Float[Array, "window window"]:
 
 def to_peak(grid: Float[Array, "size size"]) -> Float[Array, "size size"]:
     """Scales a grid so that its largest value is 1."""
-    return grid / (grid.max() + TINY)
+    return grid / (grid.max() + _LEAST_PEAK)
 
 
 def peak_offset(grid: Float[Array, "size size"]) -> Int[Array, "2"]:

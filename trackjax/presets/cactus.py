@@ -2,15 +2,36 @@
 
 from typing import Any
 
+import numpy as np
+
+from trackjax import settings
 from trackjax.cactus import paper
 from trackjax.filters.bank import FilterBank
-from trackjax.interface import Tracker
+from trackjax.interface import Calibration, Options, Tracker
+
+_LEAST_STRIDE = 2
 
 
 def _load_bank(spec: paper.Spec, given: Any) -> FilterBank:
     from trackjax.io.banks import choose_bank
 
     return choose_bank(given or "crbm16")
+
+
+def _calibrate(
+    spec: paper.Spec, _: Any, bank: FilterBank, source: Any, options: Options, kept: Any
+) -> Calibration:
+    """Chooses the stride at which a shape's grid is as long as a typical object."""
+    from trackjax.multi.calibrate.length import typical_length
+
+    scale, stride, length = options.scale or 1.0, spec.cell, None
+    if isinstance(spec.stride, settings.Auto) and source.rereadable and not options.causal:
+        length = typical_length(source, options.frames)
+    if length:
+        cells = 2 * spec.shape_radius + 1
+        stride = int(np.clip(round(scale * length / cells), _LEAST_STRIDE, paper.MOST_STRIDE))
+    spec = settings.resolve(spec, stride=stride)
+    return Calibration(spec, scale=scale, facts={"object_size": length})
 
 
 PAPER = Tracker(
@@ -22,5 +43,8 @@ PAPER = Tracker(
     observe=lambda spec, hparams, bank, _, frame: (None, paper.observe(spec, hparams, bank, frame)),
     update=lambda spec, hparams, _, state, binned: paper.update(spec, hparams, state, binned),
     load_weights=_load_bank,
+    calibrate=_calibrate,
+    calibrated_by=("stride", "shape_radius"),
     metric="paper_recall_auc",  # since it reports clutter too, by design
+    looks_ahead=True,
 )

@@ -30,7 +30,7 @@ class Setup(NamedTuple):
 
     @property
     def causal(self) -> bool:
-        return self.options.causal or self.tracker.link is None
+        return self.options.causal or not (self.tracker.link or self.tracker.looks_ahead)
 
     def settings(self) -> dict[str, Any]:
         """Every setting and stage, by name."""
