@@ -100,8 +100,9 @@ install() (
     echo "$root" >"$stamps/root"
     if [ "$1" = cpu ]; then pip_install -e .; else pip_install -e ".[$1]"; fi
     if [ "$1" = dev ]; then
-        # They ask for OpenCV's GUI wheel, which would overwrite the headless one.
-        pip_install --no-deps trackeval==1.3.0 got10k==0.1.3
+        # The first two ask for OpenCV's GUI wheel, which would overwrite the headless one, and
+        # the others for fifty packages that reading a table does not need.
+        pip_install --no-deps trackeval==1.3.0 got10k==0.1.3 movement==0.15.0 sleap-io==0.9.5
     fi
     for part in "$1" cpu; do cp pyproject.toml "$stamps/$part"; done
 )

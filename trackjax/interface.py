@@ -7,7 +7,6 @@ pure, and are scanned over the frames. `link` turns the scan's rows into tracks,
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -15,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from trackjax.errors import InputError
 from trackjax.frame import Frame
 from trackjax.output import Output
+from trackjax.units import resolve_units
 
 if TYPE_CHECKING:  # the pure form needs neither
     import pandas as pd
@@ -29,7 +28,6 @@ Step = Callable[[Any, Any, Any, Any, Any], tuple[Any, Any]]
 LEAN = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
 """Compiler options for a step of many small kernels, on which JAX 0.10's newer CPU emitters take
 twice the time to compile, and run no faster. Later versions have no such switch."""
-_INVERSES = {"frame_interval": ("fps", 1), "um_per_pixel": ("pixels_per_mm", 1000)}
 WEIGHTS_OPTION = {"track": "filters", "follow": "weights"}
 """What each command calls `Options.weights`."""
 
@@ -50,10 +48,14 @@ class Options:
     pixels_per_mm: float | None = None
     pixel_aspect: float = 1.0
     """A pixel's width over its height, which the source gives. `pixels_per_mm` counts heights."""
+    zones: Any = None
+    """An image of the zones in which time and entries are counted, or its path."""
     channel: int | None = None
     seed: int = 0
     causal: bool = False
     """Whether each frame's rows must depend on no later frame."""
+    one_detector: bool = False
+    """Whether a data set's sequences share what is learned."""
     box_origin: float = 0.0
     """The coordinate of the image's corner in the box files that `follow` writes."""
     own: Mapping[str, Any] = field(default_factory=dict)
@@ -63,15 +65,7 @@ class Options:
     def of(cls, command: str, **keywords: Any) -> Options:
         """From a command's flags or a call's keywords. Those that are None are not given."""
         names = {WEIGHTS_OPTION[command]: "weights", "box": "boxes"}
-        given = {names.get(n, n): value for n, value in keywords.items() if value is not None}
-        for name, (inverse, factor) in _INVERSES.items():
-            if (value := given.pop(name, None)) is None:
-                continue
-            if inverse in given:
-                raise InputError(f"give {name} or {inverse}, not both")
-            if not 0 < value < math.inf:
-                raise InputError(f"{name} must be a number above 0, not {value}")
-            given[inverse] = factor / value
+        given = resolve_units({names.get(n, n): value for n, value in keywords.items()})
         common = {f.name: given.pop(f.name) for f in dataclasses.fields(cls) if f.name in given}
         return cls(command, **common, own={n: v for n, v in given.items() if v is not False})
 
@@ -95,6 +89,8 @@ class Calibration:
     source_labels: Callable[[int], np.ndarray] | None = None
     """Gives a frame's label image at the source's size, in place of `Output.labels`. The final
     rows then need a column `label`, with each object's value in it."""
+    outlined: bool = True
+    """False if the label images only stand in for boxes, so that their shapes mean nothing."""
     warm_up: int = 0
     """How many frames at the start go untracked."""
     remaining: Iterator[SourceFrame] | None = None
@@ -148,6 +144,9 @@ class Tracker:
     """Refuses bad options, before any work is done."""
     calibrate: Callable[..., Calibration] | None = None
     """Takes (spec, hparams, weights, source, options, an interrupted run's `Calibration.files`)."""
+    learn_once: Callable[..., dict[str, bytes]] | None = None
+    """Takes (spec, weights, sources, options), and gives the files that each source's `calibrate`
+    is then given, as an interrupted run's are."""
     calibrated_by: tuple[str, ...] = ()
     """The settings that `calibrate` reads. It sees the others at their defaults, so that a sweep
     of those can share one calibration."""

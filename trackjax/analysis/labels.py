@@ -1,7 +1,6 @@
 """Label images: stored as run lengths, then given final identities and the source's size."""
 
-import itertools
-import operator
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -11,10 +10,15 @@ import pandas as pd
 import scipy
 from jaxtyping import Int, UInt16
 
+from trackjax.analysis.blocks import by_frame
 from trackjax.errors import InputError
+from trackjax.io.archive import Archive
+from trackjax.io.mask_folder import Makers
 
 Labels = UInt16[np.ndarray, "height width"]
 """Each pixel's identity, or 0."""
+KEY = ["frame", "outline"]
+"""The columns that name a mask."""
 _BLUR = np.array([0.12, 0.76, 0.12])
 """Enough to round a pixel's corners, and too little to lose a line of one pixel's width."""
 
@@ -22,8 +26,12 @@ _BLUR = np.array([0.12, 0.76, 0.12])
 class LabelImages(Mapping[int, Labels]):
     """Label images by frame number, each of which is made when it is asked for."""
 
-    def __init__(self, makers: Iterable[tuple[int, Callable[[], Labels]]] = ()) -> None:
-        self._makers = dict(makers)
+    def __init__(self, makers: Makers = ()) -> None:
+        self._given = makers
+
+    @functools.cached_property
+    def _makers(self) -> dict[int, Callable[[], Labels]]:
+        return dict(self._given)
 
     def __getitem__(self, frame: int) -> Labels:
         return self._makers[frame]()
@@ -40,7 +48,7 @@ def encode(
     tracklets: Int[np.ndarray, "frames slots"],
     frames: Int[np.ndarray, " frames"],
 ) -> pd.DataFrame:
-    """A row for each run of equal pixels, from images of slot + 1."""
+    """A row for each run of equal pixels, from images of slot + 1. `outline` is the tracklet."""
     flat = labels.reshape(len(labels), -1)
     begins = np.ones(flat.shape, bool)
     begins[:, 1:] = flat[:, 1:] != flat[:, :-1]
@@ -48,7 +56,7 @@ def encode(
     place = starts // flat.shape[1]
     runs = {
         "frame": frames[place],
-        "tracklet": np.pad(tracklets, [(0, 0), (1, 0)])[place, flat.ravel()[starts]],
+        "outline": np.pad(tracklets, [(0, 0), (1, 0)])[place, flat.ravel()[starts]],
         "length": np.diff(starts, append=flat.size),
         "columns": labels.shape[2],
     }
@@ -56,8 +64,8 @@ def encode(
 
 
 def decode(runs: pd.DataFrame, identities: pd.Series) -> Labels:
-    """One frame's runs as an image, in which each tracklet has its identity."""
-    values = relabel(runs["tracklet"].to_numpy(), identities)
+    """One frame's runs as an image, in which each outline has its identity."""
+    values = relabel(runs["outline"].to_numpy(), identities)
     return np.repeat(values, runs["length"]).reshape(-1, runs["columns"].iloc[0])
 
 
@@ -103,14 +111,18 @@ def resample(labels: Labels, cover: Iterable[float], size: tuple[int, int]) -> L
     return result
 
 
-def by_frame(blocks: Iterable[pd.DataFrame], frames: range) -> Iterator[pd.DataFrame | None]:
-    """Each frame's rows, or None, from blocks that are sorted by frame."""
-    parts = (part for block in blocks for part in block.groupby("frame"))
-    groups = itertools.groupby(parts, operator.itemgetter(0))
-    number, group = next(groups, (None, ()))
-    for frame in frames:
-        if frame == number:
-            yield pd.concat([rows for _, rows in group])
-            number, group = next(groups, (None, ()))
-        else:
-            yield None
+def label_images(archive: Archive, rows: Iterable[pd.DataFrame]) -> Makers:
+    """Each frame's label image at the source's size, with the identities of these rows."""
+    if (cover := archive.cover) is None:
+        return
+
+    def make(runs: Any, final: Any) -> Labels:
+        if final is None:
+            return np.zeros(archive.size[::-1], np.uint16)
+        image = decode(runs, final.drop_duplicates("outline").set_index("outline")["id"])
+        return image if archive.exact else resample(image, cover, archive.size)
+
+    identities = (block[[*KEY, "id"]] for block in rows)
+    logs = (by_frame(log, archive.frames) for log in (archive.outlines, identities))
+    for frame, runs, final in zip(archive.frames, *logs, strict=True):
+        yield frame, functools.partial(make, runs, final)

@@ -20,6 +20,9 @@ from trackjax.errors import InputError, InputNote, is_out_of_memory
 COMMANDS = {
     "demo": "Render a scene with known truth, track it and score it.",
     "track": "Track everything in a video.",
+    "review": "Write a page on which to check and mend a run's doubtful moments.",
+    "correct": "Write a run again with corrections, other units or zones, with no new tracking.",
+    "export": "Write a run for movement, or in the Cell Tracking Challenge's layout.",
     "follow": "Follow one target from its box in the first frame.",
     "pick": "Find a target's box, by dragging it or from a picture with axes.",
     "score": "Score any tracker's output against the truth.",
@@ -70,7 +73,7 @@ def _dispatch(argv: list[str]) -> None:
         return
     arguments = values(argv)[1:]
     gc.set_threshold(700, 10, 1000)  # full collections during the imports would cost 0.2 s
-    if argv[0] not in ("pick", "score"):  # which have no use for JAX
+    if argv[0] not in ("pick", "score", "review", "correct", "export"):  # which have no use for JAX
         importlib.import_module("trackjax.runner.cache").enable_cache()
     with _plain_notes():
         command.run(arguments, values)

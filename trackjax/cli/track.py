@@ -4,9 +4,9 @@ It first learns what the objects look like, from the video itself. The first run
 outline them, unless you pass --set=outlines=blobs. --detector reuses what an earlier run learned.
 
 Writes tracks.txt, tracks.csv, summary.csv, trajectories.png and run.json, and what it learned as
-detector.safetensors and examples.png. A folder of sequences gets a folder each. --box marks an
-object to learn from and track, even if it never moves. --objects also lists doubtful crossings in
-crossings.csv. Run the same command again to resume.
+detector.safetensors and examples.png. A folder of sequences gets a folder each, and one summary.csv
+of all. --box marks an object to learn from and track, even if it never moves. Run the same command
+again to resume. `review`, `correct` and `export` go on from the result.
 
 Several files are the parts of one recording. A number is a camera, which runs until Ctrl-C.
 
@@ -25,7 +25,9 @@ from trackjax.errors import InputError
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    shared_flags.define(values, "out", "overlay", "save_masks", "overwrite")
+    shared_flags.define(
+        values, "out", "overlay", "save_masks", "overwrite", "zones", "one_detector"
+    )
     shared_flags.define(values, *shared_flags.OPTIONS["track"])
 
 
@@ -34,6 +36,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
         raise InputError("track takes a video, a sequence, a data set or a camera's number")
     out = Path(shared_flags.required(values, "out"))
     keywords = shared_flags.keywords(values, "track")
+    keywords |= {"zones": values.zones, "one_detector": values.one_detector}
     from trackjax.interface import Options
     from trackjax.runner import hosts
     from trackjax.runner.record import Outputs, run_to_folder

@@ -38,5 +38,5 @@ def open_array(
     reader = StackReader(
         name, shape[0], lambda i: np.take(np.asarray(array[i]), chosen, axes.index("C") - 1), files
     )
-    reader.channel_chosen = shape[axes.index("C")] > 1
+    reader.channels = shape[axes.index("C")]
     return reader

@@ -4,15 +4,24 @@ import functools
 import math
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import cv2
 import numpy as np
 
-from trackjax.errors import InputError
+from trackjax.errors import InputError, InputNote, note
 from trackjax.io.fingerprints import digest_files, hash_blocks, probe_files
-from trackjax.io.pixels import Reader, SourceFrame, Timing, check_size, measure_levels, to_rgb
+from trackjax.io.pixels import (
+    Reader,
+    SourceFrame,
+    Timing,
+    check_size,
+    measure_levels,
+    to_rgb,
+    without_alpha,
+)
 from trackjax.io.readers import choose_reader
 from trackjax.io.stacks import StreamReader
 
@@ -39,13 +48,19 @@ class FrameSource:
     """A pixel's width over its height."""
     um_per_pixel: float | None
     """A pixel's height, if the source states it."""
+    steps: Sequence[int] | None
+    """Each frame's distance from the first in intervals, if some frames are missing."""
 
     def __init__(
-        self, reader: Reader, fps: float | None = None, channel: int | None = None
+        self,
+        open_channel: Callable[[int | None], Reader],
+        fps: float | None = None,
+        channel: int | None = None,
     ) -> None:
-        self._reader, self.channel = reader, channel
-        self._given = Timing(fps, steps=reader.timing.steps) if fps else None
-        self._colour = None if reader.channel_chosen else channel
+        self._reader = reader = open_channel(channel)
+        self._open_channel, self.channel, self.steps = open_channel, channel, reader.timing.steps
+        self._given = Timing(fps, steps=self.steps) if fps else None
+        self._colour = None if reader.channels > 1 else channel
         self.fps, self.length, self.files = fps or reader.timing.fps, reader.length, reader.files
         self.pixel_aspect, self.um_per_pixel = reader.pixel
         self.rereadable = not isinstance(reader, StreamReader)
@@ -70,7 +85,7 @@ class FrameSource:
         frame = None
         for frame in self._reader.read(indices) if indices else ():
             self._check_matches(frame)
-            yield self._finish(frame)
+            yield self._finish(frame)._replace(values=frame.image)
         if frame is None:
             raise self._empty(frames)
 
@@ -98,6 +113,34 @@ class FrameSource:
     def first_image(self, frames: slice = _ALL) -> np.ndarray:
         """The slice's first image, or a stream's very first, even once it has been read."""
         return (self._finish(self._first) if self._first else next(self.read(frames))).image
+
+    def planes(self, frame: SourceFrame) -> np.ndarray:
+        """Every channel of a frame that `read` gave, in the source's own values, on the last axis.
+
+        A channel that is stored in colours is their mean, and one that cannot be read is NaN.
+        """
+        assert frame.values is not None
+        if self._reader.channels == 1:
+            return np.atleast_3d(frame.values)
+        planes = np.full((self.height, self.width, self._reader.channels), np.nan, np.float32)
+        for channel, reader in enumerate(self._channels):
+            image = frame.values
+            if reader is not self._reader:
+                try:
+                    image = next(reader.read(range(frame.index, frame.index + 1))).image
+                except (InputError, StopIteration):
+                    image = np.empty(0)
+            if image.shape[:2] == planes.shape[:2] and reader.length == self.length:
+                planes[..., channel] = np.atleast_3d(without_alpha(image)).mean(-1)
+            else:
+                note(f"{reader.name}: channel {channel} lacks frames like those that are tracked")
+        return planes
+
+    @functools.cached_property
+    def _channels(self) -> list[Reader]:
+        with warnings.catch_warnings(action="ignore", category=InputNote):  # given once already
+            numbers = range(self._reader.channels)
+            return [self._reader if n == self.channel else self._open_channel(n) for n in numbers]
 
     def stop(self) -> None:
         """Ends a stream after the frames that it has given so far."""
@@ -180,7 +223,7 @@ def open_frames(
         raise InputError(f"fps must be a positive number, not {fps}")
     if channel is not None and not (isinstance(channel, int | np.integer) and channel >= 0):
         raise InputError(f"channel must be a whole number from 0, not {channel}")
-    return FrameSource(choose_reader(source, channel), fps, channel)
+    return FrameSource(functools.partial(choose_reader, source), fps, channel)
 
 
 def resize(image: np.ndarray, scale: float) -> np.ndarray:

@@ -71,11 +71,11 @@ def _declared_size(path: Path) -> tuple[int, int]:
 
 def open_images(paths: Sequence[Path], channel: int | None = None) -> StackReader:
     """A reader with one frame for each file, or for each file of a listing's chosen series."""
-    steps, chosen = None, False
+    steps, channels = None, 1
     if isinstance(paths, Listing):
-        series, chosen = choose_series(paths, channel)
+        series, channels = choose_series(paths, channel)
         paths, steps = series.paths, count_steps(series)
-    within = None if chosen else channel
+    within = None if channels > 1 else channel
 
     def load(index: int) -> np.ndarray:
         try:
@@ -85,9 +85,9 @@ def open_images(paths: Sequence[Path], channel: int | None = None) -> StackReade
 
     name = str(paths[0].parent if len(paths) > 1 else paths[0])
     reader = StackReader(name, len(paths), load, paths)
-    reader.timing, reader.channel_chosen = Timing(steps=steps), chosen
+    reader.timing, reader.channels = Timing(steps=steps), channels
     if paths[0].suffix.lower() in TIFF_SUFFIXES and paths[0].is_file():
         first = TiffPages(paths[0], within).reader()
         reader.timing, reader.pixel = Timing(first.timing.fps, steps=steps), first.pixel
-        reader.channel_chosen |= first.channel_chosen
+        reader.channels = channels if channels > 1 else first.channels
     return reader

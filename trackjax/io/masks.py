@@ -1,4 +1,4 @@
-"""Reading masks and regions as their makers drew them: in alpha, in colours or as label numbers."""
+"""Reading masks, regions and zones as they were drawn: in alpha, in colours or as label numbers."""
 
 import os
 from pathlib import Path
@@ -51,6 +51,22 @@ def read_regions(drawing: Drawing, width: int, height: int) -> Labels:
     return areas
 
 
+def read_zones(drawing: Drawing, width: int, height: int) -> Labels:
+    """A number for each paint, however many areas it covers, and 0 outside them.
+
+    A grey image keeps its own numbers. Colours count from 1, as rows from the top first meet them.
+    """
+    colours = _read_colours(drawing, width, height, "image of zones")
+    grey = colours.shape[2] == 1 and (colours == colours.round()).all()
+    if grey and not _is_soft(colours, _slivers(colours)):
+        return colours[..., 0].astype(np.int32)
+    areas, paints = _find_areas(colours)
+    if grey:
+        return paints[areas, 0].astype(np.int32)
+    _, firsts, which = np.unique(paints, return_index=True, return_inverse=True, axis=0)
+    return firsts.argsort().argsort()[which.ravel()][areas].astype(np.int32)
+
+
 def _load(path: Path) -> np.ndarray:
     if path.suffix.lower() == ".npy":
         return map_array(path)
@@ -85,16 +101,13 @@ def _read_colours(drawing: Drawing, width: int, height: int, what: str) -> Colou
             # Black hides what it covers, as it does in an opaque mask.
             colours = 255 * (1 - alpha) if opaque.max() <= ink else colours * alpha
     if not colours.any():
-        raise InputError(f"the {what} is all black; paint white where objects are to be tracked")
+        raise InputError(f"the {what} is all black; paint white the places that it is to mark")
     return colours if np.ptp(colours, axis=2).any() else colours[..., :1]
 
 
 def _find_areas(colours: Colours) -> tuple[Labels, Float[np.ndarray, "area channel"]]:
     """The painted areas, numbered from 1, and the colour of each. Row 0 is black."""
-    areas = _connect(colours)
-    outline = _local_range(colours) > 0
-    slivers = ~_has_core(areas) & colours.any(-1)
-    if slivers.sum() > _SOFT_SHARE * outline.sum():
+    if _is_soft(colours, slivers := _slivers(colours)):
         colours = _flatten(colours)
     colours = _without_paper(colours)
     if slivers.any():
@@ -104,6 +117,14 @@ def _find_areas(colours: Colours) -> tuple[Labels, Float[np.ndarray, "area chann
     paints = colours.reshape(areas.size, -1)[firsts - 1]
     paints[0] = 0
     return np.searchsorted(numbers, areas).astype(np.int32), paints
+
+
+def _slivers(colours: Colours) -> Bool[np.ndarray, "height width"]:
+    return ~_has_core(_connect(colours)) & colours.any(-1)
+
+
+def _is_soft(colours: Colours, slivers: np.ndarray) -> bool:
+    return bool(slivers.sum() > _SOFT_SHARE * (_local_range(colours) > 0).sum())
 
 
 def _connect(colours: Colours) -> Labels:

@@ -77,7 +77,7 @@ def _open(path: Path, image: Any, channel: int | None) -> StackReader:
 
     files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
     reader = StackReader(str(path), len(planes), load, files)
-    reader.channel_chosen = sizes.get("C", 1) > 1
+    reader.channels = sizes.get("C", 1)
     scale, interval = image.scale, image.time_interval
     reader.timing = Timing.of(interval.total_seconds() if interval else math.nan)
     reader.pixel = PixelSize.of(scale.X or math.nan, scale.Y or math.nan)

@@ -87,11 +87,11 @@ class _Field:
         return bool(_TIME.search(self.label)), self.distinct, -slots
 
 
-def choose_series(paths: Sequence[Path], channel: int | None) -> tuple[Series, bool]:
-    """The one series among the files, and whether `channel` chose it from several."""
+def choose_series(paths: Sequence[Path], channel: int | None) -> tuple[Series, int]:
+    """The one series among the files, and the number from which `channel` chose it."""
     found = _find_series(paths)
     if len(found) == 1:
-        return found[0], False
+        return found[0], 1
     listed = ", ".join(f"{n}: {s.pattern} ({len(s.paths)})" for n, s in enumerate(found[:_LISTED]))
     holds = f"{paths[0].parent} holds {len(found)} series of images, {listed}"
     holds += ", ..." * (len(found) > _LISTED)
@@ -99,7 +99,7 @@ def choose_series(paths: Sequence[Path], channel: int | None) -> tuple[Series, b
         raise InputError(f"{holds}; give the files of one, as in {_example(found[0])}")
     if channel is None or channel >= len(found):
         raise InputError(f"{holds}; choose one with --channel=0 to {len(found) - 1}")
-    return found[channel], True
+    return found[channel], len(found)
 
 
 def count_steps(series: Series) -> list[int] | None:

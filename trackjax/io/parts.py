@@ -15,11 +15,11 @@ class PartsReader(Reader):
         self._parts, self.name = parts, f"the recording from {first.name} to {parts[-1].name}"
         self.files = [path for part in parts for path in part.files]
         self.length = sum(part.length or 0 for part in parts)
-        self.pixel, self.channel_chosen = first.pixel, first.channel_chosen
+        self.pixel, self.channels = first.pixel, first.channels
         self.timing = Timing(first.timing.fps if all(p.timing.fps for p in parts) else None)
         shapes = [[frame.image.shape[1::-1] for frame in part.read(range(1))] for part in parts]
         for part, shape in zip(parts, shapes, strict=True):
-            alike = part.pixel == first.pixel and part.channel_chosen == first.channel_chosen
+            alike = part.pixel == first.pixel and part.channels == first.channels
             if shape != shapes[0] or not alike:
                 raise InputError(
                     f"{part.name} differs from {first.name} in its frames' size, pixels or "

@@ -22,6 +22,8 @@ class SourceFrame(NamedTuple):
     """The source's frame number, from 0."""
     time: float
     """Seconds from the source's start, or NaN if it has no rate that can be trusted."""
+    values: np.ndarray | None = None
+    """From `FrameSource.read`: the image in its own depth, with all of its colours."""
 
 
 class Timing(NamedTuple):
@@ -69,8 +71,8 @@ class Reader(Protocol):
     """Empty for frames that are in memory."""
     timing: Timing = Timing()
     pixel: PixelSize = PixelSize()
-    channel_chosen: bool = False
-    """Whether the source has channels besides its colours, of which it gives the one asked for."""
+    channels: int = 1
+    """How many channels the source has besides its colours. It gives the one asked for."""
 
     def count(self) -> int:
         """The exact number of frames, at whatever cost."""

@@ -7,11 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trackjax.columns import BOX
+from trackjax.columns import BOX, CENTROID
 
 COLUMNS = ["frame", "time_s", "id", *BOX, "confidence"]
 OPTIONAL = ["filled", "parent", "region", "reassigned"]
 """The columns that follow those, if a tracker gives them."""
+MEASURES = [*CENTROID, "area_px", "length_px", "heading_deg", "speed_px_s", "nearest_px"]
+MEASURES += ["nearest_id", "zone"]
+"""Those that come after the box in millimetres, and before the intensities."""
 LENGTHS = BOX[:4]
 _DECIMALS = {**dict.fromkeys(BOX, 2), "time_s": 6, "confidence": 3}
 _ROWS_AT_ONCE = 20_000
@@ -21,13 +24,36 @@ def tidy(
     rows: pd.DataFrame, pixels_per_mm: float | None = None, pixel_aspect: float = 1.0
 ) -> pd.DataFrame:
     """Rows as users get them: the standard columns first, rounded, and millimetres if asked."""
+    measures = pd.concat([rows.filter(MEASURES), rows.filter(regex=r"^intensity_\d+$")], axis=1)
     rows = rows[COLUMNS + [name for name in OPTIONAL if name in rows]]
     rows = rows.astype(dict.fromkeys(_DECIMALS, float)).round(_DECIMALS)
     if pixels_per_mm is not None:
         lengths = _in_square_pixels(rows, pixel_aspect) / pixels_per_mm
         decimals = max(6, 3 + math.ceil(math.log10(pixels_per_mm)))
         rows = rows.join(lengths.round(decimals).add_suffix("_mm"))
-    return rows
+    measures = pd.concat([measures, in_millimetres(measures, pixels_per_mm)], axis=1)
+    rounded = {
+        name: significant(each) if each.dtype.kind == "f" else each
+        for name, each in measures.items()
+    }
+    return pd.concat([rows, pd.DataFrame(rounded, rows.index)], axis=1)
+
+
+def in_millimetres(table: pd.DataFrame, pixels_per_mm: float | None) -> pd.DataFrame:
+    """The columns that have `_px` in their names, or none without a scale."""
+    columns = {}
+    for name in table.filter(like="_px") if pixels_per_mm else ():
+        power, unit = (2, "_mm2") if name == "area_px" else (1, "_mm")
+        columns[name.replace("_px", unit)] = table[name] / (pixels_per_mm or 1) ** power
+    return pd.DataFrame(columns, table.index)
+
+
+def significant(values: pd.Series, decimals: int = 0) -> np.ndarray:
+    """Six significant digits, as a cell's speed needs, or `decimals` if those are more."""
+    numbers = values.to_numpy(float)
+    magnitude = np.floor(np.log10(np.nan_to_num(np.abs(numbers), nan=1).clip(1e-17)))
+    factor = 10 ** np.maximum(5 - magnitude, decimals)
+    return np.round(numbers * factor) / factor
 
 
 def _in_square_pixels(rows: pd.DataFrame, aspect: float) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import codecs
 import csv
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -144,8 +144,8 @@ def read_rows(path: Path) -> Rows:
     return split_rows(path, read_table_text(path))
 
 
-def split_rows(path: Path, text: str) -> Rows:
-    """`read_rows` for the file's text, once it has been read."""
+def split_rows(path: Path, text: str, words: Collection[str] = ()) -> Rows:
+    """`read_rows` for the file's text. A row with a field among `words` is never a title."""
     above: list[list[str]] = []
     rows: dict[int, list[str]] = {}
     comma_separated = False
@@ -158,7 +158,10 @@ def split_rows(path: Path, text: str) -> Rows:
         if not fields:
             continue
         comment = _COMMENT.match(fields[0])
-        if not rows and (comment or not (_is_data(fields) or _is_data(_ANY_MARK.split(line)))):
+        known = bool(rows) or any(_plain(field) in words for field in fields)
+        if not rows and (
+            comment or not (known or any(map(_is_data, (fields, _ANY_MARK.split(line)))))
+        ):
             above.append(fields)
         elif not comment:
             rows[number] = list(map(sys.intern, fields))  # most repeat, and files can be long

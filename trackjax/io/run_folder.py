@@ -8,7 +8,7 @@ import shutil
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import filelock
 import numpy as np
@@ -21,6 +21,25 @@ from trackjax.provenance import CODE
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
+_CORRECTABLE = {"pixels_per_mm", "source_fps", "zones"}
+
+
+def pack_rows(rows: pd.DataFrame) -> bytes:
+    """One chunk of a log, compressed."""
+    # Text gets a fixed width, since NumPy would pickle it otherwise.
+    text = rows.select_dtypes(exclude=["number", "bool"])
+    widths = {name: f"U{max([1, *map(len, text[name])])}" for name in text}
+    # Through memory, since NumPy's own writing does not say that a disk is full.
+    np.save(data := io.BytesIO(), rows.to_records(index=False, column_dtypes=widths), False)
+    packed = zlib.compress(data.getbuffer(), 1)
+    return len(packed).to_bytes(8) + packed
+
+
+def unpack_rows(file: IO[bytes]) -> Iterator[pd.DataFrame]:
+    """The chunks that `pack_rows` gave."""
+    while size := int.from_bytes(file.read(8)):
+        data = io.BytesIO(zlib.decompress(file.read(size)))
+        yield pd.DataFrame(np.load(data, max_header_size=1 << 20))
 
 
 class RowLog:
@@ -30,20 +49,12 @@ class RowLog:
         self.path = path
 
     def append(self, rows: pd.DataFrame) -> None:
-        # Text gets a fixed width, since NumPy would pickle it otherwise.
-        text = rows.select_dtypes(exclude=["number", "bool"])
-        widths = {name: f"U{max([1, *map(len, text[name])])}" for name in text}
-        # Through memory, since NumPy's own writing does not say that a disk is full.
-        np.save(data := io.BytesIO(), rows.to_records(index=False, column_dtypes=widths), False)
-        packed = zlib.compress(data.getbuffer(), 1)
         with self.path.open("ab") as file:
-            file.write(len(packed).to_bytes(8) + packed)
+            file.write(pack_rows(rows))
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         with self.path.open("rb") as file:
-            while size := int.from_bytes(file.read(8)):
-                data = io.BytesIO(zlib.decompress(file.read(size)))
-                yield pd.DataFrame(np.load(data, max_header_size=1 << 20))
+            yield from unpack_rows(file)
 
     def sync(self) -> int:
         """Makes the rows safe from a kill, and returns their size in bytes."""
@@ -78,7 +89,8 @@ class RunFolder:
         self.identity = json.loads(json.dumps(identity))
         self.work = path / ".trackjax-work"
         self.drafts = self.work / "drafts"
-        self.rows, self.labels = RowLog(self.work / "rows.npy"), RowLog(self.work / "labels.npy")
+        self.logs = [RowLog(self.work / f"{name}.npy") for name in ("rows", "labels", "shapes")]
+        self.rows = self.logs[0]
         self._checkpoint, self._kept = self.work / "checkpoint.npz", self.work / "kept.npz"
         self._lock = filelock.FileLock(path / ".trackjax-lock", blocking=False)
         self.earlier: dict[str, Any] = {}
@@ -126,6 +138,11 @@ class RunFolder:
                         f"{self.path / name} already exists; pass --overwrite to replace it"
                     )
         if not self.finished:
+            if self.earlier.get("corrections") and not self.overwrite:
+                raise InputError(
+                    f"{self.path} has corrections, which tracking again would lose; "
+                    "`trackjax correct` writes its files again, or pass --overwrite"
+                )
             self._refuse_foreign_folders()
         # Work that other code began is done again, so that no result is a mixture of the two.
         if self._differences(unfinished) or unfinished.get("code") != CODE:
@@ -145,7 +162,7 @@ class RunFolder:
         try:
             self.kept()
             self.resume()
-            for _ in itertools.chain(self.rows, self.labels):
+            for _ in itertools.chain(*self.logs):
                 pass
         except PermissionError:
             raise
@@ -168,9 +185,11 @@ class RunFolder:
 
     def _require_same(self, record: dict[str, Any], what: str) -> None:
         if differences := self._differences(record):
+            remedy = "choose another --out, or pass --overwrite"
+            if "archive_id" in record and _CORRECTABLE.issuperset(differences):
+                remedy = f"`trackjax correct` changes that with no new tracking; or {remedy}"
             raise InputError(
-                f"{self.path} holds {what} that differs in {', '.join(differences)}; "
-                "choose another --out, or pass --overwrite"
+                f"{self.path} holds {what} that differs in {', '.join(differences)}; {remedy}"
             )
 
     def keep(self, files: Mapping[str, bytes]) -> None:
@@ -189,25 +208,28 @@ class RunFolder:
 
     def resume(self) -> tuple[list[np.ndarray] | None, dict[str, Any]]:
         """The last checkpoint's state and progress, if any. Drops the rows written after it."""
-        leaves, progress, sizes = None, {}, [0, 0]
+        leaves, progress, sizes = None, {}, [0] * len(self.logs)
         if self._checkpoint.exists():
             with np.load(self._checkpoint) as stored:
                 progress, sizes = json.loads(stored["progress"].item()), stored["sizes"].tolist()
                 leaves = [stored[name] for name in stored.files if name.startswith("arr_")]
-        for log, size in zip((self.rows, self.labels), sizes, strict=True):
+        for log, size in zip(self.logs, sizes, strict=True):
             log.truncate(size)
         return leaves, progress
 
     def checkpoint(self, leaves: list[Any], progress: dict[str, Any]) -> None:
         """Makes the rows so far safe from a kill, with the state that follows them."""
-        sizes = [self.rows.sync(), self.labels.sync()]
+        sizes = [log.sync() for log in self.logs]
         with replacing(self._checkpoint) as draft:
             np.savez(draft, *leaves, progress=json.dumps(progress), sizes=sizes)
 
-    def publish(self, record: dict[str, Any], complete: bool) -> dict[str, Any]:
+    def publish(
+        self, record: dict[str, Any], complete: bool, staying: Sequence[str] = ()
+    ) -> dict[str, Any]:
         """Moves the drafts into place, the record last, and returns that record.
 
-        Incomplete results get `.partial` in their names, and never replace finished ones.
+        Incomplete results get `.partial` in their names, and never replace finished ones. Of the
+        earlier run's files, all but those that are `staying` go.
         """
         if not complete and self.earlier.get("complete"):
             return self.earlier
@@ -215,7 +237,7 @@ class RunFolder:
             draft: draft.name if complete else f"{draft.stem}.partial{draft.suffix}"
             for draft in sorted(self.drafts.iterdir())
         }
-        files = [*targets.values(), RECORD]
+        files = [*sorted({*targets.values(), *staying}), RECORD]
         record = {"format_version": FORMAT_VERSION, **self.identity, **record, "files": files}
         stale = {Path(name).name for name in self.earlier.get("files", [])} - {*files, "", ".."}
         # A kill between the moves must not leave a mixture that calls itself complete.

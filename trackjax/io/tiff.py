@@ -39,7 +39,7 @@ class TiffPages:
             named = sizes | {"Y": first.imagelength, "X": first.imagewidth}
             time = find_time_axis(str(path), named, lone_depth_is_time=self._plain)
             self._channel = choose_channel(str(path), named, channel)
-            self.channel_chosen = sizes.get("C", 1) > 1
+            self.channels = sizes.get("C", 1)
             strides = {a: math.prod([*sizes.values()][n + 1 :]) for n, a in enumerate(sizes)}
             self._in_samples = self._has_channels_in_samples()
             declared = math.prod(sizes.values())
@@ -79,7 +79,7 @@ class TiffPages:
     def reader(self) -> StackReader:
         """These planes, with the times and the pixel size that the file states."""
         reader = StackReader(str(self._path), len(self), self.__getitem__, self.files)
-        reader.channel_chosen = self.channel_chosen
+        reader.channels = self.channels
         with _reporting(f"{self._path} has damaged metadata"):
             series = self._file.series.index(self._series)
             reader.timing, reader.pixel = read_metadata(

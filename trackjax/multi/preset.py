@@ -92,6 +92,12 @@ def _calibrate(
     return stage.calibrate(spec, hparams, weights, source, options, kept)
 
 
+def _learn_once(*arguments: Any) -> dict[str, bytes]:
+    from trackjax.multi.calibrate.stage import learn_once
+
+    return learn_once(*arguments)
+
+
 def _link(*arguments: Any) -> Linked:
     from trackjax.multi.link.stage import link
 
@@ -121,6 +127,7 @@ DEFAULT = Tracker(
     },
     check=_check,
     calibrate=_calibrate,
+    learn_once=_learn_once,
     calibrated_by=CALIBRATED_BY,
     linking=Linking(),
     link=_link,

@@ -1,5 +1,6 @@
 """The top-level calls, which work in memory."""
 
+import io
 import os
 import tempfile
 import warnings
@@ -10,19 +11,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from trackjax.analysis.labels import LabelImages
-from trackjax.analysis.summary import Summary
+from trackjax.analysis.blocks import joined
+from trackjax.analysis.labels import KEY, LabelImages, label_images
+from trackjax.analysis.measures import Measurer
 from trackjax.filters.bank import FilterBank
 from trackjax.interface import Options
+from trackjax.io.archive import ARCHIVE, write_archive
 from trackjax.io.detections import DetectionSource
 from trackjax.io.frames import Source
 from trackjax.io.results import tidy
 from trackjax.metrics import scoring
+from trackjax.runner.finished import describe_input, zone_files
 from trackjax.runner.rows import link
 from trackjax.runner.run import Run
 from trackjax.runner.setup import calibrate, identity, load, open_source
-from trackjax.runner.stream import Chunk, scan
-from trackjax.runner.tables import corner_boxes
+from trackjax.runner.stream import Chunk
+from trackjax.runner.tables import corner_boxes, report
 from trackjax.runner.tracks import Followed, Tracks
 
 File = str | os.PathLike[str]
@@ -53,6 +57,7 @@ def track(
     regions: File | np.ndarray | None = None,
     objects_per_region: int | None = None,
     divide: bool = False,
+    zones: File | np.ndarray | None = None,
     **options: Any,
 ) -> Tracks:
     """Tracks everything in a path, a recording's paths, an array or an iterable of RGB frames.
@@ -81,20 +86,23 @@ def track(
         regions: An image of arenas or wells, which no identity leaves.
         objects_per_region: How many identities there are in each.
         divide: Lets objects divide. Daughters get new identities and a `parent`.
+        zones: A label image. Rows get their `zone`, and the summary each one's time and entries.
         options: Those of a tracker that you have registered.
     """
     run, shapes = _start("track", **locals()), dict[int, np.ndarray]()
-    for chunk in scan(run.setup, run.calibration, run.source, chunk_size):
+    for chunk in run.scan(chunk_size):
         run.add(chunk)
         shapes |= _last_shapes(chunk)
-    pixels_per_mm, aspect = run.setup.options.pixels_per_mm, run.source.pixel_aspect
-    rows, summary = pd.concat(run.final_rows(), ignore_index=True), Summary(aspect)
-    summary.add(rows)
-    table = summary.table(pixels_per_mm, run.setup.causal)
+    archive, blocks = run.archive(), list[pd.DataFrame]()
+    table = report(archive.rows, run.conditions, blocks.append)
+    rows = pd.concat(block[["id", "tracklet"]] for block in archive.rows)
     last = rows[rows["tracklet"].isin(shapes)].groupby("id")["tracklet"].last()
     masks = {number: shapes[tracklet] for number, tracklet in last.items()}
-    info, labels = _describe(run) | {"tracks": len(table)}, LabelImages(run.label_images())
-    return Tracks(table, masks, labels, run.files(), info, tidy(rows, pixels_per_mm, aspect))
+    info = _describe(run) | {"tracks": len(table)} | describe_input(source)
+    info["archive_id"] = write_archive(packed := io.BytesIO(), archive)
+    files = run.files() | {ARCHIVE: packed.getvalue()} | zone_files(run.conditions.zones)
+    labels = LabelImages(label_images(archive, archive.rows))
+    return Tracks(table, masks, labels, files, info, pd.concat(blocks, ignore_index=True))
 
 
 def track_live(
@@ -117,9 +125,16 @@ def track_live(
     """
     options |= {"causal": True}
     run = _start("track", **locals())
-    raw = map(run.tabulate, scan(run.setup, run.calibration, run.source, chunk_size=1))
-    for rows in link(run.setup, run.calibration, raw).rows:
-        yield tidy(rows, run.setup.options.pixels_per_mm, run.source.pixel_aspect)
+    latest, measurer = list[pd.DataFrame](), Measurer(run.conditions)
+
+    def tabulate(chunk: Chunk) -> pd.DataFrame:
+        latest[:] = run.outline(chunk)[1:]
+        return run.tabulate(chunk)
+
+    for rows in link(run.setup, run.calibration, map(tabulate, run.scan(chunk_size=1))).rows:
+        if latest:
+            (rows,) = joined([run.with_outline(rows)], latest, KEY)
+        yield tidy(measurer(rows), run.setup.options.pixels_per_mm, run.source.pixel_aspect)
 
 
 def follow(
@@ -148,12 +163,14 @@ def follow(
     (5, 4)
     """
     run = _start("follow", **locals())
-    for chunk in scan(run.setup, run.calibration, run.source):
+    for chunk in run.scan():
         run.add(chunk)
-    rows = pd.concat(run.final_rows(), ignore_index=True)
+    archive = run.archive()
+    rows = pd.concat(archive.rows, ignore_index=True)
     shape = (-1, len(run.setup.options.own["boxes"])) if np.ndim(box) == 2 else (-1,)  # type: ignore[arg-type]
     confidence, found = (rows[name].to_numpy().reshape(shape) for name in ("confidence", "seen"))
-    boxes, labels = corner_boxes(rows).reshape(*shape, 4), LabelImages(run.label_images())
+    boxes = corner_boxes(rows).reshape(*shape, 4)
+    labels = LabelImages(label_images(archive, archive.rows))
     return Followed(boxes, confidence, found, _describe(run), rows, labels)
 
 

@@ -6,30 +6,31 @@ import importlib.metadata
 import signal
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
-from tqdm import tqdm
 
+from trackjax.analysis.labels import label_images
 from trackjax.errors import InputError, note
 from trackjax.interface import Options
+from trackjax.io.archive import ARCHIVE, write_archive
 from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.folders import describe_run
 from trackjax.io.frames import FrameSource
-from trackjax.io.mask_folder import MASKS, Makers, read_masks, write_masks
-from trackjax.io.results import read_csv_chunks
+from trackjax.io.mask_folder import MASKS, write_masks
 from trackjax.io.run_folder import RowLog, RunFolder
 from trackjax.io.sequences import Recording, find_sequences, is_data_set
-from trackjax.runner import tables
+from trackjax.provenance import fingerprint
+from trackjax.runner import collection, tables
+from trackjax.runner.finished import ZONES, describe_input, finished_masks, zone_files
+from trackjax.runner.pictures import OVERLAY, TRAJECTORIES, draw_overlay, plot_paths, progress_bar
 from trackjax.runner.run import Run
 from trackjax.runner.setup import Setup, calibrate, identity, load, open_source, require_one_video
-from trackjax.runner.stream import scan
-from trackjax.viz.overlay import write_overlay
+from trackjax.runner.shared import learn_once
 
 CHECKPOINT_SECONDS = 5.0
-OVERLAY, TRAJECTORIES = "overlay.mp4", "trajectories.png"
 _PACKAGES = ["trackjax", "jax", "jaxlib", "flax", "numpy", "av"]
 
 
@@ -54,9 +55,15 @@ def run_to_folder(
 
     A sequence that fails gets a note, and the error comes once the others are done.
     """
-    sequences, data_set = find_sequences(path), is_data_set(path)
+    sequences, data_set, outputs = find_sequences(path), is_data_set(path), outputs or Outputs()
     require_one_video(options, sequences)
     loaded = functools.cache(lambda: load(options))  # after the checks, since it may download
+    together = data_set and options.command == "track"
+    if together:
+        collection.require_free(out, outputs.overwrite)
+    shared = {}
+    if options.one_detector and len(sequences) > 1:
+        shared = learn_once(out, options, sequences, outputs.overwrite)
     failed = []
 
     @contextlib.contextmanager
@@ -75,22 +82,32 @@ def run_to_folder(
         if sequence.name in failed:
             continue
         setup, folder = loaded()._replace(options=checked), out / sequence.name if data_set else out
-        about = {"sequence": sequence.name, "input": _spell(path)}
+        about = {"sequence": sequence.name} | describe_input(path)
         with surviving(sequence.name):
-            yield record_run(folder, setup, source, about, outputs or Outputs())
+            yield record_run(folder, setup, source, about, outputs, shared)
+    if together:
+        collection.write_summary(out)
     if failed:
         count = len(sequences[share])
         raise InputError(f"{len(failed)} of {count} sequences failed: {', '.join(failed)}")
     if not sequences[share]:
         remedy = "if each has its own input, set TRACKJAX_PROCESSES=1"
-        note(f"{_spell(path)} is left to other tasks; {remedy}")
+        note(f"{describe_input(path)['input']} is left to other tasks; {remedy}")
 
 
 def record_run(
-    out: Path, setup: Setup, source: FrameSource, about: dict[str, Any], outputs: Outputs
+    out: Path,
+    setup: Setup,
+    source: FrameSource,
+    about: dict[str, Any],
+    outputs: Outputs,
+    shared: Mapping[str, bytes] | None = None,
 ) -> dict[str, Any]:
-    """Runs, resumes or skips one sequence, and returns its record, with `skipped` added."""
-    frames, name = setup.options.frames, about["sequence"]
+    """Runs, resumes or skips one sequence, and returns its record, with `skipped` added.
+
+    `shared` is what was learned from a whole data set.
+    """
+    frames, zones, name = setup.options.frames, setup.options.zones, about["sequence"]
     if outputs.overlay and not source.rereadable:
         raise InputError("an overlay needs the frames again, and a camera's are not kept")
     claim = identity(setup) | {
@@ -99,9 +116,11 @@ def record_run(
         ),
         "frame_slice": [frames.start, frames.stop, frames.step],
         "source_fps": source.fps,
+        "shared_sha256": fingerprint(dict(shared)) if shared else None,
     }
     plotted = setup.options.command == "track"
     results = tables.table_names(setup) + [TRAJECTORIES] * plotted + [MASKS] * outputs.save_masks
+    results += [ZONES] * (zones is not None)
 
     written = {(out / each).resolve() for each in [*results, OVERLAY, MASKS]}
     given = (value for value in setup.options.own.values() if isinstance(value, str | Path))
@@ -111,22 +130,15 @@ def record_run(
                 f"{file} is the input, and this run could replace it; choose another --out"
             )
 
-    def draw(path: Path, run: Path, makers: Makers) -> None:
-        rate = source.fps and source.fps / (frames.step or 1)
-        caption = "synthetic" if outputs.synthetic else None
-        with _progress_bar(f"{name} overlay", source, frames, iterable=source.read(frames)) as each:
-            rows = read_csv_chunks(run / "tracks.csv")
-            masks = (make() for _, make in makers)
-            write_overlay(path, each, rows, rate, caption, masks, source.pixel_aspect)
-
-    with RunFolder(out, claim, results, outputs.overwrite, setup.tracker.files) as folder:
+    extras = [*setup.tracker.files, *[ARCHIVE] * plotted]
+    with RunFolder(out, claim, results, outputs.overwrite, extras) as folder:
         overlay = outputs.overlay and not (folder.finished and (out / OVERLAY).exists())
         if overlay and OVERLAY not in folder.earlier.get("files", []):
             refuse_existing(out / OVERLAY, overwrite=outputs.overwrite)
         if folder.finished:
             if overlay:
                 with replacing(out / OVERLAY) as draft:
-                    draw(draft, out, read_masks(out))
+                    draw_overlay(draft, out, folder.earlier, source, finished_masks(out))
                 folder.adopt(OVERLAY)
             if claim["input_fingerprint"] != source.fingerprint():
                 note(
@@ -135,26 +147,30 @@ def record_run(
                 )
             return folder.earlier | {"skipped": True}
 
-        calibration = calibrate(setup, source, folder.kept())
+        calibration = calibrate(setup, source, shared or folder.kept())
         folder.keep(calibration.files)
-        logs = folder.rows, folder.labels, RowLog(folder.work / "identities.npy")
-        logs[-1].path.unlink(missing_ok=True)
+        final = RowLog(folder.work / "final.npy")
+        final.path.unlink(missing_ok=True)
+        logs: Any = *folder.logs, final
         run, drafts = Run(setup, calibration, source, *logs), folder.drafts
         with contextlib.nullcontext() if source.rereadable else _ending_at_ctrl_c(source):
             fault = _scan(run, folder, name, outputs.save_masks)
-        record = about | tables.write_tables(drafts, setup, run.final_rows())
+        archive = run.archive()
+        record = about | tables.write_tables(drafts, run, archive.rows)
         record |= run.describe() | _speed(run.progress) | describe_machine()
         record["synthetic"] = outputs.synthetic
-        tables.write_files(drafts, run.files())
+        tables.write_files(drafts, run.files() | zone_files(zones))
         if plotted:
-            _plot(run, drafts, name + " (synthetic)" * outputs.synthetic)
+            record["archive_id"] = write_archive(drafts / ARCHIVE, archive)
+            plot_paths(drafts, claim | record, archive.picture, zones)
         if outputs.save_masks:
-            write_masks(drafts, run.label_images())
+            write_masks(drafts, label_images(archive, archive.rows))
         if fault:
             folder.publish(record | {"error": str(fault)}, complete=False)
             raise fault
         if overlay:
-            draw(drafts / OVERLAY, drafts, run.label_images())
+            masks = label_images(archive, archive.rows)
+            draw_overlay(drafts / OVERLAY, drafts, claim | record, source, masks)
         return folder.publish(record, complete=True) | {"skipped": False}
 
 
@@ -164,11 +180,6 @@ def describe_machine() -> dict[str, Any]:
         "device": jax.devices()[0].device_kind,
         "versions": {package: importlib.metadata.version(package) for package in _PACKAGES},
     }
-
-
-def _spell(path: Recording) -> str | list[str]:
-    paths = list(map(str, path)) if isinstance(path, list) else [str(path)]
-    return paths if len(paths) > 1 else paths[0]
 
 
 def _fingerprint(source: FrameSource, name: str, earlier: dict[str, Any]) -> str:
@@ -203,9 +214,9 @@ def _scan(run: Run, folder: RunFolder, name: str, needs_labels: bool) -> InputEr
     """Tracks the frames after the last checkpoint. Returns the fault that ended them, if any."""
     leaves, stored = folder.resume()
     run.progress = progress = stored or {"count": 0, "seconds": 0.0, "compile_seconds": 0.0}
-    chunks = scan(run.setup, run.calibration, run.source, None, leaves, progress["count"])
+    chunks = run.scan(None, leaves)
     done, saved = run.calibration.warm_up + progress["count"], time.perf_counter()
-    with _progress_bar(name, run.source, run.setup.options.frames, initial=done) as bar:
+    with progress_bar(name, run.source, run.setup.options.frames, initial=done) as bar:
         previous = saved
         try:
             for chunk in chunks:
@@ -234,21 +245,3 @@ def _speed(progress: dict[str, Any]) -> dict[str, float]:
         "frames_per_second": round(progress["count"] / progress["seconds"], 2),
         "compile_seconds": round(progress["compile_seconds"], 2),
     }
-
-
-def _plot(run: Run, folder: Path, title: str) -> None:
-    from trackjax.viz.trajectories import plot_trajectories  # matplotlib is slow to import
-
-    plot_trajectories(
-        folder / TRAJECTORIES,
-        run.source.first_image(run.setup.options.frames),
-        read_csv_chunks(folder / "tracks.csv"),
-        f"{title}, {'causal' if run.setup.causal else 'looking ahead'}",
-        run.setup.options.pixels_per_mm,
-        run.source.pixel_aspect,
-    )
-
-
-def _progress_bar(name: str, source: FrameSource, frames: slice, **options: Any) -> tqdm:
-    total = source.length and len(range(source.length)[frames])
-    return tqdm(desc=name, total=total, unit="frame", disable=None, leave=False, **options)

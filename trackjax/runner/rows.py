@@ -1,7 +1,6 @@
 """From a scan's outputs to raw rows, and through the tracker's `link` to final ones."""
 
-import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,6 @@ from trackjax.columns import BOX, SHIFT
 from trackjax.interface import Calibration, Linked, confirmed
 from trackjax.runner.setup import Setup
 from trackjax.runner.stream import Chunk
-
-_BLOCK_ROWS = 20_000
 
 
 def tabulate(chunk: Chunk, zoom: np.ndarray, command: str) -> pd.DataFrame:
@@ -57,20 +54,3 @@ def link(setup: Setup, calibration: Calibration, raw: Iterable[pd.DataFrame]) ->
     if setup.tracker.link is None:
         return Linked(map(confirmed, raw))
     return setup.tracker.link(raw, setup.linking, calibration, setup.options)
-
-
-@dataclasses.dataclass(frozen=True)
-class Blocks:
-    """Chunks of rows, gathered, since pandas costs as much for ten rows as for ten thousand."""
-
-    chunks: Iterable[pd.DataFrame]
-
-    def __iter__(self) -> Iterator[pd.DataFrame]:
-        held, size = [], 0
-        for chunk in self.chunks:
-            held.append(chunk)
-            if (size := size + len(chunk)) >= _BLOCK_ROWS:
-                yield pd.concat(held, ignore_index=True)
-                held, size = [], 0
-        if held:
-            yield pd.concat(held, ignore_index=True)

@@ -5,35 +5,39 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
+import cv2
 import numpy as np
 import pandas as pd
 
 from trackjax import settings
-from trackjax.analysis import labels
+from trackjax.analysis import labels, shapes
+from trackjax.analysis.blocks import Regrouped, joined, regroup
+from trackjax.analysis.measures import Conditions
 from trackjax.interface import Calibration, Linked
+from trackjax.io.archive import Archive
 from trackjax.io.checks import zoom_of
-from trackjax.io.frames import FrameSource, resize
-from trackjax.io.mask_folder import Makers
+from trackjax.io.frames import FrameSource, SourceFrame, resize
 from trackjax.io.run_folder import RowLog
 from trackjax.runner import rows
 from trackjax.runner.setup import Setup
-from trackjax.runner.stream import Chunk
+from trackjax.runner.stream import Chunk, scan
 
 Log = RowLog | list[pd.DataFrame]
 
 
 @dataclasses.dataclass
 class Run:
-    """Call `add` for each chunk, then read `final_rows`, and then the rest."""
+    """Call `add` for each chunk of `scan`, then `archive` or `final_rows`, and then the rest."""
 
     setup: Setup
     calibration: Calibration
     source: FrameSource
     raw: Log = dataclasses.field(default_factory=list)
-    label_runs: Log = dataclasses.field(default_factory=list)
+    outlines: Log = dataclasses.field(default_factory=list)
     """The run lengths of the label images."""
-    identities: Log = dataclasses.field(default_factory=list)
-    """The final identity of each label in each frame."""
+    shapes: Log = dataclasses.field(default_factory=list)
+    """What was measured of each mask."""
+    final: Log = dataclasses.field(default_factory=list)
     progress: dict[str, Any] = dataclasses.field(default_factory=dict)
     """All that a resumed run needs besides the logs and the tracker's state."""
     linked: Linked = dataclasses.field(default_factory=lambda: Linked([]))
@@ -47,53 +51,109 @@ class Run:
 
     @property
     def has_labels(self) -> bool:
-        return bool(self.calibration.source_labels or self.progress.get("labels"))
+        return "cover" in self.progress
+
+    @property
+    def conditions(self) -> Conditions:
+        options = self.setup.options
+        stated = options.pixels_per_mm, self.source.pixel_aspect, options.zones
+        return Conditions(options.frames.step or 1, self.setup.causal, *stated)
+
+    @property
+    def _size(self) -> tuple[int, int]:
+        return self.source.width, self.source.height
+
+    @functools.cached_property
+    def _cover(self) -> np.ndarray:
+        """How far the label images reach, in source pixels."""
+        if self.calibration.source_labels:
+            return np.array(self._size, float)
+        blank, scale = np.zeros((*self._size[::-1], 3), np.uint8), self.calibration.scale
+        prepared = self.calibration.prepare(resize(blank, scale))
+        return prepared.shape[1::-1] / zoom_of(self.source, scale)
+
+    def scan(
+        self, chunk_size: int | None = None, leaves: list[Any] | None = None
+    ) -> Iterator[Chunk]:
+        """The chunks after those that were added, from a state with these `leaves`."""
+        done = self.progress.get("count", 0)
+        return scan(self.setup, self.calibration, self.source, chunk_size, leaves, done, self._keep)
+
+    def _keep(self, frame: SourceFrame, small: np.ndarray) -> Any:
+        """What `outline` needs of a frame, which is no larger than the tracker's own view of it.
+
+        A user's masks are at the source's size, but they are known now, and are measured at once.
+        """
+        if given := self.calibration.source_labels:
+            image = given(frame.index)
+            numbers = np.arange(1, image.max() + 1)
+            runs = labels.encode(image[None], numbers[None], np.array([frame.index]))
+            return runs, self._measure(runs, [self.source.planes(frame)])
+        if self.setup.options.command != "track":
+            return None
+        planes = self.source.planes(frame)
+        if planes is frame.image and small.size <= planes.size:
+            return small
+        return shapes.shrink(planes, small.shape)
+
+    def _measure(self, runs: pd.DataFrame, images: Any) -> pd.DataFrame:
+        table = shapes.measure_masks(
+            runs, images, self._cover, self._size, self.source.pixel_aspect
+        )
+        return table if self.calibration.outlined else table.drop(columns=shapes.GEOMETRY)
 
     def tabulate(self, chunk: Chunk) -> pd.DataFrame:
         """A chunk's raw rows."""
         zoom = zoom_of(self.source, self.calibration.scale)
         return rows.tabulate(chunk, zoom, self.setup.options.command)
 
-    def add(self, chunk: Chunk) -> None:
-        """Stores a chunk's rows and label images."""
-        self.raw.append(self.tabulate(chunk))
+    def outline(self, chunk: Chunk) -> list[pd.DataFrame]:
+        """The run lengths of a chunk's masks and, for `track`, their measures, if it has any."""
         outputs: Any = chunk.outputs
-        if outputs.labels is not None and not self.calibration.source_labels:
-            self.label_runs.append(labels.encode(outputs.labels, outputs.tracklets, chunk.indices))
-            self.progress["labels"] = True
+        if self.calibration.source_labels:
+            return [pd.concat(parts, ignore_index=True) for parts in zip(*chunk.kept, strict=True)]
+        if outputs.labels is None:
+            return []
+        runs = labels.encode(outputs.labels, outputs.tracklets, chunk.indices)
+        return [runs] if chunk.kept[0] is None else [runs, self._measure(runs, chunk.kept)]
+
+    def add(self, chunk: Chunk) -> None:
+        """Stores a chunk's rows, label images and measures."""
+        self.raw.append(self.tabulate(chunk))
+        for log, table in zip((self.outlines, self.shapes), self.outline(chunk), strict=False):
+            log.append(table)
+            self.progress["cover"] = self._cover.tolist()
+            self.progress["measured"] = log is self.shapes
         self.progress.setdefault("first", int(chunk.indices[0]))
         self.progress["last"] = int(chunk.indices[-1])
         self.progress["count"] = self.progress.get("count", 0) + len(chunk.indices)
 
+    def with_outline(self, block: pd.DataFrame) -> pd.DataFrame:
+        """Final rows with the `outline` that each has in its frame's label image."""
+        return block.assign(
+            outline=block["label" if self.calibration.source_labels else "tracklet"]
+        )
+
     def final_rows(self) -> Iterator[pd.DataFrame]:
-        """Links the raw rows, a block at a time."""
-        self.linked = rows.link(self.setup, self.calibration, rows.Blocks(self.raw))
-        key = "label" if self.calibration.source_labels else "tracklet"
-        for block in self.linked.rows:
-            if self.has_labels:
-                self.identities.append(block[["frame", "id"]].assign(label=block[key]))
-            yield block
+        """Links the raw rows, a block at a time, and adds what was measured of their masks."""
+        self.linked = rows.link(self.setup, self.calibration, Regrouped(self.raw))
+        blocks = regroup(self.linked.rows)
+        if self.has_labels:
+            blocks = map(self.with_outline, blocks)
+        return joined(blocks, self.shapes, labels.KEY) if self.progress.get("measured") else blocks
 
-    def label_images(self) -> Makers:
-        """Each frame's label image at the source's size, with the final identities."""
-        if not self.has_labels:
-            return
-        calibration, size = self.calibration, (self.source.width, self.source.height)
-        blank = np.zeros((*size[::-1], 3), np.uint8)
-        prepared = calibration.prepare(resize(blank, calibration.scale)).shape[1::-1]
-        cover = prepared / zoom_of(self.source, calibration.scale)
-
-        def make(frame: int, runs: Any, final: Any) -> np.ndarray:
-            if final is None:
-                return np.zeros(size[::-1], np.uint16)
-            identities = final.drop_duplicates("label").set_index("label")["id"]
-            if calibration.source_labels:
-                return labels.relabel(calibration.source_labels(frame), identities)
-            return labels.resample(labels.decode(runs, identities), cover, size)
-
-        logs = (labels.by_frame(log, self.frames) for log in (self.label_runs, self.identities))
-        for frame, runs, final in zip(self.frames, *logs, strict=True):
-            yield frame, functools.partial(make, frame, runs, final)
+    def archive(self) -> Archive:
+        """Stores the final rows, and gives all that the results are made from."""
+        for block in self.final_rows():
+            self.final.append(block)
+        picture = b""
+        if self.setup.options.command == "track":
+            image = self.source.first_image(self.setup.options.frames)
+            picture = cv2.imencode(".jpg", image[..., ::-1])[1].tobytes()
+        outlines = Regrouped(self.outlines) if self.has_labels else []
+        exact, steps = bool(self.calibration.source_labels), self.source.steps
+        cover = self.progress.get("cover")
+        return Archive(self.final, outlines, self.frames, self._size, cover, exact, steps, picture)
 
     def files(self) -> dict[str, bytes | pd.DataFrame]:
         """The tracker's own files."""

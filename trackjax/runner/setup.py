@@ -13,6 +13,7 @@ from trackjax.interface import Calibration, Options, Tracker
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.checks import as_sequence, check_boxes, open_any, require_positive
 from trackjax.io.frames import FrameSource, Source
+from trackjax.io.masks import read_zones
 from trackjax.io.sequences import Sequence
 from trackjax.io.tensors import digest
 from trackjax.presets import find
@@ -61,6 +62,9 @@ def open_source(source: Source | Sequence, options: Options) -> tuple[FrameSourc
     frames, boxes = open_any(source, options.fps, options.channel), options.own.get("boxes")
     scale = options.pixels_per_mm or (frames.um_per_pixel and 1000 / frames.um_per_pixel)
     options = dataclasses.replace(options, pixels_per_mm=scale, pixel_aspect=frames.pixel_aspect)
+    if options.zones is not None:
+        zones = read_zones(options.zones, frames.width, frames.height)
+        options = dataclasses.replace(options, zones=zones)
     if boxes is None and options.command == "follow":
         if not (isinstance(source, Sequence) and source.has_one_target):
             name = source.name if isinstance(source, Sequence) else "the video"
@@ -116,6 +120,7 @@ def identity(setup: Setup) -> dict[str, Any]:
     return {
         **{name: getattr(options, name) for name in plain},
         **{name: provenance.describe(options.own.get(name)) for name in tracker.options},
+        **({"zones": provenance.describe(options.zones)} if options.command == "track" else {}),
         "causal": setup.causal,
         "settings": settings.as_dict(setup.spec, setup.hparams, setup.linking),
         "weights_sha256": digest(jax.tree.leaves(setup.weights)),

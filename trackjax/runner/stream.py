@@ -7,7 +7,7 @@ import itertools
 import math
 import operator
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -28,8 +28,10 @@ _FIRST_CHUNK_FRAMES = 2
 """Chunks start this short and double, so that no thread waits long for its first."""
 _CHUNKS_AHEAD = 2
 
-Prepared = tuple[tuple[int, float], Frame]
-"""A frame's number and time in the source, and the frame as the tracker sees it."""
+Keep = Callable[[SourceFrame, np.ndarray], Any]
+"""Gives what is to come back with a frame's outputs, from the frame and its resized image."""
+Prepared = tuple[tuple[int, float, Any], Frame]
+"""A frame's number and time in the source, what is kept of it, and the tracker's view of it."""
 
 
 class TooLarge(Unworkable):
@@ -46,6 +48,8 @@ class Chunk(NamedTuple):
     """Stacked over the frames."""
     state: Any
     compile_seconds: float
+    kept: tuple[Any, ...] = ()
+    """What `Keep` gave for each frame."""
 
 
 class _Batch(NamedTuple):
@@ -53,6 +57,7 @@ class _Batch(NamedTuple):
     """Frames, or what `observe` made of them, stacked and padded to one length."""
     indices: np.ndarray
     times: np.ndarray
+    kept: tuple[Any, ...]
     view: Any = None
     compile_seconds: float = 0.0
 
@@ -64,9 +69,10 @@ def scan(
     chunk_size: int | None = None,
     leaves: list[Any] | None = None,
     done: int = 0,
+    keep: Keep | None = None,
 ) -> Iterator[Chunk]:
     """A whole run, or the rest of one whose state had these `leaves` after `done` frames."""
-    frames = prepare_frames(calibration, source, setup.options.frames)
+    frames = prepare_frames(calibration, source, setup.options.frames, keep)
     first = next(frames)
     state, seconds = first_state(setup, calibration, first[1])
     if leaves is not None:
@@ -79,7 +85,7 @@ def scan(
 
 
 def prepare_frames(
-    calibration: Calibration, source: FrameSource, frames: slice
+    calibration: Calibration, source: FrameSource, frames: slice, keep: Keep | None = None
 ) -> Iterator[Prepared]:
     """The frames after the warm-up."""
     remaining = None if source.rereadable else calibration.remaining
@@ -88,7 +94,9 @@ def prepare_frames(
     for index, frame in enumerate(remaining):
         if index == 0:
             start_time = frame.time
-        yield (frame.index, frame.time), prepare(calibration, frame, index, start_time)
+        small = resize(frame.image, calibration.scale)
+        stamp = frame.index, frame.time, keep(frame, small) if keep else None
+        yield stamp, _prepare_resized(calibration, frame._replace(image=small), index, start_time)
     if index is None:
         raise Unworkable(
             f"calibration used all {calibration.warm_up} frames, and left none to track"
@@ -97,7 +105,14 @@ def prepare_frames(
 
 def prepare(calibration: Calibration, frame: SourceFrame, index: int, start_time: float) -> Frame:
     """A source's frame as the tracker is to see it."""
-    image: Any = calibration.prepare(resize(frame.image, calibration.scale))
+    small = frame._replace(image=resize(frame.image, calibration.scale))
+    return _prepare_resized(calibration, small, index, start_time)
+
+
+def _prepare_resized(
+    calibration: Calibration, frame: SourceFrame, index: int, start_time: float
+) -> Frame:
+    image: Any = calibration.prepare(frame.image)
     stamps: Any = np.int32(index), np.float32(frame.time - start_time), np.True_
     extras = calibration.extras(frame.index) if calibration.extras else None
     return Frame(image, *stamps)._replace(extras=extras)
@@ -149,7 +164,7 @@ def stream(
             state, update = tracker.enlarge(state), _Scan(tracker.update, *given)
         state = after
         whole = with_view(state, batch.view) if tracker.observe else state
-        yield Chunk(batch.indices, batch.times, outputs, whole, batch.compile_seconds)
+        yield Chunk(batch.indices, batch.times, outputs, whole, batch.compile_seconds, batch.kept)
 
 
 def as_arrays(tree: Any) -> Any:
@@ -247,8 +262,9 @@ def _stack(pending: list[Prepared], size: int) -> _Batch:
         return stacked
 
     stamps, frames = zip(*pending, strict=True)
-    indices, times = map(np.array, zip(*stamps, strict=True))
-    return _Batch(jax.device_put(jax.tree.map(padded, *frames)), indices, times)
+    indices, times, kept = zip(*stamps, strict=True)
+    inputs = jax.device_put(jax.tree.map(padded, *frames))
+    return _Batch(inputs, np.array(indices), np.array(times), kept)
 
 
 def _prefetch(items: Iterator[Any]) -> Iterator[Any]:

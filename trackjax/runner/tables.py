@@ -1,16 +1,23 @@
 """The tables that each command makes of the final rows."""
 
-from collections.abc import Iterable, Mapping
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from trackjax.analysis.measures import Conditions, measure
 from trackjax.analysis.summary import Summary
 from trackjax.io.results import append_csv, append_tracks, tidy
 from trackjax.io.tables import write_table
-from trackjax.runner.setup import Setup
+
+if TYPE_CHECKING:  # which would import JAX
+    from trackjax.runner.run import Run
+    from trackjax.runner.setup import Setup
 
 SUMMARY = "summary.csv"
 
@@ -22,18 +29,33 @@ def table_names(setup: Setup) -> list[str]:
     return ["tracks.csv", *(_boxes_file(n + 1) for n in range(len(setup.options.own["boxes"])))]
 
 
-def write_tables(folder: Path, setup: Setup, blocks: Iterable[pd.DataFrame]) -> dict[str, Any]:
+def write_tables(folder: Path, run: Run, blocks: Iterable[pd.DataFrame]) -> dict[str, Any]:
     """Writes the final rows in flat memory, and returns a count for run.json."""
-    options = setup.options
-    units = options.pixels_per_mm, options.pixel_aspect
+    options = run.setup.options
     if options.command == "follow":
-        return write_targets(folder, blocks, options.box_origin, *units)
-    summary = Summary(options.pixel_aspect)
-    for rows in blocks:
-        summary.add(rows)
-        append_tracks(folder, tidy(rows, *units))
-    write_table(folder / SUMMARY, table := summary.table(options.pixels_per_mm, setup.causal))
+        stated = options.box_origin, options.pixels_per_mm, options.pixel_aspect
+        return write_targets(folder, blocks, *stated)
+    return write_tracks(folder, blocks, run.conditions)
+
+
+def write_tracks(
+    folder: Path, blocks: Iterable[pd.DataFrame], conditions: Conditions
+) -> dict[str, Any]:
+    """The tables of `track`."""
+    table = report(blocks, conditions, functools.partial(append_tracks, folder))
+    write_table(folder / SUMMARY, table)
     return {"tracks": len(table)}
+
+
+def report(
+    blocks: Iterable[pd.DataFrame], conditions: Conditions, take: Callable[[pd.DataFrame], None]
+) -> pd.DataFrame:
+    """Hands each block of `tracks.csv` to `take`, and returns the rows of `summary.csv`."""
+    summary = Summary(conditions)
+    for rows in measure(blocks, conditions):
+        summary.add(rows)
+        take(tidy(rows, conditions.pixels_per_mm, conditions.pixel_aspect))
+    return summary.table()
 
 
 def write_targets(

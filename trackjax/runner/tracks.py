@@ -13,14 +13,16 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from trackjax.analysis.exports import napari_layers
 from trackjax.analysis.labels import LabelImages
 from trackjax.errors import InputError
-from trackjax.io.mask_folder import MASKS, read_masks, write_masks
+from trackjax.io.mask_folder import MASKS, write_masks
 from trackjax.io.results import append_tracks, tidy
 from trackjax.io.run_folder import RECORD, RunFolder, read_finished
 from trackjax.io.tables import read_table
 from trackjax.io.tensors import load_tensors, save_tensors
 from trackjax.provenance import fingerprint
+from trackjax.runner.finished import finished_masks
 from trackjax.runner.tables import SUMMARY, write_files, write_targets
 
 _SHAPES, _SHAPES_KIND = "shapes.safetensors", "learned shapes"
@@ -53,6 +55,14 @@ class Tracks:
         """The rows of `tracks.csv`."""
         return self._rows.copy()
 
+    def to_napari(self) -> list[tuple[Any, dict[str, Any], str]]:
+        """The data, keywords and kind of a labels layer, if there are masks, and a tracks layer.
+
+        Add each as `viewer.add_layer(napari.layers.Layer.create(*layer))`. They lie over the whole
+        source as an image layer, and a label image is made only when it is shown.
+        """
+        return napari_layers(self._rows, self.labels, range(*self.info["frames"]))
+
     def __len__(self) -> int:
         return len(self.summary)
 
@@ -83,7 +93,7 @@ class Tracks:
         except (FileNotFoundError, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
             raise InputError(f"{folder} is damaged: {error}") from error
         masks = {int(identity): mask for identity, mask in shapes.items()}
-        labels = LabelImages(read_masks(folder) if MASKS in names else ())
+        labels = LabelImages(finished_masks(folder))
         return cls(summary, masks, labels, files, info, rows)
 
 

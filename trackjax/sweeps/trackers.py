@@ -162,7 +162,7 @@ class TrackerSweep:
     def _write(self, name: str, run: Run, folder: Path) -> Row:
         """Makes the folder a run that `score` reads, and gives its figures."""
         try:
-            counts = write_tables(folder, run.setup, run.final_rows())
+            counts = write_tables(folder, run, run.final_rows())
         except Unworkable as error:
             return {"status": str(error)}
         options = run.setup.options

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -27,12 +28,13 @@ def plot_trajectories(
     title: str,
     pixels_per_mm: float | None = None,
     pixel_aspect: float = 1.0,
+    zones: np.ndarray | None = None,
 ) -> None:
     """Writes a PNG of each identity's path over an RGB image of the source's size.
 
     `rows` are successive chunks of `tracks.csv`, sorted by frame.
     """
-    figure = trajectory_figure(background, rows, title, pixels_per_mm, pixel_aspect)
+    figure = trajectory_figure(background, rows, title, pixels_per_mm, pixel_aspect, zones)
     with replacing(path) as draft:
         figure.savefig(draft, format="png", dpi=150, bbox_inches="tight")
 
@@ -43,6 +45,7 @@ def trajectory_figure(
     title: str,
     pixels_per_mm: float | None = None,
     pixel_aspect: float = 1.0,
+    zones: np.ndarray | None = None,
 ) -> Figure:
     """The figure that `plot_trajectories` saves."""
     points, stride = thin_paths(rows, MAX_POINTS)
@@ -58,6 +61,8 @@ def trajectory_figure(
     small = resize(background, min(1, _BACKGROUND_SIDE / max(background.shape[:2])))
     axes.set_facecolor("black")  # shows through the background, so that bright paths stand out
     axes.imshow(small, extent=(0, width, height, 0), alpha=0.6, aspect=aspect)
+    if zones is not None:
+        _draw_zones(axes, zones, scale)
     if paths:
         _draw_paths(axes, paths)
         note = f"{len(paths):,} track{'s' * (len(paths) > 1)}; dots mark the last positions"
@@ -84,6 +89,19 @@ def thin_paths(rows: Iterable[pd.DataFrame], limit: int) -> tuple[pd.DataFrame, 
             stride *= 2
         kept = kept[ends | (kept["row"] % stride == 0)]
     return kept.drop(columns="row").astype({"frame": int, "id": int}), stride
+
+
+def _draw_zones(axes: Axes, zones: np.ndarray, scale: np.ndarray) -> None:
+    """Each zone's outlines, and its number where it is thickest."""
+    for zone in np.setdiff1d(zones, 0):
+        mask = np.pad(zones == zone, 1).view(np.uint8)
+        contours, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        lines = [(np.r_[each[:, 0], each[0]] - 0.5) / scale for each in contours]
+        axes.add_collection(LineCollection(lines, colors="white", linewidths=0.7))
+        x, y = (
+            np.subtract(cv2.minMaxLoc(cv2.distanceTransform(mask, cv2.DIST_L2, 3))[3], 0.5) / scale
+        )
+        axes.text(x, y, f"zone {zone}", color="white", size=8, ha="center", va="center")
 
 
 def _draw_paths(axes: Axes, paths: dict[int, np.ndarray]) -> None:

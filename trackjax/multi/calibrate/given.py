@@ -63,6 +63,7 @@ def calibrate(spec: Spec, source: FrameSource, options: Options) -> Calibration:
         scale=scale,
         extras=extras,
         source_labels=source_labels if found.kind == "labels" else None,
+        outlined=found.kind == "labels",
         facts={"detections": about, "object_size": round(float(size), 1), "scale": round(scale, 4)},
         notes=notes,
     )

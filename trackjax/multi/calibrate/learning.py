@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import NamedTuple
 
 import cv2
 import jax
@@ -48,6 +49,18 @@ def count_objects(background: Background, zoom: float) -> float:
     return float(background.foreground.sum((1, 2)).max() * (zoom / OBJECT_SIZE) ** 2)
 
 
+class Footage(NamedTuple):
+    """What a detector is learned from, of one video or of several."""
+
+    material: Material
+    real: Tiles
+    looks: np.ndarray
+    lengths: list[float]
+    """Of the examples, in source pixels."""
+    crowd: float
+    landmarks: bool
+
+
 def learn(
     spec: Spec,
     start: Weights,
@@ -58,17 +71,45 @@ def learn(
     seed: int,
 ) -> Learned:
     """A detector for frames at `scale` times the source's size. The samples are at `held` times."""
-    random, key = np.random.default_rng(seed % 2**32), jax.random.key(seed % 2**32)
+    return train(spec, start, gather(background, examples, held, scale, seed), scale, seed)
+
+
+def gather(
+    background: Background, examples: list[Example], held: float, scale: float, seed: int
+) -> Footage:
+    """All that `train` needs of a video, whose size is the same for every video."""
     looks = resting.describe_examples(background, examples, held)
     background = resting.without_look_alikes(background, looks, held)
-    material, real = gather_material(random, background, examples, scale / held)
+    random, zoom = np.random.default_rng(seed % 2**32), scale / held
+    material, real = gather_material(random, background, examples, zoom)
+    lengths = [float(example.length) / held for example in examples]
+    crowd = count_objects(background, zoom)
+    return Footage(material, real, looks, lengths, crowd, has_landmarks(background.image))
+
+
+def pool(videos: list[Footage]) -> Footage:
+    """Takes sprites and tiles from each video in turn, and facts from the middle one."""
+
+    def mix(*parts: np.ndarray) -> np.ndarray:
+        if not np.ndim(parts[0]):
+            return np.sort(parts)[len(parts) // 2]
+        return np.stack([parts[row % len(parts)][row] for row in range(len(parts[0]))])
+
+    material, real = jax.tree.map(mix, *(video[:2] for video in videos))
+    _, _, looks, lengths, crowds, landmarks = zip(*videos, strict=True)
+    every = np.concatenate(lengths).tolist()
+    return Footage(material, real, np.concatenate(looks), every, max(crowds), any(landmarks))
+
+
+def train(spec: Spec, start: Weights, footage: Footage, scale: float, seed: int) -> Learned:
+    material, key = footage.material, jax.random.key(seed % 2**32)
     weights = Weights(start.params, material.contrast, np.float32(scale))
     training = jax.tree.map(jnp.array, start_training(start.params))
     anchor = (jax.device_put(start.params), spec.mmd_weight) if spec.mmd_weight else None
     network, how, material = Detector(spec.skips), Augmentations(), jax.device_put(material)
     for step in tqdm(range(spec.steps), "learning", unit="step", disable=None, leave=False):
         if step == round((1 - spec.self_training) * spec.steps):
-            labelled = label_tiles(spec, weights._replace(params=training.params), real)
+            labelled = label_tiles(spec, weights._replace(params=training.params), footage.real)
             mixed = jax.tree.map(lambda a, b: np.r_[a[len(b) :], b], material.tiles, labelled)
             material = material._replace(tiles=jax.device_put(mixed))
         rate = learning_rate(spec.learning_rate, step, spec.steps)
@@ -78,13 +119,14 @@ def learn(
         "made_by": "track",
         "seed": seed,
         "skips": spec.skips,
-        "examples": len(examples),
-        "object_size": round(float(np.median([example.length for example in examples])) / held, 1),
-        "crowd": round(count_objects(background, scale / held), 1),
+        "examples": len(footage.lengths),
+        "object_size": round(float(np.median(footage.lengths)), 1),
+        "crowd": round(footage.crowd, 1),
         "upright": bool(material.upright),
-        "landmarks": has_landmarks(background.image),
+        "landmarks": footage.landmarks,
     }
-    return Learned(weights._replace(params=jax.device_get(training.params)), looks, provenance)
+    params = jax.device_get(training.params)
+    return Learned(weights._replace(params=params), footage.looks, provenance)
 
 
 def gather_material(

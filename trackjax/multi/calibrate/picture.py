@@ -10,6 +10,14 @@ _SIDE, _COLUMNS, _MOST = 96, 10, 80
 
 
 def examples_png(background: Background, examples: list[Example]) -> bytes:
+    return sheets_png([examples_sheet(background, examples)])
+
+
+def sheets_png(sheets: list[np.ndarray]) -> bytes:
+    return cv2.imencode(".png", np.concatenate(sheets)[..., ::-1])[1].tobytes()
+
+
+def examples_sheet(background: Background, examples: list[Example]) -> np.ndarray:
     """Each example in its surroundings, outlined. Of very many, an even share is shown."""
     distinct = list({id(example): example for example in examples}.values())
     shown = distinct[:: len(distinct) // (_MOST + 1) + 1]
@@ -23,4 +31,4 @@ def examples_png(background: Background, examples: list[Example]) -> bytes:
         image[mask > cv2.erode(mask.view(np.uint8), np.ones((3, 3)))] = 255, 220, 0
         top, left = (_SIDE * place for place in divmod(index, _COLUMNS))
         sheet[top : top + size[1], left : left + size[0]] = image
-    return cv2.imencode(".png", sheet[..., ::-1])[1].tobytes()
+    return sheet

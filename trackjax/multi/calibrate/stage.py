@@ -2,6 +2,7 @@
 
 import dataclasses
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,13 @@ import cv2
 import numpy as np
 
 from trackjax import settings
+from trackjax.errors import InputError
 from trackjax.interface import Calibration, Options
 from trackjax.io.frames import FrameSource, resize
 from trackjax.multi.calibrate import camera, examples, learning, resting
 from trackjax.multi.calibrate.hints import Hints, read_hints
 from trackjax.multi.calibrate.material import Example
-from trackjax.multi.calibrate.picture import examples_png
+from trackjax.multi.calibrate.picture import examples_png, examples_sheet, sheets_png
 from trackjax.multi.calibrate.study import MOST_PIXELS, Study, look_ahead, watch, why_no_examples
 from trackjax.multi.detector.files import DETECTOR, Learned, encode_detector, load_detector
 from trackjax.multi.detector.network import Weights
@@ -62,6 +64,31 @@ def calibrate(
         notes=notes,
         files=files,
     )
+
+
+def learn_once(
+    spec: Spec, weights: Weights, sources: Iterable[FrameSource], options: Options
+) -> dict[str, bytes]:
+    """The files of one detector for several videos. The first with examples sets its scale."""
+    if options.causal or {"detector", "detections"} & options.own.keys():
+        raise InputError(
+            "--one_detector learns from every video, so it takes no --detector, --detections "
+            "or --causal"
+        )
+    videos, sheets, scale = [], [], options.scale or 0.0
+    for source in sources:
+        hints = read_hints(source, options)
+        study = look_ahead(spec, source, options.frames, hints)
+        if found := gather_examples(spec, study, hints, options.seed):
+            scale = scale or choose_scale(study, found, source)
+            videos.append(
+                learning.gather(study.background, found, study.scale, scale, options.seed)
+            )
+            sheets.append(examples_sheet(study.background, found))
+    if not videos:
+        raise InputError("no examples to learn from were found; track one video, to see why")
+    learned = learning.train(spec, weights, learning.pool(videos), scale, options.seed)
+    return {DETECTOR: encode_detector(learned), "examples.png": sheets_png(sheets)}
 
 
 def gather_examples(spec: Spec, study: Study, hints: Hints, seed: int) -> list[Example]:

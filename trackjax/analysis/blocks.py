@@ -1,0 +1,73 @@
+"""Long tables as blocks of whole frames, in order, so that memory does not grow with a video."""
+
+import dataclasses
+import itertools
+import operator
+from collections.abc import Iterable, Iterator
+
+import pandas as pd
+
+BLOCK_ROWS = 20_000
+"""pandas costs as much for ten rows as for ten thousand."""
+
+
+def regroup(blocks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """The same rows in blocks that do not depend on how they came. No rows give an empty block."""
+    held, size, cut = list[pd.DataFrame](), 0, False
+    for block in blocks:
+        held, size = [*held, block] if size else [block], size + len(block)
+        while size >= BLOCK_ROWS:
+            rows = pd.concat([each for each in held if len(each)], ignore_index=True)
+            end = rows["frame"].searchsorted(rows["frame"].iloc[BLOCK_ROWS - 1], "right")
+            yield rows.iloc[:end]
+            held, size, cut = [rows.iloc[end:]], size - end, True
+    if size or (held and not cut):
+        yield pd.concat([each for each in held if len(each)] or held, ignore_index=True)
+
+
+@dataclasses.dataclass(frozen=True)
+class Regrouped:
+    """`regroup`, for blocks that are to be read more than once."""
+
+    blocks: Iterable[pd.DataFrame]
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        return regroup(self.blocks)
+
+
+def with_next(blocks: Iterable[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+    """Each block and the one after it, which is empty at the end."""
+    each = iter(blocks)
+    block = next(each, None)
+    while block is not None:
+        following = next(each, None)
+        yield block, block.iloc[:0] if following is None else following
+        block = following
+
+
+def joined(
+    blocks: Iterable[pd.DataFrame], others: Iterable[pd.DataFrame], on: list[str]
+) -> Iterator[pd.DataFrame]:
+    """Each block with the columns of the `others` that match its rows. There must be one other."""
+    rest = regroup(others)
+    held = next(rest)
+    for block in blocks:
+        last = block["frame"].max() if len(block) else -1
+        while not (held["frame"] >= last).any() and (more := next(rest, None)) is not None:
+            held = pd.concat([held[held["frame"] >= block["frame"].min()], more])
+        replaced = held.columns.difference(on)
+        yield block.drop(columns=replaced, errors="ignore").merge(held, "left", on)
+        held = held[held["frame"] > last]
+
+
+def by_frame(blocks: Iterable[pd.DataFrame], frames: range) -> Iterator[pd.DataFrame | None]:
+    """Each frame's rows, or None."""
+    parts = (part for block in blocks for part in block.groupby("frame"))
+    groups = itertools.groupby(parts, operator.itemgetter(0))
+    number, group = next(groups, (None, ()))
+    for frame in frames:
+        if frame == number:
+            yield pd.concat([rows for _, rows in group])
+            number, group = next(groups, (None, ()))
+        else:
+            yield None

@@ -1,0 +1,171 @@
+"""Checking a person's corrections against a run's rows, and applying them."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int
+
+from trackjax.analysis.blocks import with_next
+from trackjax.errors import InputError
+from trackjax.io.corrections import Correction
+
+Rows = Int[np.ndarray, " rows"]
+_PAIRED = ("swap", "join", "split")
+
+
+def rename(identities: Rows, frames: Rows, correction: Correction) -> Rows:
+    """The identities of rows after one correction, with 0 for those that it deletes."""
+    frame, one, other, action = correction
+    changes = {
+        "swap": {one: other, other: one},
+        "join": {other: one},
+        "split": {one: other},
+        "delete": {one: 0},
+    }
+    renamed = identities.copy()
+    for old, new in changes.get(action, {}).items():
+        renamed[(identities == old) & (frames >= frame)] = new
+    return renamed
+
+
+def find_stretches(
+    blocks: Iterable[pd.DataFrame], step: int, cuts: Iterable[int] = ()
+) -> pd.DataFrame:
+    """A row for each unbroken stretch of a track. None runs past the start of a frame in `cuts`."""
+    parts, cuts = [], np.unique(list(cuts))
+    for block in blocks:
+        rows = block.reindex(columns=["id", "frame", "region", "parent"], fill_value=0).astype(int)
+        rows = rows.sort_values(["id", "frame"])
+        era = np.searchsorted(cuts, rows["frame"], "right")
+        opens = (
+            (rows["id"].diff() != 0)
+            | (rows["frame"].diff() != step)
+            | (np.diff(era, prepend=0) != 0)
+        )
+        last = rows["frame"].groupby(opens.cumsum()).max().to_numpy()
+        parts.append(rows[opens].rename(columns={"frame": "first"}).assign(last=last))
+    return pd.concat(parts).sort_values(["first", "id"], ignore_index=True)
+
+
+@dataclasses.dataclass(frozen=True)
+class Corrected:
+    """Blocks of final rows under some corrections, which can be read any number of times."""
+
+    tracked: Iterable[pd.DataFrame]
+    corrections: Sequence[Correction]
+    parents: pd.Series
+    """By corrected identity."""
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        before = None
+        for block, ahead in with_next(map(self._renamed, self.tracked)):
+            if "filled" in block:
+                seen = pd.concat([before, block[~block["filled"]]])
+                block = _refill(block, pd.concat([seen, ahead[~ahead["filled"]]]))
+                before = seen.drop_duplicates("id", keep="last")
+            if "parent" in block:
+                block = block.assign(parent=self.parents[block["id"]].to_numpy())
+            block = block.drop(columns=["tracked_id", "doubted"])
+            yield block.sort_values(["frame", "id"], ignore_index=True)
+
+    def _renamed(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """`doubted` marks the rows of the identities that a correction moves rows to or from."""
+        identities, frames = rows["id"].to_numpy(int), rows["frame"].to_numpy(int)
+        for correction in self.corrections:
+            identities = rename(identities, frames, correction)
+        named = [each[1:3] for each in self.corrections if each.action in (*_PAIRED, "delete")]
+        rows = rows.assign(id=identities, tracked_id=rows["id"], doubted=np.isin(identities, named))
+        return rows[identities > 0]
+
+
+def correct(
+    blocks: Iterable[pd.DataFrame], frames: range, corrections: Mapping[str, Correction]
+) -> Iterable[pd.DataFrame]:
+    """The corrected blocks. A correction that cannot be made is refused under its key."""
+    if not corrections:
+        return blocks
+    stretches = find_stretches(blocks, frames.step, (each.frame for each in corrections.values()))
+    divides = "parent" in next(iter(blocks))
+    # A daughter's first stretch points to her mother's last, whoever those come to belong to.
+    ends = stretches.reset_index().groupby("id")["index"].last()
+    mother = stretches["parent"].map(ends).where(~stretches["id"].duplicated())
+    for where, correction in corrections.items():
+        if fault := _fault(stretches, frames, correction, divides):
+            raise InputError(f"{where}: {fault}")
+        if correction.action == "parent":
+            own, other = (stretches.index[stretches["id"] == each] for each in correction[1:3])
+            mother[own[0]] = other[-1] if correction.other_id else np.nan
+        stretches["id"] = rename(*stretches[["id", "first"]].to_numpy().T, correction)
+    births = (
+        stretches.assign(parent=mother.map(stretches["id"])).drop_duplicates("id").set_index("id")
+    )
+    ended = births["parent"].map(stretches.groupby("id")["last"].max()) < births["first"]
+    parents = births["parent"].where(ended, 0).astype(int)
+    return Corrected(blocks, list(corrections.values()), parents)
+
+
+def _fault(
+    stretches: pd.DataFrame, frames: range, correction: Correction, divides: bool
+) -> str | None:
+    frame, one, other, action = correction
+    if frame not in frames:
+        steps = f" in steps of {frames.step}" * (frames.step > 1)
+        return f"the run has no frame {frame}; it has {frames[0]} to {frames[-1]}{steps}"
+    if action in _PAIRED and other in (0, one):
+        return f"{action} needs a second identity, as other_id"
+    if action == "delete" and other:
+        return "delete takes one identity, so other_id must be empty"
+    own, others = (stretches[(stretches["id"] == each) & (each > 0)] for each in (one, other))
+    if action == "split" and len(others):
+        return f"identity {other} is in use; split needs a new one"
+    if own.empty or (other and others.empty and action != "split"):
+        return f"there is no identity {one if own.empty else other}"
+    later, others_later = (each[each["first"] >= frame] for each in (own, others))
+    moved = {
+        "swap": [later, others_later],
+        "join": [others_later],
+        "split": [later],
+        "delete": [later],
+    }
+    if action in moved and not any(map(len, moved[action])):
+        return f"identity {other if action == 'join' else one} has no rows from frame {frame} on"
+    if action in ("swap", "join") and own["region"].iloc[0] != others["region"].iloc[0]:
+        return f"identities {one} and {other} are in different regions"
+    if action == "join":
+        both = pd.concat([own, others_later]).sort_values("first")
+        if len(shared := both["first"][both["first"] <= both["last"].shift()]):
+            return (
+                f"identities {one} and {other} are both in frame {shared.iloc[0]}, so they cannot "
+                "be joined; swap them, or first delete one from there on"
+            )
+    if action == "parent" and not divides:
+        return "only a run with --divide has parents"
+    if action == "parent" and others["last"].max() >= own["first"].min():
+        return f"identity {other} has not ended when {one} begins, so it cannot be its parent"
+    return None
+
+
+def _refill(block: pd.DataFrame, seen: pd.DataFrame) -> pd.DataFrame:
+    """Moves filled rows onto the line between their new ends, and drops those that lost one."""
+    filled = block[block["filled"] & block["doubted"]]
+    if filled.empty:
+        return block
+
+    def scene(rows: pd.DataFrame) -> np.ndarray:
+        return rows[["cx", "cy"]].to_numpy() + rows[["shift_x", "shift_y"]].to_numpy()
+
+    keys, seen = filled[["frame", "id"]], seen.assign(at=seen["frame"])
+    before, after = (
+        pd.merge_asof(keys, seen, "frame", by="id", direction=side).set_index(filled.index)
+        for side in ("backward", "forward")
+    )
+    share = ((filled["frame"] - before["at"]) / (after["at"] - before["at"])).to_numpy()[:, None]
+    line = (1 - share) * scene(before) + share * scene(after)
+    whole = before["tracked_id"].eq(filled["tracked_id"]) & after["tracked_id"].eq(
+        filled["tracked_id"]
+    )
+    block = block.copy()
+    block.loc[filled.index[~whole], ["cx", "cy"]] += (line - scene(filled))[~whole]
+    return block.dropna(subset="cx")

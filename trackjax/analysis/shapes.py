@@ -1,0 +1,97 @@
+"""What each mask is by itself: its size, its long axis, how its ends differ, and its intensity."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Shaped
+
+from trackjax.columns import CENTROID
+
+CUES = [f"cue_{index}" for index in range(4)]
+"""How a mask's two ends differ in mass, breadth and brightness. Each changes sign with `axis`."""
+GEOMETRY = [*CENTROID, "area_px", "length_px", "axis", "elongation", *CUES]
+INTENSITY = "intensity_"
+
+Planes = Shaped[np.ndarray, "height width channel"]
+
+
+def shrink(planes: Planes, shape: tuple[int, ...]) -> Planes:
+    """The mean of the planes over each pixel of a coarser image. A finer one changes nothing."""
+    if shape[0] * shape[1] >= planes[..., 0].size:
+        return planes
+    each = (np.ascontiguousarray(plane, np.float32) for plane in np.moveaxis(planes, -1, 0))
+    return np.dstack([cv2.resize(p, shape[1::-1], interpolation=cv2.INTER_AREA) for p in each])
+
+
+def measure_masks(
+    runs: pd.DataFrame,
+    images: Sequence[Planes],
+    cover: Float[np.ndarray, "2"],
+    size: tuple[int, int],
+    aspect: float,
+) -> pd.DataFrame:
+    """A row for each mask in some frames' `labels.encode`d runs.
+
+    The label images span a width and height of `cover` in the pixels of a source of `size`. Each
+    frame's image spans that source, at any resolution. Lengths are in pixel heights, of which a
+    pixel is `aspect` wide. `axis` is in radians, and `elongation` runs from 0 for a disc to 1.
+    """
+    frame, key, length, columns = runs[["frame", "outline", "length", "columns"]].to_numpy(int).T
+    pixels = length.sum() // len(images)
+    start, step = length.cumsum() - length, cover / (columns[0], pixels // columns[0])
+    order = np.flatnonzero(key)
+    order = order[np.lexsort((key[order], frame[order]))]
+    frame, key, length, start = frame[order], key[order], length[order], start[order]
+    opens = (np.diff(frame, prepend=-1) != 0) | (np.diff(key, prepend=0) != 0)
+    before = length.cumsum() - length
+    firsts, count = before[opens], np.diff(before[opens], append=length.sum())
+    image, place = np.divmod(np.repeat(start - before, length) + np.arange(length.sum()), pixels)
+    row, column = np.divmod(place.astype(np.int32), np.int32(columns[0]))
+    x, y = np.float32((column + 0.5) * step[0]), np.float32((row + 0.5) * step[1])
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, firsts, dtype=float) / count
+
+    def spread(values: np.ndarray) -> np.ndarray:
+        return np.repeat(values.astype(np.float32), count)
+
+    values = _look_up(images, image, x / size[0], y / size[1])
+    centroid, intensities = (mean(x), mean(y)), [mean(plane) for plane in values]
+    x, y = (x - spread(centroid[0])) * np.float32(aspect), y - spread(centroid[1])
+    wide, high = step * (aspect, 1)
+    xx, xy, yy = mean(x * x) + wide**2 / 12, mean(x * y), mean(y * y) + high**2 / 12
+    stretch = xx - yy + 2j * xy
+    axis, elongation = np.angle(stretch) / 2, np.abs(stretch) / (xx + yy)
+    cos, sin = spread(np.cos(axis)), spread(np.sin(axis))
+    along, across = x * cos + y * sin, y * cos - x * sin
+    extent = np.maximum.reduceat(along, firsts) - np.minimum.reduceat(along, firsts)
+    along /= spread(np.sqrt((xx + yy) * (1 + elongation) / 2))
+    across /= spread(np.sqrt((xx + yy) * (1 - elongation) / 2))
+    shade = values.mean(0, np.float32) - spread(np.mean(intensities, 0))
+    shade /= spread(np.sqrt(mean(shade * shade)) + 1e-12)
+    cubed = along * along * along
+    products = cubed, along * across * across, shade * along, shade * (cubed - 2 * along)
+    # The centres of the outermost pixels fall short of the outline, less so where it is slanted.
+    inset = np.maximum(wide * np.cos(axis) ** 2, high * np.sin(axis) ** 2)
+    geometry = *centroid, count * wide * high, extent + inset, axis, elongation
+    cues = (np.nan_to_num(mean(product)) for product in products)
+    table = {"frame": frame[opens], "outline": key[opens]}
+    table |= zip(GEOMETRY, [*geometry, *cues], strict=True)
+    return pd.DataFrame(table | {f"{INTENSITY}{n}": each for n, each in enumerate(intensities)})
+
+
+def _look_up(
+    images: Sequence[Planes], image: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> Shaped[np.ndarray, "channel pixels"]:
+    """The values under points that are sorted by image, and are given as shares of its sides."""
+    height, width, channels = images[0].shape
+    row, column = (
+        np.minimum((at * n).astype(np.int32), n - 1) for at, n in [(y, height), (x, width)]
+    )
+    places = np.split(row * width + column, np.searchsorted(image, range(1, len(images))))
+    found = [
+        each.reshape(-1, channels).take(at, 0) for each, at in zip(images, places, strict=True)
+    ]
+    return np.ascontiguousarray(np.concatenate(found).T)

@@ -1,0 +1,41 @@
+"""Write every result of a `track` run again, with no new tracking.
+
+FILE lists corrections, as the page of `review` saves them. They are made to the uncorrected result,
+which is kept, so the same file always gives the same run. Without FILE, the run keeps the
+corrections that it has, and gets the units, zones, masks or overlay that you ask for. RUN may then
+be a folder of runs.
+
+Usage: trackjax correct RUN [FILE]
+Example: trackjax correct run corrections.csv --pixels_per_mm=15 --zones=zones.png
+"""
+
+from pathlib import Path
+
+from absl import flags
+
+from trackjax.cli import shared_flags
+from trackjax.errors import InputError
+from trackjax.units import resolve_units
+
+_UNITS = ("fps", "frame_interval", "pixels_per_mm", "um_per_pixel")
+_OTHERS = ("zones", "video", "overlay", "save_masks", "overwrite")
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    shared_flags.define(values, *_UNITS, *_OTHERS)
+
+
+def run(arguments: list[str], values: flags.FlagValues) -> None:
+    if len(arguments) not in (1, 2):
+        raise InputError("correct takes a run's folder, and then a file of corrections; see --help")
+    from trackjax.runner.collection import runs_in
+    from trackjax.runner.correct import Changes, correct_run
+
+    folder, *file = map(Path, arguments)
+    units = resolve_units({name: values[name].value for name in _UNITS})
+    changes = Changes(*file, **units, **{name: values[name].value for name in _OTHERS})
+    several = [] if file or (folder / "run.json").exists() else runs_in(folder)
+    for path in several or [folder]:
+        record = correct_run(path, changes)
+        made = sum(each["action"] != "accept" for each in record["corrections"])
+        print(f"{path}: {record['tracks']} tracks, after {made} correction{'s' * (made != 1)}")

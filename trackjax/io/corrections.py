@@ -1,0 +1,54 @@
+"""The file of corrections that the review page saves, and that people edit."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from trackjax.errors import InputError
+from trackjax.io.rows import read_table_text, split_rows
+
+ACTIONS = ("accept", "swap", "join", "split", "delete", "parent")
+HEADER = "frame,id,other_id,action,run"
+
+
+class Correction(NamedTuple):
+    """It holds from its frame on, and names identities as the earlier ones left them."""
+
+    frame: int
+    id: int
+    other_id: int
+    """0 for none."""
+    action: str
+
+
+def read_corrections(path: Path, run: str) -> dict[str, Correction]:
+    """The corrections in order, by the places of their lines. A line may leave out its `run`."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    rows = split_rows(path, read_table_text(path), ACTIONS)
+    if rows.cells.empty and not rows.header:
+        raise InputError(f"{path} is empty; to undo every correction, keep its header, {HEADER}")
+    names = HEADER.replace("_", "").split(",")
+    header = rows.header if set(names) & set(rows.header) else names
+    if missing := [name for name in ("frame", "id", "action") if name not in header]:
+        raise InputError(f"{path} has no column for {missing[0]}; its header should be {HEADER}")
+    if unknown := [name for name in header if name.startswith("other") and name not in names]:
+        raise InputError(f"{path} has a column {unknown[0]}; its header should be {HEADER}")
+    *numeric, action, made_for = columns = [
+        header.index(name) if name in header else len(header) + rows.width + place
+        for place, name in enumerate(names)
+    ]
+    for column in set(columns).difference(rows.cells):
+        rows.cells[column] = ""
+    rows.cells[numeric[2]] = rows.cells[numeric[2]].replace("", "0")
+    runs, actions = (rows.cells[column].astype(str).str.lower() for column in (made_for, action))
+    foreign = f"it was made for {{}}, and this is {run!r}; review this run, or give the other"
+    rows.refuse(~runs.isin(["", run]).to_numpy(), foreign, runs)
+    wrong = f"{{}} is no action; there are: {', '.join(ACTIONS)}"
+    rows.refuse(~actions.isin(ACTIONS).to_numpy(), wrong, actions)
+    numbers = rows.numbers(numeric)
+    whole = (numbers % 1 == 0) & (numbers >= 0) & (numbers < 2**31)
+    rows.refuse(~np.all(whole, 1), "frames and identities are whole numbers from 0")
+    lines = zip(rows.cells.index, numbers.astype(int).tolist(), actions, strict=True)
+    return {f"{path}, line {n}": Correction._make([*values, word]) for n, values, word in lines}

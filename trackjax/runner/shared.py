@@ -1,0 +1,50 @@
+"""Learning once for all the videos of a data set."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+
+from trackjax.errors import InputError, note
+from trackjax.interface import Options
+from trackjax.io.frames import FrameSource
+from trackjax.io.pixels import spread
+from trackjax.io.run_folder import RECORD, RunFolder
+from trackjax.io.sequences import Sequence
+from trackjax.runner.setup import identity, load, open_source
+from trackjax.runner.tables import write_files
+
+SHARED = "one-detector"
+_MOST_VIDEOS = 8
+
+
+def learn_once(
+    out: Path, options: Options, sequences: list[Sequence], overwrite: bool
+) -> dict[str, bytes]:
+    """The files that every run is calibrated with. Videos that are added later get the same."""
+    setup = load(options)
+    if setup.tracker.learn_once is None:
+        raise InputError(f"the {setup.tracker.name} preset learns no detector to share")
+    if any(sequence.name == SHARED for sequence in sequences):
+        raise InputError(f"a video is named {SHARED}, as the detector's folder is; rename it")
+    names = []
+
+    def sources() -> Iterator[FrameSource]:
+        for index in spread(range(len(sequences)), _MOST_VIDEOS):
+            try:
+                yield open_source(sequences[index], options)[0]
+                names.append(sequences[index].name)
+            except InputError as error:
+                note(f"{sequences[index].name} is not learned from: {error}")
+
+    claim = identity(setup) | {"command": "learn", "pixels_per_mm": None, "zones": None}
+    out.mkdir(parents=True, exist_ok=True)
+    # The other tasks of a job wait for the first, where a second writer would be refused.
+    waiting = filelock.FileLock(out / ".trackjax-learning")
+    with waiting, RunFolder(out / SHARED, claim, [], overwrite) as folder:
+        if not folder.finished:
+            files = setup.tracker.learn_once(setup.spec, setup.weights, sources(), options)
+            write_files(folder.drafts, files)
+            folder.publish({"sequences": names}, complete=True)
+        kept = (Path(name).name for name in folder.earlier["files"] if name != RECORD)
+        return {name: (folder.path / name).read_bytes() for name in kept}
