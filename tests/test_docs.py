@@ -12,10 +12,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import motmetrics
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from absl import flags
 
 import trackjax
@@ -33,6 +35,8 @@ from trackjax.viz.overlay import corners_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+GUIDES = [ROOT / f"docs/{name}.md" for name in ("animals", "cells", "review")]
+"""Each block of these needs the files of the one before."""
 SMALL_VGGM = [f"--set={name}=8" for name in ("candidates", "stored_positives", "stored_negatives")]
 SMALL_VGGM += [f"--set={name}=4" for name in ("frame_negatives", "mined_negatives")]
 SMALL_VGGM += [
@@ -78,6 +82,7 @@ def blocks(language, slow="^$"):
     return [
         pytest.param(code, id=f"{page.stem}-{number}", marks=marks(code))
         for page in PAGES
+        if page not in GUIDES
         for number, code in enumerate(
             re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
         )
@@ -193,6 +198,32 @@ def test_examples(code, folder):
     if "run/" in code:
         run(["trackjax", "track", "video.mp4", "--out=run"])
     exec(code, given)
+
+
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.stem)
+def test_the_guides_flags(page):
+    for code in re.findall(r"```sh\n(.*?)```", page.read_text(), re.S):
+        for words in commands(code):
+            check_flags(words[1:])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.stem)
+def test_guides(page, folder):
+    (folder / "videos").mkdir()
+    for name in ("control", "treated"):
+        shutil.copy("video.mp4", f"videos/{name}.mp4")
+    stack = np.stack([frame.image[..., :2] for frame in open_frames("video.mp4").read()])
+    tifffile.imwrite("cells.tif", np.moveaxis(stack, -1, 1), imagej=True, metadata={"axes": "TCYX"})
+    cv2.imwrite("zones.png", np.pad(np.full((96, 96), 2, np.uint8), 40, constant_values=1))
+    Path("corrections.csv").write_text("frame,id,other_id,action\n50,1,2,swap\n")
+    for language, code in re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.S):
+        for words in commands(code) if language == "sh" else ():
+            run(words)
+        if language == "python":
+            exec(code, {})
+            assert Path(f"{page.stem}.png").stat().st_size > 10_000
+    assert any(folder.rglob("tracks.uncorrected.csv"))
 
 
 @pytest.mark.xdist_group("docs")

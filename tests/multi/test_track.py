@@ -5,8 +5,10 @@ One detector is learned, briefly and from blobs, and serves the tests that are n
 
 import functools
 import json
+import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -358,3 +360,23 @@ def test_objects_that_differ_threefold_get_one_track_each():
     assert_follows(tracks, *walks)
     heights = tracks.to_dataframe().groupby("id")[["cx", "height"]].median().sort_values("cx")
     assert_allclose(heights["height"], lengths, rtol=0.25)
+
+
+def test_one_detector_is_learned_from_all_the_videos_and_only_once(street, tmp_path, monkeypatch):
+    (videos := tmp_path / "videos").mkdir()
+    write_video(videos / "a.mp4", iter(street), 25)
+    write_video(videos / "b.mp4", iter(render((BLUE, ACROSS))), 25)
+    command = ["track", str(videos), f"--out={tmp_path}/out", "--one_detector", "--set=steps=0"]
+    command += ["--set=outlines=blobs"]
+    monkeypatch.setattr(learning, "pool", pool := mock.Mock(wraps=learning.pool))
+    monkeypatch.delattr(learning, "learn")
+    assert main(command) == 0
+    shutil.copy(videos / "b.mp4", videos / "c.mp4")
+    assert main(command) == 0
+    ((footage,),) = (call.args for call in pool.call_args_list)
+    sprites = [each.material.sprites.pixels for each in (*footage, pool(footage))]
+    assert_array_equal([sprites[2][0], sprites[2][1]], [sprites[0][0], sprites[1][1]])
+    detectors = [path.read_bytes() for path in tmp_path.glob("out/*/detector.safetensors")]
+    assert len(detectors) == 4 and len(set(detectors)) == 1
+    assert pd.read_csv(tmp_path / "out/summary.csv")["sequence"].tolist()[-2:] == ["b", "c"]
+    assert main([*command, "--seed=1"]) == 1

@@ -54,8 +54,7 @@ def test_times_and_millimetres(resolution, given, interval, um, aspect):
     assert_allclose(rows["time_s"], rows["frame"] * interval)
     assert_allclose(rows["cx_mm"], (12 + 2 * rows["frame"]) * aspect * um / 1000, 1e-3)
     assert_allclose(rows[["cy_mm", "height_mm"]].mean(), np.array([44, 16]) * um / 1000)
-    travel = 78 if aspect > 1 else 76  # the last step of 2 pixels is too short to count alone
-    speed = travel * aspect * um / 1000 / (interval * (COUNT - 1))
+    speed = 78 * aspect * um / 1000 / (interval * (COUNT - 1))
     assert_allclose(summary["speed_mm_s"], speed, 1e-5)
     overlay = open_frames("run/overlay.mp4")
     assert (overlay.fps, overlay.pixel_aspect) == pytest.approx((given.get("fps", 25), aspect))

@@ -14,8 +14,8 @@ _SLACK = 0.25
 """Places are uncertain by about this share of an object's length."""
 _CHOSEN = 0.25
 """The doubt that is added where the linker chose, and no subtracker simply went on."""
-_LEAST = 0.4
-"""A contact of less doubt is not listed."""
+_LEAST, _APART = 0.4, 0.2
+"""A contact is listed if its doubt reaches the first, and lasts until it is below the second."""
 _PAUSE = 3
 """Doubts this many tracked frames apart are one moment."""
 _BRIEF = 5
@@ -34,14 +34,16 @@ def find_moments(blocks: Iterable[pd.DataFrame], step: int, size: tuple[int, int
             history.groupby("id").shift().iloc[len(history) - len(rows) :].set_index(rows.index)
         )
         counts = counts.add(rows["id"].value_counts(), fill_value=0)
-        found += _steps(rows.join(before.add_suffix("_before")).dropna(subset="frame_before"))
+        steps = rows.join(before.add_suffix("_before")).dropna(subset="frame_before")
+        found.append(_merged(_steps(steps), step))
         firsts = pd.concat([firsts, rows]).drop_duplicates("id")
         lasts = pd.concat([lasts, rows]).drop_duplicates("id", keep="last")
     if firsts is None or lasts is None or firsts.empty:
         return pd.DataFrame(columns=COLUMNS)
     firsts, lasts = (each.set_index(each["id"].to_numpy()) for each in (firsts, lasts))
     ends = _ends(firsts, lasts.assign(count=counts), step, size)
-    moments = pd.concat([_merged(pd.concat(found, ignore_index=True), step), *ends])
+    spells = _merged(found, step)
+    moments = pd.concat([spells[(spells["doubt"] >= _LEAST) | (spells["other_id"] == 0)], *ends])
     moments = moments.astype(dict.fromkeys(COLUMNS[:5], int))
     return moments.sort_values(
         ["doubt", "frame", "id"], ascending=[False, True, True], ignore_index=True
@@ -88,16 +90,16 @@ def _steps(rows: pd.DataFrame) -> list[pd.DataFrame]:
     leap, forced = moved / length, rows["reassigned"].to_numpy(bool)
     doubt = 0.5 * leap / (leap + 0.5) + _CHOSEN * forced
     jumps = _moments(rows, "jump", first=rows["frame_before"], doubt=doubt)
-    touching = (rival != own) & (contacts["doubt"] >= _LEAST)
+    touching = (rival != own) & (contacts["doubt"] >= _APART)
     return [contacts[touching], jumps[forced | (leap * (1 + chosen) > 2)]]
 
 
-def _merged(moments: pd.DataFrame, step: int) -> pd.DataFrame:
+def _merged(parts: list[pd.DataFrame], step: int) -> pd.DataFrame:
     """One moment for each spell in which the same identities are in doubt."""
     key = ["reason", "id", "other_id"]
-    moments = moments.sort_values([*key, "frame"], ignore_index=True)
-    spell = (~(moments.groupby(key)["frame"].diff() <= _PAUSE * step)).cumsum()
-    spells = moments.groupby(spell)
+    moments = pd.concat(parts).sort_values([*key, "frame"], ignore_index=True)
+    pause = moments["first"] - moments.groupby(key)["last"].shift()
+    spells = moments.groupby((~(pause <= _PAUSE * step)).cumsum())
     spans = {"first": spells["first"].transform("min"), "last": spells["last"].transform("max")}
     return moments.assign(**spans).loc[spells["doubt"].idxmax()]
 

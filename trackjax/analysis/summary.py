@@ -119,7 +119,8 @@ class Summary:
         table, means = (each.join(in_millimetres(each, scale)) for each in (table, means))
         table = table.assign(causal=self._conditions.causal).join(means.add_prefix("mean_"))
         table = table.join(self._zone_columns(table))
-        return table.assign(**table.select_dtypes(float).apply(significant, decimals=6))
+        numbers = table.select_dtypes(float).items()
+        return table.assign(**{name: significant(each, decimals=6) for name, each in numbers})
 
     def _zone_columns(self, table: pd.DataFrame) -> pd.DataFrame:
         columns, zones = dict[str, np.ndarray](), self._conditions.zones

@@ -28,14 +28,11 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(arguments: list[str], values: flags.FlagValues) -> None:
     if len(arguments) not in (1, 2):
         raise InputError("correct takes a run's folder, and then a file of corrections; see --help")
-    from trackjax.runner.collection import runs_in
-    from trackjax.runner.correct import Changes, correct_run
+    from trackjax.runner.correct import Changes, correct_runs
 
     folder, *file = map(Path, arguments)
     units = resolve_units({name: values[name].value for name in _UNITS})
     changes = Changes(*file, **units, **{name: values[name].value for name in _OTHERS})
-    several = [] if file or (folder / "run.json").exists() else runs_in(folder)
-    for path in several or [folder]:
-        record = correct_run(path, changes)
+    for path, record in correct_runs(folder, changes):
         made = sum(each["action"] != "accept" for each in record["corrections"])
         print(f"{path}: {record['tracks']} tracks, after {made} correction{'s' * (made != 1)}")

@@ -31,6 +31,9 @@ def write_video(
         av.open(f"file:{draft.absolute()}", "w", "mp4", {"movflags": "faststart"}) as container,
     ):
         options = {"crf": str(crf), "preset": "veryfast", **_COLOUR_TAGS}
+        options["x264-params"] = (
+            "cpu-independent=1"  # or some processors give other bytes each time
+        )
         stream = container.add_stream("libx264", 1 / period, options)
         codec = stream.codec_context
         codec.width, codec.height = width + width % 2, height + height % 2

@@ -46,7 +46,18 @@ class Changes(NamedTuple):
     overwrite: bool = False
 
 
-def correct_run(path: Path, changes: Changes) -> dict[str, Any]:
+def correct_runs(path: Path, changes: Changes) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Corrects a run, or each of a folder of runs, and yields it with its record."""
+    several = [] if changes.file or (path / RECORD).exists() else collection.runs_in(path)
+    try:
+        for each in several or [path]:
+            yield each, _correct_run(each, changes)
+    finally:
+        if collection.has_summary(out := path if several else path.resolve().parent):
+            collection.write_summary(out)
+
+
+def _correct_run(path: Path, changes: Changes) -> dict[str, Any]:
     """Replaces a run's results once all of the new ones are written, and returns its record."""
     Finished.open(path, unfinished=True)  # before a lock is left in what may be no run
     with RunFolder(path, {"command": "track"}, [], overwrite=True) as folder:
@@ -57,10 +68,7 @@ def correct_run(path: Path, changes: Changes) -> dict[str, Any]:
         for name in {draft.name for draft in folder.drafts.iterdir()}.difference(earlier):
             refuse_existing(path / name, overwrite=changes.overwrite)
         staying = [n for n in earlier if n not in UNCORRECTED.values() and (path / n).exists()]
-        record = folder.publish(record, complete=True, staying=staying)
-    if collection.has_summary(parent := path.absolute().parent):
-        collection.write_summary(parent)
-    return record
+        return folder.publish(record, complete=True, staying=staying)
 
 
 def _choose_corrections(run: Finished, changes: Changes) -> dict[str, Correction]:
@@ -87,7 +95,7 @@ def _write(
     """Writes all that depends on the rows, and returns the new record."""
     archive = run.archive
     zones = read_zones(changes.zones, *archive.size) if changes.zones else run.zones()
-    record = run.record | describe_input(changes.video)
+    record = dict(run.record)
     stated = {"source_fps": changes.fps, "pixels_per_mm": changes.pixels_per_mm}
     record |= {name: value for name, value in stated.items() if value}
     record |= {"fps_corrected": True} if changes.fps else {}
@@ -96,7 +104,9 @@ def _write(
     if changes.save_masks and archive.cover is None:
         raise InputError(f"{run.folder} has no masks to save, since its tracker gave none")
     overlay = changes.overlay or OVERLAY in earlier
-    source = dataclasses.replace(run, record=record).video(changes.video) if overlay else None
+    if overlay or changes.video:
+        source = dataclasses.replace(run, record=record).video(changes.video)
+        record |= describe_input(changes.video)
 
     tracked = _Retimed(archive, record["source_fps"]) if "fps_corrected" in record else archive.rows
     rows = correct(tracked, archive.frames, corrections)
@@ -111,7 +121,7 @@ def _write(
     plot_paths(drafts, record, archive.picture, zones)
     if changes.save_masks or MASKS in earlier:
         write_masks(drafts, label_images(archive, rows))
-    if source:
+    if overlay:
         draw_overlay(drafts / OVERLAY, drafts, record, source, label_images(archive, rows))
     return record
 

@@ -15,6 +15,7 @@ from trackjax.analysis.corrections import correct
 from trackjax.analysis.labels import label_images
 from trackjax.errors import InputError
 from trackjax.io.archive import ARCHIVE, Archive, read_archive
+from trackjax.io.camera import camera_number
 from trackjax.io.checks import open_sequence
 from trackjax.io.corrections import Correction
 from trackjax.io.folders import describe_run
@@ -65,7 +66,7 @@ class Finished:
         known = [each for each in (record.get("input_path"), record.get("input")) if each]
         found = [each for each in known if all(map(os.path.exists, np.atleast_1d(each)))]
         if not (moved or found):
-            where = f"is no longer at {known[0]}" if known else "was not a file"
+            where = f"is no longer at {known[0]}" if "input_path" in record else "was not a file"
             raise InputError(f"this needs the video of {self.folder}, which {where}; {remedy}")
         path = moved or found[0]
         sequences = find_sequences(path)
@@ -94,7 +95,8 @@ def describe_input(given: Any) -> dict[str, Any]:
     if not all(isinstance(part, str | os.PathLike | int) for part in parts):
         return {}
     paths = {"input": list(map(str, parts))}
-    paths["input_path"] = [str(Path(part).absolute()) for part in paths["input"]]
+    if camera_number(parts[0]) is None:
+        paths["input_path"] = [str(Path(part).absolute()) for part in paths["input"]]
     return {name: each if len(each) > 1 else each[0] for name, each in paths.items()}
 
 

@@ -99,6 +99,7 @@ def track(
     last = rows[rows["tracklet"].isin(shapes)].groupby("id")["tracklet"].last()
     masks = {number: shapes[tracklet] for number, tracklet in last.items()}
     info = _describe(run) | {"tracks": len(table)} | describe_input(source)
+    info["source_fps"] = run.source.fps
     info["archive_id"] = write_archive(packed := io.BytesIO(), archive)
     files = run.files() | {ARCHIVE: packed.getvalue()} | zone_files(run.conditions.zones)
     labels = LabelImages(label_images(archive, archive.rows))

@@ -13,7 +13,7 @@ from trackjax.columns import BOX
 from trackjax.io.frames import SourceFrame, resize
 from trackjax.io.pixels import spread
 
-_MARGIN, _BETWEEN = 4, 10
+_MARGIN, _BETWEEN = 4, 16
 """The frames shown before and after a moment, and the most that are shown of it."""
 _SIDE, _QUALITY = 256, 70
 

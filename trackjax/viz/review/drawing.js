@@ -1,13 +1,15 @@
 // One frame of a clip, with each object's ellipse, identity and path.
 
-const CANVAS_SIDE = 900;
+const CANVAS_SIDE = 720;
 
 // `mark(id, frame)` gives the name, colour and emphasis of the tracker's `id`, or null to omit it.
 function drawFrame(canvas, clip, image, index, mark) {
   const [left, top, width, height] = clip.window, zoom = CANVAS_SIDE / Math.max(width, height);
-  [canvas.width, canvas.height] = [width * zoom, height * zoom];
+  const size = { width: Math.round(width * zoom), height: Math.round(height * zoom) };
+  if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
   const pen = canvas.getContext("2d"), place = (x, y) => [(x - left) * zoom, (y - top) * zoom];
-  if (image.complete) pen.drawImage(image, 0, 0, canvas.width, canvas.height);
+  if (!image.complete) return;
+  pen.drawImage(image, 0, 0, canvas.width, canvas.height);
   const marked = (at) => clip.boxes[at].flatMap(([id, ...box]) => {
     const found = mark(id, clip.frames[at]);
     return found ? [{ ...found, box }] : [];
@@ -29,7 +31,7 @@ function drawFrame(canvas, clip, image, index, mark) {
     pen.stroke();
   }
   for (const { name, colour, chosen, box: [x, y, long, short] } of objects) {
-    const size = chosen ? 26 : 16;
+    const size = chosen ? 22 : 14;
     pen.font = `bold ${size}px system-ui, sans-serif`;
     const span = pen.measureText(name).width + 8, [cx, cy] = place(x, y - Math.min(long, short) / 2);
     const tagX = Math.max(0, Math.min(cx - span / 2, canvas.width - span));

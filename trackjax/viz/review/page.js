@@ -92,7 +92,8 @@ function showDecisions() {
   [...byId("moments").children].forEach((item, at) => {
     const each = run.moments[at], ids = [each.id, each.other_id].map((id) => current(id, each, each.frame));
     const names = [...new Set(ids.filter(Boolean))].join(", ");
-    item.replaceChildren(`${each.reason} ${names}`, element("span", decisions[at] ?? `frame ${each.frame}`));
+    const title = `${each.reason} ${names}`, state = decisions[at] ?? `frame ${each.frame}`;
+    if (item.textContent !== title + state) item.replaceChildren(title, element("span", state));
     item.classList.toggle("decided", Boolean(decisions[at]));
   });
   const more = run.found > decisions.length ? `, the worst of ${run.found}` : "";
@@ -109,7 +110,8 @@ function goTo(at) {
   items[view.at].setAttribute("aria-selected", true);
   items[view.at].scrollIntoView({ block: "nearest" });
   const { id, other_id: other, frame, frames, images } = moment();
-  const load = (data) => Object.assign(new Image(), { onload: draw, src: `data:image/jpeg;base64,${data}` });
+  const onload = ({ target }) => target === view.images[view.index] && draw();
+  const load = (data) => Object.assign(new Image(), { onload, src: `data:image/jpeg;base64,${data}` });
   Object.assign(view, { index: 0, cut: frame, chosen: [id, other], images: images.map(load), playing: true });
   byId("frames").replaceChildren(...frames.map((number, index) =>
     Object.assign(element("button", String(number)), { tabIndex: -1, onclick: () => stopAt(index) })));
