@@ -17,7 +17,6 @@ from absl import app, flags
 
 import trackjax
 from trackjax.io.annotations import read_objects
-from trackjax.io.checks import only_sequence
 from trackjax.io.results import MEASURES
 from trackjax.io.scenes import Scene, herd_scene
 
@@ -119,7 +118,7 @@ def main(arguments: list[str]) -> None:
         show(f"{scene.name} (synthetic)", against_exact(scene, tracks))
     for path in arguments[1:]:
         rows = trackjax.track(path, seed=SEED.value, detector=DETECTOR.value).to_dataframe()
-        show(path, against_travel(read_objects(only_sequence(path).truth), rows))
+        show(path, against_travel(read_objects(f"{path}/gt/gt.txt"), rows))
 
 
 if __name__ == "__main__":

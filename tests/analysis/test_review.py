@@ -103,8 +103,16 @@ def test_with_500_moments_the_page_and_the_command_agree_on_any_keys(chromium, r
         and page.text("h2") == "Does each of 1 and 2 stay on its own object?"
     )
 
-    keys = [*"asssjjjxxu12", *[Keys.UP, Keys.LEFT, Keys.RIGHT] * 2]
-    page.press(Keys.HOME, *"xj", Keys.DOWN, *"jxs", *np.random.default_rng(0).choice(keys, 40), "e")
+    keys = [*"asssjjjxx12", *[Keys.UP, Keys.LEFT, Keys.RIGHT] * 2]
+    page.press(
+        Keys.HOME,
+        *"xj",
+        Keys.DOWN,
+        *"jxs",
+        *np.random.default_rng(0).choice(keys, 30),
+        Keys.HOME,
+        "e",
+    )
     corrections = read_corrections(page.save(), data["id"])
     assert {each.action for each in corrections.values()} >= {"swap", "join", "split", "delete"}
     rows = pd.concat(correct(finished.archive.rows, finished.archive.frames, corrections))

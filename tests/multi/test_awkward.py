@@ -101,7 +101,8 @@ def test_no_fly_leaves_its_chamber(awkward, track):
 
 def test_the_stated_rate_changes_only_the_times(track):
     usual, slow = (track("time-lapse/video.mp4", **o).to_dataframe() for o in ({}, {"fps": 1}))
-    pd.testing.assert_frame_equal(slow, usual.assign(time_s=usual["frame"] * 1.0))
+    timed = {"time_s": usual["frame"] * 1.0, "speed_px_s": slow["speed_px_s"]}
+    pd.testing.assert_frame_equal(slow, usual.assign(**timed))
 
 
 def test_a_warm_up_is_counted_in_frames(awkward, track):

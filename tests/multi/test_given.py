@@ -52,7 +52,7 @@ def test_masks_come_back_with_identities_and_otherwise_unchanged(causal):
 
 def test_boxes_without_scores_and_points_are_linked_as_they_are():
     rows = trackjax.track(VIDEO, detections=BOXES).to_dataframe()
-    assert list(rows)[-2:] == ["confidence", "filled"]
+    assert list(rows)[8:11] == ["confidence", "filled", "speed_px_s"]  # boxes have no shape
     assert rows["id"].tolist() == [1, 2] * 24
     assert_allclose(rows[["cx", "cy", "width", "height"]], POINTS.assign(w=10, h=8).iloc[:, 1:])
     rows = trackjax.track(VIDEO, detections=POINTS, object_size=6).to_dataframe()
@@ -75,7 +75,7 @@ def test_the_command_counts_objects_in_regions(tmp_path, monkeypatch, capsys):
     flags = ["--detections=boxes.csv", "--regions=wells.png", "--objects_per_region=1", "--out=run"]
     assert not main(["track", "video.mp4", *flags])
     rows = pd.read_csv("run/tracks.csv")
-    assert list(rows)[-3:] == ["filled", "region", "reassigned"]
+    assert list(rows)[9:12] == ["filled", "region", "reassigned"]
     assert (rows["region"] == 1 + (rows["cy"] > 32)).all()
     assert rows.groupby("region")["id"].nunique().tolist() == [1, 1]
     assert (rows.groupby("id")["region"].nunique() == 1).all()
@@ -104,6 +104,7 @@ def test_the_stated_rate_changes_only_the_times():
         for fps in (1, 1000)
     )
     assert_allclose(slow.pop("time_s"), 1000 * fast.pop("time_s"))
+    assert_allclose(1000 * slow.pop("speed_px_s"), fast.pop("speed_px_s"))
     pd.testing.assert_frame_equal(slow, fast)
 
 

@@ -247,7 +247,7 @@ def test_the_command_learns_from_a_camera_and_tracks_it(street, camera):
 def test_a_blank_video_has_no_tracks_and_says_so(level, count, causal):
     with pytest.warns(UserWarning, match="no examples were found"):
         tracks = trackjax.track(np.full((count, 120, 160), level, np.uint8), causal=causal)
-    assert tracks.to_dataframe().empty and not tracks.files
+    assert tracks.to_dataframe().empty and list(tracks.files) == ["archive.zip"]
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -280,13 +280,17 @@ def test_the_command_writes_every_output_in_source_frames(street, detector, tmp_
     assert "3 tracks in 110 frames, looking ahead" in capsys.readouterr().out
     rows, facts = pd.read_csv(out / "tracks.csv"), json.loads((out / "run.json").read_text())
     columns = "frame,time_s,id,cx,cy,width,height,angle_deg,confidence,filled,reassigned"
-    assert ",".join(rows) == columns
+    columns += ",centroid_x,centroid_y,area_px,length_px,heading_deg,speed_px_s,nearest_px"
+    assert ",".join(rows) == f"{columns},nearest_id,intensity_0,intensity_1,intensity_2"
     assert rows.loc[0, ["frame", "time_s"]].tolist() == [10, 0.4]
     assert (out / "tracks.txt").read_text().startswith("11,1,")
     assert (facts["complete"], facts["causal"], facts["frames"]) == (True, False, [10, 120, 1])
     crossings = pd.read_csv(out / "crossings.csv")
     assert len(crossings.groupby(["id", "other_id"])) == 1
     assert crossings["first_frame"].min() >= 48 and crossings["last_frame"].max() <= 72
+
+    assert main(["correct", str(out)]) == 0
+    assert pd.read_csv(out / "crossings.csv").equals(crossings)
 
     before = (out / "tracks.csv").stat().st_mtime_ns
     assert main([*command, "--overlay"]) == 0

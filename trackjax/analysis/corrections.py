@@ -97,7 +97,8 @@ def correct(
         if correction.action == "parent":
             own, other = (stretches.index[stretches["id"] == each] for each in correction[1:3])
             mother[own[0]] = other[-1] if correction.other_id else np.nan
-        stretches["id"] = rename(*stretches[["id", "first"]].to_numpy().T, correction)
+        identities, firsts = stretches[["id", "first"]].to_numpy().T
+        stretches["id"] = rename(identities, firsts, correction)
     births = (
         stretches.assign(parent=mother.map(stretches["id"])).drop_duplicates("id").set_index("id")
     )

@@ -49,7 +49,9 @@ def measure_masks(
     firsts, count = before[opens], np.diff(before[opens], append=length.sum())
     image, place = np.divmod(np.repeat(start - before, length) + np.arange(length.sum()), pixels)
     row, column = np.divmod(place.astype(np.int32), np.int32(columns[0]))
-    x, y = np.float32((column + 0.5) * step[0]), np.float32((row + 0.5) * step[1])
+    x, y = (
+        ((at + 0.5) * side).astype(np.float32) for at, side in [(column, step[0]), (row, step[1])]
+    )
 
     def mean(values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, firsts, dtype=float) / count

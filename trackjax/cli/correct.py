@@ -32,7 +32,8 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
 
     folder, *file = map(Path, arguments)
     units = resolve_units({name: values[name].value for name in _UNITS})
-    changes = Changes(*file, **units, **{name: values[name].value for name in _OTHERS})
+    given = units | {name: values[name].value for name in _OTHERS}
+    changes = Changes(file[0] if file else None, **given)
     for path, record in correct_runs(folder, changes):
         made = sum(each["action"] != "accept" for each in record["corrections"])
         print(f"{path}: {record['tracks']} tracks, after {made} correction{'s' * (made != 1)}")

@@ -33,6 +33,11 @@ _ALL = slice(None)
 _LEVEL_SAMPLES = 32
 
 
+class _ReadFrame(SourceFrame):
+    values: np.ndarray
+    """The image in its own depth, with all of its colours. It is no part of the tuple."""
+
+
 class FrameSource:
     """Frames to read in order or to sample. `open_frames` makes one."""
 
@@ -85,7 +90,9 @@ class FrameSource:
         frame = None
         for frame in self._reader.read(indices) if indices else ():
             self._check_matches(frame)
-            yield self._finish(frame)._replace(values=frame.image)
+            read = _ReadFrame(*self._finish(frame))
+            read.values = frame.image
+            yield read
         if frame is None:
             raise self._empty(frames)
 
@@ -119,7 +126,7 @@ class FrameSource:
 
         A channel that is stored in colours is their mean, and one that cannot be read is NaN.
         """
-        assert frame.values is not None
+        assert isinstance(frame, _ReadFrame)
         if self._reader.channels == 1:
             return np.atleast_3d(frame.values)
         planes = np.full((self.height, self.width, self._reader.channels), np.nan, np.float32)

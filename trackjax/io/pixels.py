@@ -22,8 +22,6 @@ class SourceFrame(NamedTuple):
     """The source's frame number, from 0."""
     time: float
     """Seconds from the source's start, or NaN if it has no rate that can be trusted."""
-    values: np.ndarray | None = None
-    """From `FrameSource.read`: the image in its own depth, with all of its colours."""
 
 
 class Timing(NamedTuple):

@@ -1,10 +1,11 @@
 """A run's plot and its overlay, drawn from the tables in a folder."""
 
+import io
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
+from PIL import Image
 from tqdm import tqdm
 
 from trackjax.io.frames import FrameSource
@@ -24,7 +25,7 @@ def plot_paths(
     name = record.get("sequence", "tracks") + " (synthetic)" * record.get("synthetic", False)
     plot_trajectories(
         folder / TRAJECTORIES,
-        cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_COLOR_RGB),
+        np.asarray(Image.open(io.BytesIO(picture))),
         read_csv_chunks(folder / "tracks.csv"),
         f"{name}, {'causal' if record['causal'] else 'looking ahead'}",
         record["pixels_per_mm"],

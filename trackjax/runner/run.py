@@ -150,7 +150,7 @@ class Run:
         if self.setup.options.command == "track":
             image = self.source.first_image(self.setup.options.frames)
             picture = cv2.imencode(".jpg", image[..., ::-1])[1].tobytes()
-        outlines = Regrouped(self.outlines) if self.has_labels else []
+        outlines = Regrouped(self.outlines if self.has_labels else [])
         exact, steps = bool(self.calibration.source_labels), self.source.steps
         cover = self.progress.get("cover")
         return Archive(self.final, outlines, self.frames, self._size, cover, exact, steps, picture)
