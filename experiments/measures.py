@@ -2,14 +2,16 @@
 
   experiments/measures.py [SEQUENCE...]
 
-It tracks two rendered scenes with the default settings: animals that wander, and animals that walk
-back and forth without turning. Each SEQUENCE is a MOTChallenge one, of animals that travel head
-first.
+It tracks two rendered scenes with the default settings: animals that wander, and then, with the
+same detector, animals that walk back and forth without turning. Each SEQUENCE is a MOTChallenge
+one, of animals that travel head first.
 """
 
 import dataclasses
 import itertools
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,7 @@ import trackjax
 from trackjax.io.annotations import read_objects
 from trackjax.io.results import MEASURES
 from trackjax.io.scenes import Scene, herd_scene
+from trackjax.runner.tables import write_files
 
 SEED = flags.DEFINE_integer("seed", 0, "Of the scenes and of learning.")
 RENDERED = flags.DEFINE_bool("rendered", True, "Whether to track the rendered scenes.")
@@ -112,10 +115,15 @@ def show(name: str, figures: dict[str, float]) -> None:
 
 def main(arguments: list[str]) -> None:
     trackjax.enable_cache()
-    herd = herd_scene(6, 300, seed=SEED.value)
-    for scene in (herd, pacing(herd)) if RENDERED.value else ():
-        tracks = trackjax.track(list(scene.frames()), fps=scene.fps, seed=SEED.value)
-        show(f"{scene.name} (synthetic)", against_exact(scene, tracks))
+    herd, detector = herd_scene(6, 300, seed=SEED.value), None
+    with tempfile.TemporaryDirectory() as folder:
+        for scene in (herd, pacing(herd)) if RENDERED.value else ():
+            frames = list(scene.frames())
+            tracks = trackjax.track(frames, fps=scene.fps, seed=SEED.value, detector=detector)
+            show(f"{scene.name} (synthetic)", against_exact(scene, tracks))
+            if detector is None:
+                detector = Path(folder, "detector.safetensors")
+                write_files(Path(folder), tracks.files)
     for path in arguments[1:]:
         rows = trackjax.track(path, seed=SEED.value, detector=DETECTOR.value).to_dataframe()
         show(path, against_travel(read_objects(f"{path}/gt/gt.txt"), rows))

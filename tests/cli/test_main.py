@@ -14,7 +14,8 @@ def test_a_tilde_in_any_path_flag_is_the_home_folder(command, monkeypatch):
     monkeypatch.setenv("HOME", "/home/someone")
     values = flags.FlagValues()
     importlib.import_module(f"trackjax.cli.{command.replace('-', '_')}").define_flags(values)
-    names = [name for name in ("out", "filters", "weights", "mask", "data") if name in values]
+    paths = "out", "filters", "weights", "mask", "data", "video", "zones"
+    names = [name for name in paths if name in values]
     values([command, *(f"--{name}=~/a~b" for name in names)])
     assert {values[name].value for name in names} == {"/home/someone/a~b"}
 

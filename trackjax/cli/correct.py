@@ -10,6 +10,7 @@ Example: trackjax correct run corrections.csv --pixels_per_mm=15 --zones=zones.p
 """
 
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
@@ -32,7 +33,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
 
     folder, *file = map(Path, arguments)
     units = resolve_units({name: values[name].value for name in _UNITS})
-    given = units | {name: values[name].value for name in _OTHERS}
+    given: dict[str, Any] = units | {name: values[name].value for name in _OTHERS}
     changes = Changes(file[0] if file else None, **given)
     for path, record in correct_runs(folder, changes):
         made = sum(each["action"] != "accept" for each in record["corrections"])
