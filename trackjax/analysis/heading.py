@@ -16,8 +16,9 @@ _CLEAR_MOVE = 0.1
 """A move of this share of the body's length in a frame counts in full."""
 _MOST_FROM_LOOKS = 2.0
 """The log odds that one frame's looks can give. Its move can give 1."""
-_TURN_COST = 10.0
-"""The log odds against a long body's turning round between two frames."""
+_TURN_COST = 50.0
+"""The log odds against a long body's turning round between two frames. They are high, since looks
+that mislead do so for many frames together."""
 _LONG = 0.3
 """The elongation from which an axis is sure."""
 
