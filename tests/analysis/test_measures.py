@@ -144,7 +144,8 @@ def test_a_neighbour_is_in_the_same_region(final_rows):
     rows = final_rows(
         {1: {0: 0, 1: 0}, 2: {0: 3}, 3: {0: 30 + 40j}}, region=lambda rows: rows["id"] % 2
     )
-    rows, _ = summarise(rows)
+    rows, summary = summarise(rows)
+    assert summary["region"].to_dict() == {1: 1, 2: 0, 3: 1}
     assert rows["nearest_id"].tolist() == [3, 0, 1, 0]
     assert_allclose(rows["nearest_px"], [50, np.nan, 50, np.nan])
 

@@ -62,7 +62,7 @@ class Summary:
         self._paths: dict[int, _Path] = {}
         self._stays: dict[int, dict[int, _Stay]] = collections.defaultdict(dict)
         self._zones: dict[int, int] = {}
-        self._sums = self._counts = pd.DataFrame()
+        self._sums = self._counts = self._origins = pd.DataFrame()
 
     def add(self, rows: pd.DataFrame) -> None:
         least = (_STILL * (rows["width"] + rows["height"]) / 2).clip(lower=1)
@@ -83,6 +83,9 @@ class Summary:
         tracks = rows.filter(regex=_AVERAGED).groupby(rows["id"])
         self._sums = tracks.sum().add(self._sums, fill_value=0)
         self._counts = tracks.count().add(self._counts, fill_value=0)
+        origins = rows.set_index("id").filter(["parent", "region"]).astype(int)
+        origins = pd.concat([self._origins, origins]) if len(self._origins) else origins
+        self._origins = origins[~origins.index.duplicated()]
 
     def _visit(
         self, identity: int, zone: int, place: complex, still: float, seconds: float
@@ -117,8 +120,8 @@ class Summary:
         means = (self._sums / self._counts).reindex(table["id"]).reset_index(drop=True)
         scale = self._conditions.pixels_per_mm
         table, means = (each.join(in_millimetres(each, scale)) for each in (table, means))
-        table = table.assign(causal=self._conditions.causal).join(means.add_prefix("mean_"))
-        table = table.join(self._zone_columns(table))
+        table = table.assign(causal=self._conditions.causal).join(self._origins, "id")
+        table = table.join(means.add_prefix("mean_")).join(self._zone_columns(table))
         numbers = table.select_dtypes(float).items()
         return table.assign(**{name: significant(each, decimals=6) for name, each in numbers})
 
