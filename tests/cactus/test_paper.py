@@ -91,9 +91,9 @@ def test_the_pure_form_is_what_the_library_runs_at_any_chunk_size(video, preset)
 @pytest.mark.parametrize(
     ("length", "options", "stride"),
     [
-        (46, {}, 2),
+        (46, {}, 4),
         (138, {}, 6),
-        (138, {"scale": 0.5}, 3),
+        (138, {"scale": 1.5}, 9),
         (138, {"causal": True}, 4),
         (0, {}, 4),
     ],

@@ -9,8 +9,6 @@ from trackjax.cactus import paper
 from trackjax.filters.bank import FilterBank
 from trackjax.interface import Calibration, Options, Tracker
 
-_LEAST_STRIDE = 2
-
 
 def _load_bank(spec: paper.Spec, given: Any) -> FilterBank:
     from trackjax.io.banks import choose_bank
@@ -21,7 +19,10 @@ def _load_bank(spec: paper.Spec, given: Any) -> FilterBank:
 def _calibrate(
     spec: paper.Spec, _: Any, bank: FilterBank, source: Any, options: Options, kept: Any
 ) -> Calibration:
-    """Chooses the stride at which a shape's grid is as long as a typical object."""
+    """Raises the stride until a shape's grid is as long as a typical object.
+
+    It never lowers it: for small objects that tracked no better, and took longer.
+    """
     from trackjax.multi.calibrate.length import typical_length
 
     scale, stride, length = options.scale or 1.0, spec.cell, None
@@ -29,7 +30,7 @@ def _calibrate(
         length = typical_length(source, options.frames)
     if length:
         cells = 2 * spec.shape_radius + 1
-        stride = int(np.clip(round(scale * length / cells), _LEAST_STRIDE, paper.MOST_STRIDE))
+        stride = int(np.clip(round(scale * length / cells), paper.USUAL_STRIDE, paper.MOST_STRIDE))
     spec = settings.resolve(spec, stride=stride)
     return Calibration(spec, scale=scale, facts={"object_size": length})
 
