@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from absl import app, flags
 
+from experiments import studies
 from trackjax.cli.shared_flags import define_path
 from trackjax.interface import LEAN, Options
 from trackjax.io.annotations import read_objects
@@ -42,6 +43,13 @@ TRIALS: dict[str, dict[str, Any]] = {
     "no pre-training, CRBM first layer": {"pretrained": False, "crbm": True},
     "no pre-training, no gate": {"pretrained": False, "skips": False},
 }
+CONTRASTS = [
+    ("no pre-training, CRBM first layer", "no pre-training"),
+    ("no pre-training", "no pre-training, no gate"),
+    ("adaptation under MMD", "everything"),
+    ("everything", "no adaptation"),
+    ("everything, another seed", "everything"),
+]
 _OUT = define_path("out", None, "The folder for scores.csv.", required=True)
 _TRIALS = flags.DEFINE_multi_enum("trial", list(TRIALS), list(TRIALS), "Which to run; may repeat.")
 _STEPS = flags.DEFINE_integer("steps", Spec.steps, "Steps of training in each trial.")
@@ -95,6 +103,10 @@ def main(argv: list[str]) -> None:
             score_trials(sequence, names, path)
     table = read().pivot_table("deta", "trial", "sequence", sort=False)
     print(table.assign(mean=table.mean(axis=1)).round(3).to_string())
+    for more, less in CONTRASTS:
+        if {more, less} <= set(table.index):
+            both = table.loc[[more, less]].dropna(axis="columns")
+            print(f"{more} - {less}: {studies.paired(both.loc[more], both.loc[less]):.3f}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The tables and figures of filter_study.py, numbered as in the paper."""
+"""The tables and figures of filter_study.py, numbered as in the paper, and its effects."""
 
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 
 from experiments import studies
+from experiments.paper_runs import GRID
 from trackjax.columns import BOX
 from trackjax.filters.bank import FilterBank, to_grey
 from trackjax.filters.whitening import preprocess
@@ -25,9 +26,16 @@ from trackjax.metrics.plots import STYLE
 from trackjax.viz.bank_picture import draw_bank
 from trackjax.viz.overlay import corners_of
 
-_GRID, _ALL = "Motionless grid", "All objects"
-_SHOWN_BANK, _SHOWN_FRAME = "CRBM 16 px", 61
+USUAL = "CRBM 16 px"
+_ALL, _SHOWN_FRAME = "All objects", 61
 _AT = THRESHOLDS.index(TABLE_THRESHOLD)
+_MEASURES = {
+    "Recall AUC": lambda scores: scores["recall_auc"],
+    "MOTP AUC": lambda scores: scores["motp_auc"],
+    "Identity recall": lambda scores: scores["id_recall"] and scores["id_recall"][_AT],
+}
+Contrast = tuple[str, str] | tuple[tuple[str, str], tuple[str, str]]
+"""Two banks, or two pairs of them, of which the sizes of the differences are compared."""
 
 
 @mpl.rc_context(STYLE)
@@ -67,7 +75,7 @@ def write_banks(
 
 
 @mpl.rc_context(STYLE)
-def write_tracking(out: Path, runs: pd.DataFrame, shown: Sequence) -> None:
+def write_tracking(out: Path, runs: pd.DataFrame, shown: Sequence, tracks: pd.DataFrame) -> None:
     """Tables 1 to 4 and Figures 7 on. Each sequence weighs the same."""
     curves = _curves(runs)
     write_table(out / "curves.csv", curves)
@@ -93,23 +101,55 @@ def write_tracking(out: Path, runs: pd.DataFrame, shown: Sequence) -> None:
     }
     for number, (title, table) in enumerate(tables.items(), 1):
         studies.publish(out, f"table-{number}", f"Table {number}: {title}", over_seeds(table))
-    run = runs[(runs["bank"] == _SHOWN_BANK) & (runs["sequence"] == shown.name)]["run"].iloc[0]
-    studies.save(out / "figure-7.png", _snapshot(shown, read_objects(run / "tracks.csv")))
+    studies.save(out / "figure-7.png", _snapshot(shown, tracks))
     for number, (label, own) in enumerate(percent.groupby("class", sort=False), 8):
         studies.save(out / f"figure-{number}.png", _plot(label, own))
 
 
+def write_sequences(out: Path, runs: pd.DataFrame) -> None:
+    """Identity recall by sequence, which unlike the paper's Recall is hard to get by chance."""
+    if (values := _measure(runs).get("Identity recall")) is not None:
+        table = values.groupby(["bank", "sequence"], sort=False).mean().unstack(sort=False)
+        table = table.assign(Mean=table.mean(axis=1)).round(1)
+        studies.publish(out, "identity", f"Identity recall at IoU {TABLE_THRESHOLD}, in %", table)
+
+
+def write_effects(out: Path, name: str, runs: pd.DataFrame, contrasts: list[Contrast]) -> None:
+    """Paired differences in points, with 95% intervals over sequences and seeds."""
+
+    def side(values: pd.Series, banks: str | tuple[str, str]) -> pd.DataFrame:
+        if isinstance(banks, str):
+            return values[banks].unstack("seed")
+        first, second = (side(values, bank) for bank in banks)
+        return pd.DataFrame(abs(first.to_numpy() - second.to_numpy()), first.index)
+
+    def label(banks: str | tuple[str, str]) -> str:
+        return banks if isinstance(banks, str) else f"abs({' - '.join(banks)})"
+
+    contrasts = [each for each in contrasts if np.isin(each, runs["bank"]).all()]
+    table = {
+        measure: [f"{studies.paired(side(own, a), side(own, b)):.1f}" for a, b in contrasts]
+        for measure, own in _measure(runs).items()
+    }
+    index = pd.Index([f"{label(a)} - {label(b)}" for a, b in contrasts], name="difference")
+    studies.publish(out, name, f"{name.capitalize()}, in points", pd.DataFrame(table, index))
+
+
+def _measure(runs: pd.DataFrame) -> pd.DataFrame:
+    """In percent, by bank, sequence and seed. Truth without identities has no identity recall."""
+    scores = runs.set_index(["bank", "sequence", "seed"])["scores"]
+    table = pd.DataFrame({name: scores.map(pick) for name, pick in _MEASURES.items()})
+    return 100 * table.dropna(axis="columns").astype(float)
+
+
 def _curves(runs: pd.DataFrame) -> pd.DataFrame:
     """Recall and MOTP by threshold. Where the truth has no classes, the sequence stands for one."""
-    entries = [(run.bank, run.seed, run.sequence, run.scores["paper"]) for run in runs.itertuples()]
-    firsts = runs.drop_duplicates("sequence").itertuples()
-    entries += [(_GRID, 0, run.sequence, run.scores["grid"]) for run in firsts]
     return pd.concat(
         pd.DataFrame(
             {"bank": bank, "seed": seed, "sequence": sequence, "class": label}
             | {"threshold": THRESHOLDS, "recall": part["recall"], "motp": part["motp"]}
         )
-        for bank, seed, sequence, whole in entries
+        for bank, seed, sequence, whole in runs.itertuples(index=False)
         for label, part in ({_ALL: whole} | (whole["classes"] or {sequence: whole})).items()
     )
 
@@ -120,7 +160,7 @@ def _plot(label: str, percent: pd.DataFrame) -> Figure:
     for axes, heading in zip(figure.subplots(1, 2), ["Recall", "MOTP"], strict=True):
         for bank, own in percent[heading.lower()].groupby("bank", sort=False):
             low, mean, high = own.groupby("threshold").agg(["min", "mean", "max"]).to_numpy().T
-            style: Any = {"color": "0.3", "linestyle": ":"} if bank == _GRID else {"marker": "."}
+            style: Any = {"color": "0.3", "linestyle": ":"} if bank == GRID else {"marker": "."}
             (line,) = axes.plot(THRESHOLDS, mean, label=bank, **style)
             axes.fill_between(THRESHOLDS, low, high, color=line.get_color(), alpha=0.15, lw=0)
         axes.set(xlabel="Overlap threshold (IoU)", ylabel=f"{heading} (%)")
@@ -145,6 +185,6 @@ def _snapshot(sequence: Sequence, rows: pd.DataFrame) -> Figure:
     for *box, matched in rows.loc[rows["frame"] == last, [*BOX, "matched"]].to_numpy():
         colour, width = ("cyan", 1.6) if matched else ("limegreen", 0.6)
         axes.add_patch(Polygon(corners_of(*box), fill=False, color=colour, lw=width))
-    axes.set_title(f"{sequence.name}, frame {last}, {_SHOWN_BANK}: cyan is matched, grey is true")
+    axes.set_title(f"{sequence.name}, frame {last}, {USUAL}: cyan is matched, grey is true")
     axes.set_axis_off()
     return figure

@@ -2,6 +2,7 @@
 
 It trains CRBM banks of 4 to 32 px, selects a multi-scale bank and grey and RGB banks from a CNN,
 tracks with each, and writes the counterparts of the paper's Tables 1-4 and Figures 1-5 and 7-11.
+It gives an effect and an interval for each claim, and for each of our alterations to the method.
 No bank learns from, or is selected on, the scene that it is scored on. Given Neovision2's Tower
 sequences, it uses the paper's split and half-size frames. A rerun does only what is missing.
 
@@ -9,25 +10,25 @@ sequences, it uses the paper's split and half-size frames. A rerun does only wha
 ./launch.sh experiments/filter_study.py Neovision2/Tower --cnn=net_weight_1 --out=out/neovision
 """
 
-import functools
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import pandas as pd
 from absl import app, flags
-from jaxtyping import Array
 
 import trackjax
-from experiments import filter_report, studies
+from experiments import filter_report, paper_runs, studies
+from experiments.filter_report import USUAL
+from experiments.paper_runs import Key, Variant
+from trackjax.cactus import paper
 from trackjax.cli.shared_flags import define_path, parse_frames
 from trackjax.errors import InputError
-from trackjax.filters.bank import FilterBank, respond
+from trackjax.filters.bank import FilterBank
 from trackjax.filters.unlearned import gabor_bank, random_bank
 from trackjax.io.banks import load_bank
 from trackjax.io.first_layers import read_candidates
-from trackjax.io.sequences import Sequence, find_sequences
+from trackjax.io.sequences import Sequence, find_sequences, gather_sequences
 from trackjax.runner import hosts
 from trackjax.sweeps.filters import BANK, POOLED
 from trackjax.sweeps.folder import run_path
@@ -35,33 +36,63 @@ from trackjax.training.select_filters import select_filters
 
 OUT = define_path("out", None, "The folder for everything.", required=True)
 SAME_SCENE = flags.DEFINE_multi_string("same_scene", [], "A,B are of one scene; may repeat.")
-TRAIN = define_path("train", None, "Other footage for the CRBMs, in place of other scenes.")
+TRAIN = define_path("train", None, "Annotated footage to make all banks from, not other scenes.")
 TRAIN_SCALE = flags.DEFINE_float("train_scale", 1.0, "The scale of that footage.")
 CNN = define_path("cnn", "timm/resnet18.tv_in1k", "A network, as select-filters takes it.")
 SEEDS = flags.DEFINE_integer("seeds", 3, "Banks of each random kind.", lower_bound=1)
 STEPS = flags.DEFINE_integer("steps", 3000, "Steps of each CRBM's training.")
+SHIPPED = flags.DEFINE_bool("shipped", False, "Learn and select nothing: take the shipped CRBMs.")
 FRAMES = flags.DEFINE_string("frames", None, "A:B, the frames of each sequence to track.")
 SIZES = (4, 8, 16, 32)
-PYRAMID = "CRBM 8 px at half size"
+PYRAMID, MULTI = "CRBM 8 px at half size", "CRBM multi-scale"
+RESTORED: dict[str, dict[str, Any]] = {
+    "Eq. 1 as written": {"mask_lead": 0},
+    "Eq. 3 as written": {"ratio_saturation": 0},
+    "Eq. 5 as written": {"target_tempering": 0},
+    "Evidence not squared": {"evidence_power": 1},
+    "Evidence with its mean": {"evidence_offset": 0},
+    "All as written": paper.AS_WRITTEN,
+    "A fixed window": {"stride": paper.USUAL_STRIDE},
+}
+_OTHERS = "CRBM 4 px", "CRBM 8 px", "CRBM 32 px", MULTI, PYRAMID, "Random 16 px", "Gabor 16 px"
+CONTRASTS: list[filter_report.Contrast] = [
+    *((USUAL, other) for other in (*_OTHERS, paper_runs.GRID)),
+    ("CRBM 8 px", "CNN grey"),
+    (MULTI, "CNN grey"),
+    ("CNN grey", "CNN RGB"),
+    ((USUAL, "CRBM 4 px"), ("CRBM 8 px", "CNN grey")),
+    ((USUAL, "CRBM 4 px"), ("CNN grey", "CNN RGB")),
+]
+
+
+class Footage(NamedTuple):
+    """What filters are learned from and selected on."""
+
+    sequences: list[Sequence]
+    frames: slice = slice(None)
+    scale: float = 1.0
 
 
 class Fold(NamedTuple):
-    """The sequences of one scene, and those from which its filters may come."""
+    """Sequences to score, and footage of other scenes."""
 
     scored: list[Sequence]
-    others: list[Sequence]
-    other_frames: slice = slice(None)
+    others: Footage
     scale: float = 1.0
 
 
 def make_folds(sequences: list[Sequence]) -> list[Fold]:
+    if SHIPPED.value:
+        return [Fold(sequences, Footage(sequences))]
+    if TRAIN.value:
+        return [Fold(sequences, Footage(find_sequences(TRAIN.value), scale=TRAIN_SCALE.value))]
     tower = {
         int(match[1]): sequence
         for sequence in sequences
         if (match := re.search(r"Tower-(\d+)$", sequence.name)) and sequence.kind == "neovision2"
     }
     if 1 in tower and (others := [tower[n] for n in range(10, 25) if n in tower]):
-        return [Fold([tower[1]], others, slice(1), 0.5)]
+        return [Fold([tower[1]], Footage(others, slice(1), 0.5), 0.5)]
     scene_of = {sequence.name: sequence.name for sequence in sequences}
     for names in (text.split(",") for text in SAME_SCENE.value):
         if unknown := set(names) - set(scene_of):
@@ -70,25 +101,19 @@ def make_folds(sequences: list[Sequence]) -> list[Fold]:
     if len(scenes := dict.fromkeys(scene_of.values())) < 2:
         raise InputError("the study needs two scenes, to select filters on one and score another")
     owns = ([s for s in sequences if scene_of[s.name] == scene] for scene in scenes)
-    return [Fold(own, [s for s in sequences if s not in own]) for own in owns]
+    return [Fold(own, Footage([s for s in sequences if s not in own])) for own in owns]
 
 
-def at_half_size(bank: FilterBank, image: Array, stride: int) -> Array:
-    """The second level of an image pyramid, sampled at the same cells as the first."""
-    even = jnp.pad(image, [(0, side % 2) for side in image.shape[:2]] + [(0, 0)], "edge")
-    half = even.reshape(len(even) // 2, 2, -1, 2, 3).mean((1, 3))
-    return respond(bank, half, stride // 2)
-
-
-def learn(out: Path, footage: Any, scale: float, frames: slice) -> dict[tuple[str, int], Path]:
-    """Every CRBM bank's file, by its name and seed."""
+def learn(out: Path, footage: Footage) -> dict[Key, Path]:
+    """Every CRBM bank's file."""
+    sequences, frames, scale = footage
     seeds = range(SEEDS.value)
     vary: list[Any] = [
         {"size": SIZES, "scale": [scale], "seed": seeds},
         {"size": [8], "scale": [scale / 2], "seed": seeds},
     ]
     options: dict[str, Any] = {"frames": frames, "changes": {"steps": STEPS.value}}
-    table = trackjax.sweep("learn-filters", footage, vary, out, **options).table
+    table = trackjax.sweep("learn-filters", sequences, vary, out, **options).table
     return {
         (f"CRBM {row.size} px" if row.scale == scale else PYRAMID, row.seed): (
             run_path(out, row.setting, POOLED) / BANK
@@ -97,73 +122,71 @@ def learn(out: Path, footage: Any, scale: float, frames: slice) -> dict[tuple[st
     }
 
 
-def select(path: Path, candidates: list[Any], fold: Fold, grey: bool = False) -> Path:
+def select(path: Path, candidates: list[Any], footage: Footage, grey: bool = False) -> Path:
     def work() -> None:
         if not path.exists():
-            options: dict[str, Any] = {"frames": fold.other_frames, "scale": fold.scale}
+            options: dict[str, Any] = {"frames": footage.frames, "scale": footage.scale}
             changes = {"grey": grey}
             select_filters(
-                candidates, fold.others, path, changes=changes, overwrite=True, **options
+                candidates, footage.sequences, path, changes=changes, overwrite=True, **options
             )
 
     hosts.on_first(work)
     return path
 
 
-def make_banks(out: Path, folder: Path, fold: Fold) -> dict[tuple[str, int], FilterBank]:
-    if TRAIN.value:
-        files = learn(out / "crbm", TRAIN.value, TRAIN_SCALE.value, slice(None))
-    else:
-        files = learn(folder / "crbm", fold.others, fold.scale, fold.other_frames)
+def make_banks(folder: Path, footage: Footage) -> dict[Key, FilterBank]:
+    unlearned = {("Random 16 px", seed): random_bank(16, seed) for seed in range(SEEDS.value)}
+    unlearned["Gabor 16 px", 0] = gabor_bank(16)
+    if SHIPPED.value:
+        return {(f"CRBM {size} px", 0): load_bank(f"crbm{size}") for size in SIZES} | unlearned
+    files = learn(folder / "crbm", footage)
     for seed in range(SEEDS.value):
         sizes = [files[f"CRBM {size} px", seed] for size in SIZES]
-        files["CRBM multi-scale", seed] = select(folder / f"multi-{seed}.safetensors", sizes, fold)
-    files["CNN grey", 0] = select(folder / "grey.safetensors", [CNN.value], fold, grey=True)
-    files["CNN RGB", 0] = select(folder / "rgb.safetensors", [CNN.value], fold)
-    banks = {key: load_bank(path) for key, path in files.items()}
-    banks |= {("Random 16 px", seed): random_bank(16, seed) for seed in range(SEEDS.value)}
-    return banks | {("Gabor 16 px", 0): gabor_bank(16)}
+        files[MULTI, seed] = select(folder / f"multi-{seed}.safetensors", sizes, footage)
+    files["CNN grey", 0] = select(folder / "grey.safetensors", [CNN.value], footage, grey=True)
+    files["CNN RGB", 0] = select(folder / "rgb.safetensors", [CNN.value], footage)
+    return {key: load_bank(path) for key, path in files.items()} | unlearned
 
 
-def track(folder: Path, fold: Fold, banks: dict[tuple[str, int], FilterBank]) -> pd.DataFrame:
-    """A row for each bank, seed and sequence, with its `scores` and the folder of its `run`."""
-    keys = {f"{name}, seed {seed}": (name, seed) for name, seed in banks}
-    plain, halved = (
-        {label: banks[key] for label, key in keys.items() if (key[0] == PYRAMID) == wanted}
-        for wanted in (False, True)
+def make_variants(banks: dict[Key, FilterBank]) -> dict[Key, Variant]:
+    """Each bank under the preset, and the usual one with each alteration taken back."""
+    return {key: Variant(bank, halved=key[0] == PYRAMID) for key, bank in banks.items()} | {
+        (name, seed): Variant(banks[USUAL, seed], changes)
+        for name, changes in RESTORED.items()
+        for bank, seed in banks
+        if bank == USUAL
+    }
+
+
+def track(
+    out: Path, folds: list[Fold], banks: list[dict[Key, FilterBank]], cnn: FilterBank | None
+) -> None:
+    frames, (shown, *_), scale = parse_frames(FRAMES.value), folds[0].scored, folds[0].scale
+    runs = pd.concat(
+        paper_runs.scored(out, fold.scored, make_variants(own), frames, fold.scale)
+        for fold, own in zip(folds, banks, strict=True)
     )
-    vary: list[Any] = [{"filters": plain}, {"filters": halved, "features": [at_half_size]}]
-    options: dict[str, Any] = {"scale": fold.scale, "frames": parse_frames(FRAMES.value)}
-    table = trackjax.sweep(
-        "track", fold.scored, vary, folder, preset="paper", keep=True, **options
-    ).table
-    rows = list(table.itertuples()) if hosts.is_first() else []
-    return pd.DataFrame(
-        [
-            (*keys[row.filters], row.sequence, run_path(folder, row.setting, row.sequence))
-            for row in rows
-        ],
-        columns=["bank", "seed", "sequence", "run"],
-    ).assign(scores=list(map(functools.partial(studies.full_scores, folder), rows)))
+    sample = folds[0].others
+    if cnn:
+        filter_report.write_banks(out, cnn, banks[0], sample.sequences[0], sample.scale)
+    rows = paper_runs.track(shown, {(USUAL, 0): Variant(banks[0][USUAL, 0])}, frames, scale)
+    filter_report.write_tracking(out, runs[~runs["bank"].isin(RESTORED)], shown, rows[USUAL, 0])
+    filter_report.write_sequences(out, runs)
+    filter_report.write_effects(out, "claims", runs, CONTRASTS)
+    filter_report.write_effects(out, "alterations", runs, [(USUAL, name) for name in RESTORED])
 
 
 def main(argv: list[str]) -> None:
-    if len(argv) != 2:
-        raise app.UsageError("give one folder of annotated sequences")
+    if len(argv) < 2:
+        raise app.UsageError("give folders of annotated sequences")
     out = Path(OUT.value)
-    folds = make_folds([s for s in find_sequences(argv[1]) if s.truth and s.frames])
-    cnn = read_candidates(CNN.value)
-    chosen = {flag.name: flag.value for flag in (TRAIN, TRAIN_SCALE, CNN, SEEDS, STEPS)}
+    folds = make_folds([s for s in gather_sequences(argv[1:]) if s.truth and s.frames])
+    cnn = None if SHIPPED.value else read_candidates(CNN.value)
+    chosen = {f.name: f.value for f in (TRAIN, TRAIN_SCALE, CNN, SEEDS, STEPS, SHIPPED, FRAMES)}
     studies.claim(out, chosen | {"scenes": [[s.name for s in fold.scored] for fold in folds]})
-    banks, runs = [], []
-    for fold in folds:
-        folder = out / "scenes" / fold.scored[0].name
-        banks.append(make_banks(out, folder, fold))
-        runs.append(track(folder / "tracks", fold, banks[-1]))
-    if hosts.is_first():
-        table = pd.concat(runs, ignore_index=True)
-        filter_report.write_banks(out, cnn, banks[0], folds[0].others[0], folds[0].scale)
-        filter_report.write_tracking(out, table, folds[0].scored[0])
+    banks = [make_banks(out / "banks" / fold.scored[0].name, fold.others) for fold in folds]
+    hosts.on_first(lambda: track(out, folds, banks, cnn))
 
 
 if __name__ == "__main__":

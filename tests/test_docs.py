@@ -56,6 +56,7 @@ SHORTER = {
     r"pretrain_detector": ["--steps=2"],
     r"pretrain ": ["--set=steps=1", "--set=validation_videos=1", "--set=batch_frames=1"],
     r"filter_study": ["--steps=10", "--seeds=1", "--frames=:3"],
+    r"learn_to_track": ["--steps=2", "--seeds=1", "--frames=:3", "--held_out=flies-3"],
     r"--train_scale": ["--train_scale=1"],
     r"gate_study": ["--steps=1", "--seeds=1", "--frames=:2", "--lambdas=0.1", *SMALL_VGGM],
     r"--sequences=": ["--sequences=DragonBaby"],

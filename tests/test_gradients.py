@@ -16,6 +16,7 @@ from trackjax.geometry.moments import normalise, oriented_box
 PAPER = {"columns": 2, "rows": 1, "shape_radius": 5, "max_speed": 2, "bins": 8}
 PAPER |= {"first_shape_sigma": 3, "chosen_features": 24}  # no small step changes that choice
 DEFAULT = {"slots": 4, "detections": 4, "lattice": 4, "rounds": 1, "sharers": 2}
+MOVING = DEFAULT | {"moving_camera": True}
 UNOPTIMISED = {"xla_backend_optimization_level": 0}
 
 
@@ -38,7 +39,7 @@ CASES = [
     param(Case("track", "paper", PAPER | {"soft_bins": True}, SEFS), "soft"),
     param(Case("track", "paper", PAPER, SEFS, exact=False), "paper", slow=True),
     param(Case("track", "default", DEFAULT, ("trim", "wander", "search")), "default"),
-    param(Case("track", "default", DEFAULT | {"moving_camera": True}, ("trim",)), "moving", True),
+    param(Case("track", "default", MOVING, ("trim",), exact=False), "moving", slow=True),
 ]
 
 
@@ -54,16 +55,19 @@ def scene():
     return np.uint8([ground - 110 * cover for cover in [0, *covers]])
 
 
-def loss_of(spec, hparams):
+def loss_of(case, spec, hparams):
+    is_default_track = case[:2] == ("track", "default")
+    start = np.array([6.5, 12.5, 16, 20]) if case.command == "follow" else None
+
     def loss(chosen, weights, images):
         given, images = (spec, hparams._replace(**chosen), weights), jnp.uint8(images)
-        state = tracker.init(*given, jax.random.key(0), make_frame(images[0]))
-        images = images if hasattr(state, "population") else images[1:]  # it needs a background
+        images = images if is_default_track else images[1:]  # it alone needs the background
+        state = tracker.init(*given, jax.random.key(0), make_frame(images[0]), start)
         frames = jax.vmap(make_frame)(images, jnp.arange(len(images)))
         state, outputs = tracker.rollout(*given, state, frames)
         boxes = outputs.box * jnp.array([1, 0.5, 1, 1, 0])
         # The default `track` reports what it measures, so its motion model shows in its state.
-        moving = state.population.subtrackers.velocity.sum() if hasattr(state, "population") else 0
+        moving = state.population.subtrackers.velocity.sum() if is_default_track else 0
         return boxes.sum(-1).mean() + outputs.confidence.mean() + moving, outputs
 
     return loss
@@ -75,7 +79,7 @@ def tried(request):
     case = request.param
     spec, hparams, weights = tracker.load_preset(case.preset, case.changes, command=case.command)
     chosen = {name: value for name, value in hparams._asdict().items() if type(value) is float}
-    gradient = jax.vmap(jax.value_and_grad(loss_of(spec, hparams), (0, 1), has_aux=True))
+    gradient = jax.vmap(jax.value_and_grad(loss_of(case, spec, hparams), (0, 1), has_aux=True))
     compiled = jax.jit(gradient, compiler_options=UNOPTIMISED)
 
     def run(*lanes):
@@ -112,7 +116,7 @@ def test_gradients_are_finite_on_blank_frames_and_in_empty_slots(tried):
     blackout = video * np.uint8([1, 1, 1, 0, 0, 1])[:, None, None, None]
     (_, outputs), gradients = run((*given, video), (*given, blackout))
     chex.assert_tree_all_finite([gradients, run((*given, 0 * video), (*given, 0 * video + 128))[1]])
-    if (case.command, case.preset) == ("track", "default"):
+    if case[:2] == ("track", "default"):
         assert outputs.seen[1, :5].sum(1).tolist() == [0, 2, 2, 0, 0]
 
 
