@@ -8,7 +8,7 @@
   long, crowd    100,000 frames, and 500 animals; these two run only if asked for
 
 The peers need an environment of their own; docs/speed.md says how to make it. Without it, or
-without --targets, the figures that need them are left out.
+without --targets or --peer_models, the figures that need them are left out.
 
 ./launch.sh experiments/benchmark.py MOT15/PETS09-S2L1 --targets=OTB9 --peer_python=peers/bin/python
 """
@@ -40,6 +40,7 @@ CASES = {
 CHOSEN = flags.DEFINE_list("cases", list(CASES)[:-2], "Which to run.")
 TARGETS = define_path("targets", None, "A folder of sequences with one target each.")
 PEER_PYTHON = define_path("peer_python", None, "The Python of the peers' environment.")
+PEER_MODELS = define_path("peer_models", None, "The folder of OpenCV's trackers' networks.")
 OUT = define_path("out", "out/benchmark", "The folder for a table of each case, and plots.")
 
 
@@ -47,7 +48,8 @@ def main(argv: list[str]) -> None:
     if len(argv) != 2 or not set(CHOSEN.value) <= set(CASES):
         raise app.UsageError(f"give one video or sequence, and cases from {list(CASES)}")
     targets = Path(TARGETS.value) if TARGETS.value else None
-    inputs = Inputs(find_sequences(argv[1])[0], targets, PEER_PYTHON.value, Path(OUT.value))
+    others = PEER_PYTHON.value, PEER_MODELS.value
+    inputs = Inputs(find_sequences(argv[1])[0], targets, *others, Path(OUT.value))
     inputs.out.mkdir(parents=True, exist_ok=True)
     for case in CHOSEN.value:
         table = pd.DataFrame(in_own_process(CASES[case], inputs)).round(2)

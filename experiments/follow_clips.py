@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import pandas as pd
 
 from trackjax.io.annotations import read_target_boxes
-from trackjax.io.frames import open_frames, resize
+from trackjax.io.frames import open_frames
 from trackjax.io.sequences import Sequence
-
-_LARGEST = (640, 360)
 
 
 class Clip(NamedTuple):
@@ -20,12 +19,29 @@ class Clip(NamedTuple):
 
 
 def load_clip(sequence: Sequence) -> Clip:
-    """The whole sequence, shrunk if it is larger than 640x360."""
     assert sequence.frames is not None
-    source = open_frames(sequence.frames)
-    scale = min(1, _LARGEST[0] / source.width, _LARGEST[1] / source.height)
-    images = [resize(frame.image, scale) for frame in source.read()]
-    return Clip(images, read_target_boxes(sequence) * scale)
+    images = [frame.image for frame in open_frames(sequence.frames).read()]
+    return Clip(images, read_target_boxes(sequence))
+
+
+def absences(found: np.ndarray, truth: np.ndarray) -> dict[str, int]:
+    """Counts of the frames with and without the target, and of those in which `found` is right."""
+    absent = np.isnan(truth).any(1)
+    return {
+        "absent": int(absent.sum()),
+        "absent_and_lost": int((absent & ~found).sum()),
+        "present": int((~absent).sum()),
+        "present_and_found": int((~absent & found).sum()),
+    }
+
+
+def presence_rates(table: pd.DataFrame) -> str:
+    """Those counts, pooled over the sequences in which the target is ever absent."""
+    sums = table.query("absent > 0").filter(regex="^(absent|present)").sum()
+    return (
+        f"found is false in {sums.absent_and_lost} of {sums.absent} absent frames, "
+        f"and true in {sums.present_and_found} of those sequences' other {sums.present}"
+    )
 
 
 def backwards(clip: Clip) -> Clip:

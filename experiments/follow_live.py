@@ -1,8 +1,8 @@
 """Times one tracker in a live loop over OTB-style sequences, for follow_benchmark.py.
 
-It needs only OpenCV, so that it also runs in the environment that has OpenCV's contrib trackers.
+It needs only OpenCV, so that a peer's process loads nothing else.
 
-python follow_live.py csrt|kcf|trackjax < jobs.json > results.json
+python follow_live.py nano|vit|trackjax MODELS < jobs.json > results.json
 """
 
 import json
@@ -20,7 +20,14 @@ def create(name: str) -> Any:
         import trackjax
 
         return trackjax.Follower()
-    return getattr(cv2, f"Tracker{name.upper()}_create")()
+    models = sys.argv[2]
+    if name == "vit":
+        (vit := cv2.TrackerVit.Params()).net = f"{models}/vittrack.onnx"
+        return cv2.TrackerVit.create(vit)
+    params = cv2.TrackerNano.Params()
+    params.backbone = f"{models}/nanotrack_backbone.onnx"
+    params.neckhead = f"{models}/nanotrack_head.onnx"
+    return cv2.TrackerNano.create(params)
 
 
 def read(frames: str | list[str]) -> Iterator[Any]:

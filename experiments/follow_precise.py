@@ -18,6 +18,7 @@ import pandas as pd
 from absl import app
 
 import trackjax
+from experiments.follow_clips import absences, presence_rates
 from trackjax.cli.shared_flags import define_path
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.sequences import Sequence, find_sequences
@@ -31,14 +32,11 @@ def measure(sequence: Sequence) -> dict[str, Any]:
     began = time.process_time()
     result = trackjax.follow(sequence, preset="precise")  # type: ignore[arg-type]
     truth = read_target_boxes(sequence)
-    absent = np.isnan(truth).any(1)
     row = {
         "sequence": sequence.name,
         "frames": len(result),
         "auc": score_one(result.boxes, truth)["auc"],
-        "absent": int(absent.sum()),
-        "absent_and_lost": int((absent & ~result.found).sum()),
-        "present_and_found": int((~absent & result.found).sum()),
+        **absences(result.found, truth),
         "cpu_seconds": time.process_time() - began,
     }
     if files := sorted(Path(str(sequence.truth)).parent.glob("masks/*.png")):
@@ -64,6 +62,7 @@ def main(argv: list[str]) -> None:
     write_table(out / "precise.csv", table)
     print(table.round(3).to_string(index=False))
     print(table.filter(["auc", "mask_iou"]).mean().round(3).to_string())
+    print(presence_rates(table))
 
 
 if __name__ == "__main__":

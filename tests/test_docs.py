@@ -60,7 +60,8 @@ SHORTER = {
     r"--train_scale": ["--train_scale=1"],
     r"gate_study": ["--steps=1", "--seeds=1", "--frames=:2", "--lambdas=0.1", *SMALL_VGGM],
     r"--sequences=": ["--sequences=DragonBaby"],
-    r"follow_ablation": ["--seeds=1", "--variants=default"],
+    r"follow_ablation": ["--seeds=0", "--variants=default"],
+    r"train_extent": ["--groups=2", "--steps=30"],
     r"track_study": ["--trials=blobs"],
     r"detector_ablation": ["--trial=no adaptation"],
     r"accelerator\.py": ["--small", "--frames=10", "--settings=2"],
@@ -115,6 +116,8 @@ def data(tmp_path_factory):
     shutil.copy(folder / name / "groundtruth_rect.txt", folder / "published/MDNet/DragonBaby.txt")
     shutil.copytree(folder / "VOT", folder / "more-videos")
     (folder / "MOT13").symlink_to("MOT4")
+    (folder / "SOT34").symlink_to("OTB9")
+    (folder / "MOVING").symlink_to("MOT4")
     shutil.copy(first / "video.mp4", folder)
     write_stand_ins(folder)
     return folder
@@ -155,6 +158,7 @@ def run(words, *extra):
         words = [word.replace("peers/bin/python", PEERS) for word in words]
     if not PEERS:
         words = [word for word in words if not word.startswith("--peer")]
+    words = [word for word in words if not word.startswith("--peer_models")]
     added = [flag for pattern, more in SHORTER.items() if re.search(pattern, line) for flag in more]
     program, *arguments = *words, *added, *extra
     if arguments[0].startswith("experiments/"):

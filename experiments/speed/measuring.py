@@ -27,6 +27,8 @@ class Inputs(NamedTuple):
     targets: Path | None
     """Sequences for `follow`."""
     peer_python: str | None
+    peer_models: str | None
+    """The folder of TrackerNano's and TrackerVit's networks."""
     out: Path
 
     @property

@@ -3,7 +3,6 @@
 import functools
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping
@@ -15,7 +14,7 @@ import numpy as np
 
 import trackjax
 from experiments.peak_memory import peak_mb
-from experiments.speed.following import run_command, run_live
+from experiments.speed.following import contenders
 from experiments.speed.measuring import Inputs, Rows, calibrated, seconds
 from tests.reference import cactus as cactus_reference
 from tests.reference import crbm as crbm_reference
@@ -25,7 +24,6 @@ from trackjax.interface import Options
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.checks import open_sequence
 from trackjax.io.encoding import write_video
-from trackjax.io.sequences import find_sequences
 from trackjax.io.vggm import SHIPPED, load_vggm
 from trackjax.runner.record import Outputs, run_to_folder
 from trackjax.runner.stream import as_arrays, scan
@@ -80,14 +78,7 @@ def follow(inputs: Inputs) -> Rows:
     """With decoding and the first frame's training. `Follower` is the live loop."""
     if not inputs.targets:
         return []
-    sequences, out = find_sequences(inputs.targets), inputs.out / "follow"
-    trackers = {"trackjax": functools.partial(run_command, inputs.targets, out)}
-    live = [("trackjax.Follower", sys.executable, "trackjax"), ("CSRT", inputs.peer_python, "CSRT")]
-    for label, python, name in live:
-        if python:
-            folder = inputs.out / label
-            trackers[label] = functools.partial(run_live, python, name, sequences, folder)
-    return _take_turns(trackers)
+    return _take_turns(contenders(inputs.targets, inputs.peer_models, inputs.out / "follow"))
 
 
 def follow_paper(inputs: Inputs) -> Rows:

@@ -82,7 +82,7 @@ def test_a_hidden_target_is_lost_and_found_again_far_away():
     result = trackjax.follow(iter(render(path)), box=path[0])
     assert not result.found[6:16].any()
     assert result.confidence[6:16].max() < 0.2 < 0.4 < result.confidence[:6].min()
-    np.testing.assert_array_equal(result[6:16], [result[5]] * 10)
+    np.testing.assert_allclose(result[6:16], [result[5]] * 10, atol=1)
     np.testing.assert_allclose(result[-1], path[-1], atol=3)
 
 
@@ -277,11 +277,11 @@ def test_frames_of_other_sizes_compile_nothing_and_keep_their_own_bounds(followe
     assert (narrow.boxes[:, 0] + narrow.boxes[:, 2] / 2).max() <= 90.001
 
 
-def test_a_diver_who_tucks_and_turns_is_kept_by_her_colours(shared_data):
-    folder = shared_data / "sot/dev/Diving"
+def test_the_extent_network_keeps_the_box_on_a_horse_that_shrinks_and_turns(shared_data):
+    folder = shared_data / "sot/more/tir-horse"
     truth = read_target_boxes(*find_sequences(folder))
-    kept, without = (
-        score_one(trackjax.follow(folder, changes=changes).boxes, truth)["precision"]
-        for changes in ({}, {"colour_trust": 1})
+    with_it, without = (
+        score_one(trackjax.follow(folder, changes=changes).boxes, truth)["auc"]
+        for changes in ({}, {"extent_gain": 0})
     )
-    assert kept > max(0.65, without)
+    assert with_it > max(0.55, without + 0.1)

@@ -1,5 +1,6 @@
 import jax
 import jax.flatten_util
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy.interpolate import RegularGridInterpolator
@@ -7,9 +8,11 @@ from scipy.interpolate import RegularGridInterpolator
 from trackjax.io.backbone import load_gate
 from trackjax.single import heads, learning, search
 from trackjax.single.colour import add_colour, count_colours
+from trackjax.single.detection import choose_region
 from trackjax.single.features import GATE, STRIDES, join
 from trackjax.single.memory import AUGMENTATION_COUNT, augment, remember, shares, start_memory
 from trackjax.single.settings import Hparams, Spec
+from trackjax.single.state import State
 
 SPEC, HPARAMS = Spec(patch_size=65, box_bins=2, memory_size=2), Hparams()
 BOXES = np.array([[1.0, -2, 14, 18], [-3, 2, 16, 15]], np.float32)
@@ -112,11 +115,24 @@ def test_memory_drops_its_oldest_frame_and_keeps_the_first():
     assert weights[-1] == pytest.approx(HPARAMS.memory_decay * weights[-2])
 
 
-def test_a_lost_target_is_sought_at_home_and_in_time_everywhere():
-    box, size = np.array([50.0, 60, 40, 40]), np.array([640.0, 360])
-    centres, _ = jax.vmap(search.choose_region, (None, None, 0, None))(
-        HPARAMS, box, np.arange(300), size
-    )
-    np.testing.assert_array_equal(centres[::2], [box[:2]] * 150)
-    assert np.abs(centres[:10] - box[:2]).max() < 60
-    assert np.histogram2d(*centres.T, (5, 3), [(0, 640), (0, 360)])[0].all()
+def test_a_lost_target_is_sought_at_its_box_and_in_time_everywhere_at_three_scales():
+    box, last = np.array([90.0, 60, 30, 30]), np.array([50.0, 60, 40, 40])
+    state = State(*[None] * len(State._fields))
+    state = state._replace(box=box, last_found=last, frame_size=np.array([640.0, 360]))
+    regions, away = jax.vmap(
+        lambda lost: choose_region(SPEC, HPARAMS, state._replace(frames_lost=lost))
+    )(np.arange(300))
+    np.testing.assert_array_equal(regions[::2], [box] * 150)
+    assert np.abs(regions[away][:4, :2] - last[:2]).max() < 60
+    assert np.histogram2d(*regions[:, :2].T, (5, 3), [(0, 640), (0, 360)])[0].all()
+    np.testing.assert_allclose(np.unique(regions[away, 2].round(2)), [40 / 1.4, 40, 56], 1e-3)
+
+
+@pytest.mark.parametrize(("habit", "x"), [(0.0, 16), (1.0, -8)])
+def test_a_peak_on_the_targets_path_beats_a_slightly_higher_one_off_it(habit, x):
+    maps = np.zeros((1, 9, 9, 1), np.float32)
+    maps[0, 4, 3], maps[0, 4, 6] = 0.30, 0.34
+    spec, expected = Spec(patch_size=65, location_bins=1), jnp.array([-8.0, 0, 2, 2])
+    filters = {"layer2": np.ones((1, 1, 1))}
+    peak = search.locate(spec, HPARAMS, filters, {"layer2": maps}, expected, habit)
+    np.testing.assert_allclose(peak.box[:2], [x, 0], atol=1.3)

@@ -23,6 +23,16 @@ def scaled(box: Box, factors: Float[Array, "2"]) -> Box:
     return box.at[2:].multiply(factors)
 
 
+def within(box: Box, origin: Float[Array, "2"], unit: Float[Array, "2"]) -> Box:
+    """The box in coordinates with another origin and unit."""
+    return jnp.concatenate([(box[:2] - origin) / unit, box[2:] / unit])
+
+
+def placed(box: Box, origin: Float[Array, "2"], unit: Float[Array, "2"]) -> Box:
+    """Undoes `within`."""
+    return jnp.concatenate([origin + box[:2] * unit, box[2:] * unit])
+
+
 def overlap(a: Float[Array, "... 4"], b: Float[Array, "... 4"]) -> Float[Array, "..."]:
     """Intersection over union."""
     reach = (a[..., 2:] + b[..., 2:]) / 2 - jnp.abs(a[..., :2] - b[..., :2])

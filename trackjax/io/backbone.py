@@ -15,7 +15,7 @@ from trackjax.networks.resnet import is_tiled
 from trackjax.networks.tiles import transform
 
 BACKBONE = "timm/resnet18.a1_in1k"
-GATE_KIND = "ResNet gate"
+GATE_KIND, EXTENT_KIND = "ResNet gate", "extent network"
 _BATCH_NORM_EPSILON = 1e-5
 
 
@@ -78,3 +78,9 @@ def load_gate() -> Params:
     """The default preset's pre-trained gate, which experiments/follow_gate.py makes."""
     tensors, _ = load_tensors(ASSETS / "resnet-gate.safetensors", GATE_KIND)
     return {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
+
+
+def load_extent() -> Params:
+    """The default preset's extent network, which experiments/train_extent.py makes."""
+    tensors, _ = load_tensors(ASSETS / "resnet-extent.safetensors", EXTENT_KIND)
+    return unflatten_dict({name: each.astype(np.float32) for name, each in tensors.items()}, "/")

@@ -40,11 +40,15 @@ def fetch(repository: str, remedy: str) -> Path:
             f"cannot download {FILE} from https://huggingface.co/{repository} "
             f"({type(error).__name__}); {remedy}"
         ) from error
-    if expected:
-        with path.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != expected:
-                raise InputError(
-                    f"{path.resolve()} is not the {FILE} of {repository}, whose SHA-256 is "
-                    f"{expected}; delete it, and it will be fetched again"
-                )
+    if expected and not is_pinned(path, repository):
+        raise InputError(
+            f"{path.resolve()} is not the {FILE} of {repository}, whose SHA-256 is "
+            f"{expected}; delete it, and it will be fetched again"
+        )
     return path
+
+
+def is_pinned(path: Path, repository: str) -> bool:
+    """Whether the file is the very one that trackjax chooses from this repository."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == PINNED[repository][1]

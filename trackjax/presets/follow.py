@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from trackjax.errors import InputError
+from trackjax.errors import InputError, note
 from trackjax.frame import Frame
 from trackjax.gated import paper
 from trackjax.interface import LEAN, Calibration, Options, Tracker
@@ -114,7 +114,7 @@ def _update_precise(
     def step(state: Any) -> tuple[Any, Output]:
         return jax.lax.cond(
             frame.index == 0,
-            lambda: (state, one_object(state.heads.box, jnp.float32(1))),
+            lambda: (state, one_object(state.box, jnp.float32(1))),
             lambda: precise.step(spec, hparams, weights, state, frame),
         )
 
@@ -149,10 +149,17 @@ def to_canvas(image: np.ndarray) -> np.ndarray:
 
 
 def _load_resnet(spec: Any, given: Any) -> Any:
-    from trackjax.io.backbone import load_backbone, load_gate
+    from trackjax.io.backbone import BACKBONE, load_backbone, load_extent, load_gate
+    from trackjax.io.hub import is_pinned
 
-    backbone = load_backbone(Path(given).expanduser() if given else None)
-    return {"backbone": backbone} | ({"gate": load_gate()} if spec.gate else {})
+    path = Path(given).expanduser() if given else None
+    weights = {"backbone": load_backbone(path)} | ({"gate": load_gate()} if spec.gate else {})
+    if not (spec.extent and spec.refine):
+        return weights
+    if path and not is_pinned(path, BACKBONE):
+        note(f"the extent network is left out, since it reads only the maps of {BACKBONE}")
+        return weights
+    return weights | {"extent": load_extent()}
 
 
 def _load_precise(spec: Any, given: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from trackjax.geometry.boxes import Box
 from trackjax.networks.convolution import Maps
@@ -11,7 +11,6 @@ from trackjax.single.features import STRIDES, Pyramid
 Histograms = Float[Array, "2 colours"]
 """The colours of the target, and of its surroundings."""
 _LEVELS = 16
-_MOST_GREY = 0.8
 
 
 def count_colours(patch: Float[Array, "size size 3"], box: Box) -> Histograms:
@@ -34,25 +33,6 @@ def add_colour(pyramid: Pyramid, patches: Maps, histograms: Histograms, gain: fl
         cells = nn.avg_pool(likelihood, (stride + 1,) * 2, (stride,) * 2, [(stride // 2,) * 2] * 2)
         pyramid[name] = jnp.concatenate([pyramid[name], cells], -1)
     return pyramid
-
-
-def follow_colour(
-    cells: Float[Array, "side side"], size: float
-) -> tuple[Float[Array, "2"], Float[Array, ""]]:
-    """A mean shift from the middle of layer 1's colour channel, and how much it stands out."""
-    places = STRIDES["layer1"] * (jnp.arange(len(cells)) - (len(cells) - 1) / 2)
-    excess, centre = jnp.maximum(cells - cells.mean(), 0) ** 2, jnp.zeros(2)
-    for _ in range(2):
-        across, down = jnp.exp(-2 * ((places - centre[:, None]) / size) ** 2)
-        window = down[:, None] * across
-        mass = window * excess + 1e-12
-        centre = jnp.stack([mass.sum(0), mass.sum(1)]) @ places / mass.sum()
-    return centre, (window * cells).sum() / window.sum() - cells.mean()
-
-
-def is_colourful(histograms: Histograms) -> Bool[Array, ""]:
-    """Whether much of the target is not grey. Brightness alone is too easily found elsewhere."""
-    return histograms[0, :: 1 + _LEVELS + _LEVELS**2].sum() < _MOST_GREY
 
 
 def _likelihood(histograms: Histograms) -> Float[Array, " colours"]:

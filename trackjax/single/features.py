@@ -47,14 +47,12 @@ def run_backbone(weights: Params, patches: Maps) -> Pyramid:
 
 def join(spec: Spec, weights: Params, pyramid: Pyramid) -> Pyramid:
     """Gives each cell's features unit length, and adds the gate's output to the last map."""
-    pyramid = jax.tree.map(_unit, pyramid)
+    pyramid = jax.tree.map(unit, pyramid)
     if spec.gate:
         early = nn.avg_pool(pyramid["layer2"], (3, 3), (2, 2), ((1, 1), (1, 1)))
-        pyramid["layer3"] = _unit(
-            pyramid["layer3"] + GATE.apply({"params": weights["gate"]}, early)
-        )
+        pyramid["layer3"] = unit(pyramid["layer3"] + GATE.apply({"params": weights["gate"]}, early))
     return pyramid
 
 
-def _unit(maps: Maps) -> Maps:
+def unit(maps: Maps) -> Maps:
     return maps * jax.lax.rsqrt(jnp.square(maps).sum(-1, keepdims=True) + 1e-6)

@@ -1,10 +1,11 @@
-"""Choosing the search region, and scoring boxes in it."""
+"""Scoring boxes in a search region."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float
 
 from trackjax.geometry.boxes import Box
 from trackjax.single import heads
@@ -13,8 +14,6 @@ from trackjax.single.heads import Filters, Head, Lattice
 from trackjax.single.settings import Hparams, Spec
 
 _SEARCH_SPACING = 1.25  # pixels of the patch
-# Steps whose multiples, modulo 1, cover a square evenly: the R2 sequence.
-_EVEN_COVER = (0.7548777, 0.5698403)
 
 
 class Peak(NamedTuple):
@@ -22,22 +21,8 @@ class Peak(NamedTuple):
     score: Float[Array, ""]
     early_score: Float[Array, ""]
     """What layer 2 adds to the score."""
-
-
-def choose_region(
-    hparams: Hparams, box: Box, frames_lost: Int[Array, ""], frame_size: Float[Array, "2"]
-) -> tuple[Float[Array, "2"], Float[Array, ""]]:
-    """The centre of the next search region, and the score that will count as the target there.
-
-    A lost target is sought in turn where it was last seen and at a spot in a widening square, so a
-    lost frame costs what any other does.
-    """
-    reach = hparams.widening * frames_lost * jnp.sqrt(box[2:].prod())
-    low, high = jnp.maximum(box[:2] - reach, 0), jnp.minimum(box[:2] + reach, frame_size)
-    spot = low + (high - low) * (frames_lost // 2 * jnp.array(_EVEN_COVER) % 1)
-    away = (frames_lost > 2) & (frames_lost % 2 == 1)
-    needed = jnp.where(frames_lost > 0, hparams.regain_score, hparams.found_score)
-    return jnp.where(away, spot, box[:2]), jnp.where(away, hparams.distant_score, needed)
+    merit: Float[Array, ""]
+    """The score, less what the jump to it costs."""
 
 
 def suits_fast_search(spec: Spec, hparams: Hparams, box: Box, move: Float[Array, "2"]) -> Array:
@@ -48,22 +33,43 @@ def suits_fast_search(spec: Spec, hparams: Hparams, box: Box, move: Float[Array,
 
 
 def locate(
-    spec: Spec, hparams: Hparams, filters: Filters, pyramid: Pyramid, size: Float[Array, "2"]
+    spec: Spec,
+    hparams: Hparams,
+    filters: Filters,
+    pyramid: Pyramid,
+    expected: Box,
+    habit: ArrayLike,
 ) -> Peak:
-    """The best box of this size in the patch, favouring its middle."""
-    side = STRIDES["layer2"] * (pyramid["layer2"].shape[1] - 1) + 1
-    lattice = heads.sliding_lattice(side, jnp.concatenate([jnp.zeros(2), size]), _SEARCH_SPACING)
+    """The best box of the expected size.
+
+    `habit`, from 0 to 1, is the belief that the target has stayed put or kept its course.
+    """
+    side, size = STRIDES["layer2"] * (pyramid["layer2"].shape[1] - 1) + 1, expected[2:]
+    lattice = heads.sliding_lattice(side, expected.at[:2].set(0), _SEARCH_SPACING)
     layers = _score(heads.location_head(spec, hparams), filters, pyramid, lattice)
-    across, down = jnp.exp(
-        -0.5 * (lattice.centres / (hparams.window_sigma * hparams.target_size)) ** 2
+
+    def near(place: Array, sigma: float) -> Array:
+        offsets = (lattice.centres - place[:, None]) / (sigma * hparams.target_size)
+        across, down = jnp.exp(-0.5 * offsets**2)
+        return down[:, None] * across
+
+    # A peak off the target's path is more likely a neighbour, unless nothing is on it.
+    middle = jnp.zeros(2)
+    jump = 1 - jnp.maximum(*(near(place, hparams.jump_sigma) for place in (middle, expected[:2])))
+    favoured = (
+        heads.total(layers) * near(middle, hparams.window_sigma) - habit * hparams.jump_cost * jump
     )
-    favoured = heads.total(layers) * down[:, None] * across
     # Two short searches, since XLA's argmax is slow on a CPU.
     row = favoured.max(1).argmax()
     column = favoured[row].argmax()
     centre = jnp.stack([lattice.centres[0, column], lattice.centres[1, row]])
     shares = {name: scores[row, column] for name, scores in layers.items()}
-    return Peak(jnp.concatenate([centre, size]), heads.total(shares), shares["layer2"])
+    return Peak(
+        jnp.concatenate([centre, size]),
+        heads.total(shares),
+        shares["layer2"],
+        favoured[row, column],
+    )
 
 
 def support(spec: Spec, hparams: Hparams, filters: Filters, pyramid: Pyramid, box: Box) -> Array:
@@ -81,8 +87,21 @@ def refine(spec: Spec, hparams: Hparams, filters: Filters, pyramid: Pyramid, box
     belief = jax.nn.softmax(scores / hparams.box_temperature, (0, 1))
     marginals = jnp.stack([belief.sum(0), belief.sum(1)])
     change = (marginals * jnp.log(lattice.sizes / box[2:, None])).sum(1)
-    growth = hparams.scale_gain * change.mean() + hparams.aspect_gain * (change - change.mean())
-    return jnp.concatenate([(marginals * lattice.centres).sum(1), box[2:] * jnp.exp(growth)])
+    size = resized(box[2:], change, hparams.scale_gain, hparams.aspect_gain)
+    return jnp.concatenate([(marginals * lattice.centres).sum(1), size])
+
+
+def resized(
+    size: Array, log_change: Array, scale_share: ArrayLike, aspect_share: ArrayLike
+) -> Array:
+    """A size after shares of a change of its scale and of its aspect."""
+    scale = log_change.mean()
+    return size * jnp.exp(scale_share * scale + aspect_share * (log_change - scale))
+
+
+def freedom(hparams: Hparams) -> Float[Array, "2"]:
+    """The shares of other changes of scale and aspect that the box head's gains allow."""
+    return jnp.minimum(4 * jnp.array([hparams.scale_gain, hparams.aspect_gain]), 1)
 
 
 def _score(head: Head, filters: Filters, pyramid: Pyramid, lattice: Lattice) -> dict[str, Array]:

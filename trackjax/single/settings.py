@@ -37,6 +37,8 @@ class Spec:
     """Hold the heads near their start with an MMD term."""
     refine: bool = True
     """Follow changes of scale and aspect."""
+    extent: bool = True
+    """Correct each full search's box with the extent network."""
     recover: bool = True
     """Notice a loss, stop learning and search more widely."""
     loss: Callable[[Array, Array], Array] = squared_error
@@ -84,8 +86,16 @@ class Hparams(NamedTuple):
     box_temperature: Annotated[float, (0.001, 1000)] = 0.02
     """Of the softmax over predicted overlaps."""
     scale_gain: Share = 0.6
-    """The share of a predicted change of scale that is made in one frame."""
+    """The share of the box head's change of scale that is made in one frame. Below a quarter it
+    slows every other change of scale too, and 0 fixes the scale."""
     aspect_gain: Share = 0.3
+    """The same for the aspect."""
+    extent_gain: Share = 1.0
+    """The share of the extent network's correction of a side that is made, if it is sure..."""
+    extent_doubt: Annotated[float, (0.001, 1000)] = 0.08
+    """...and the error, in the box's size, that it must expect for that share to be halved."""
+    growth_share: Share = 0.5
+    """An outward correction counts for this share, since a neighbour once enclosed is learned."""
     memory_interval: Annotated[int, (1, 10**6)] = 4
     """Frames between those that get a full search and are remembered."""
     location_interval: Annotated[int, (1, 10**6)] = 4
@@ -97,17 +107,25 @@ class Hparams(NamedTuple):
     """Lambda, if `mmd` is on."""
     found_score: Share = 0.15
     """Below this peak score the target is lost."""
-    jump_cost: Share = 0.16
-    """That score rises by this for each target size that the peak is from where it was expected."""
-    learn_score: Share = 0.2
-    """Below this one the box keeps its size, and the frame is not learned from."""
-    colour_trust: Share = 0.06
-    """A lost target's box follows its colours while they stand out by this much."""
-    changing_score: Share = 0.35
-    """Below this one the target is changing, and every frame is remembered."""
+    jump_cost: Share = 0.2
+    """The score that a peak loses for being off the target's path..."""
+    jump_sigma: Annotated[float, (0.001, 1000)] = 0.45
+    """...whose width is this many target sizes."""
+    learn_score: Share = 0.27
+    """Below this one the frame is not learned from, and no fast search follows."""
+    hunch_score: Share = 0.1
+    """Above this one a lost target's box still follows the peak."""
     regain_score: Share = 0.25
     """A lost target is found again above this score, near where it was last seen."""
-    distant_score: Share = 0.4
+    distant_score: Share = 0.33
     """The same anywhere else."""
     widening: Amount = 0.15
     """How fast the search spreads while the target is lost, in target sizes a frame."""
+    scale_step: Annotated[float, (1, 4)] = 1.4
+    """A lost target is also sought at sizes this many times larger and smaller."""
+    size_rate: Share = 0.05
+    """Each reliable frame's share in the usual size, at which a lost target is sought."""
+    least_visible: Share = 0.45
+    """Under this share of its usual area the target is reported as lost, though still followed."""
+    sameness_weight: Amount = 0.06
+    """The most that the extent network's knowing the target adds to its score, or takes away."""

@@ -7,6 +7,7 @@ from jaxtyping import Array, Bool, Float, Int
 from trackjax.geometry.boxes import Box
 from trackjax.single.colour import Histograms
 from trackjax.single.features import Pyramid
+from trackjax.single.fitting import Reference
 from trackjax.single.learning import Fit
 from trackjax.single.memory import Memory
 
@@ -38,12 +39,17 @@ class State(NamedTuple):
 
     box: Box
     first_size: Float[Array, "2"]
+    last_found: Box
+    """Where the thickened box last was, at its usual size: one that is being hidden shrinks."""
     frame_size: Float[Array, "2"]
-    colours: Histograms
+    colours: Float[Array, "2 2 colours"]
+    """The first frame's histograms, and the recent ones."""
     memory: Memory
     location: Fit
     shape: Fit
     """The box head."""
+    reference: Reference | None
+    """For the extent network, if the weights have one."""
     frames_lost: Int[Array, ""]
     last_full_search: Detection
     move: Float[Array, "2"]

@@ -35,16 +35,21 @@ class Hparams(NamedTuple):
     """Its least side, in the target's longer sides..."""
     least_crop: Amount = 72.0
     """...and in the image's pixels."""
-    size_rate: Share = 0.1
-    """Each clear frame's share in the usual size, at which a lost target is sought."""
     overlap_weight: Amount = 0.5
     """Masks are ranked by predicted IoU, plus this times their overlap with the heads' box."""
-    mask_share: Share = 0.7
+    margin_share: Share = 0.5
+    """How much is kept of the first box's margins round the first mask."""
+    mask_share: Share = 0.65
     """The mask's share in the box, beside the heads', if the first mask filled the first box."""
+    teaching: Share = 0.1
+    """How far the heads' own box is then moved towards the joined one."""
+    changing_score: Share = 0.35
+    """While the location head scores below this, it learns from every frame with a clear mask."""
     agreeing_overlap: Share = 0.4
     """The mask and the heads agree if their boxes overlap by this much."""
     sure_score: Share = 0.3
-    """Above this score the location head overrules a mask that is missing or disagrees..."""
+    """Above this score the location head overrules a mask that is missing or disagrees, and at
+    any score one that alone has left the last box..."""
     rival_share: Share = 0.6
     """...unless it gives the mask's place this share of that score."""
     sure_regain_score: Share = 0.4
@@ -55,3 +60,5 @@ class Hparams(NamedTuple):
     """Only above this one, and `clear_iou`, is a frame remembered or a lost target regained."""
     clear_iou: Share = 0.5
     """Of the IoU that SAM predicts for its mask."""
+    most_growth: Annotated[float, (1, 100)] = 1.6
+    """A mask's box with this many times the last area, and the usual one, is not clear either."""

@@ -1,0 +1,1 @@
+"""Training data for the extent network of the default `follow`."""

@@ -1,0 +1,100 @@
+"""The extent network, with its shipped weights, on drawn shapes that it was not trained on."""
+
+import cv2
+import jax
+import numpy as np
+import pytest
+import safetensors.numpy
+from scipy.interpolate import RegularGridInterpolator
+
+from trackjax import make_frame, tracker
+from trackjax.geometry.boxes import overlap
+from trackjax.io.backbone import fetch_backbone
+from trackjax.io.tensors import ASSETS, load_tensors
+from trackjax.single import extent
+from trackjax.single.colour import count_colours
+from trackjax.single.detection import describe
+from trackjax.single.fitting import fit_extent, learn_extent
+
+FIRST = np.float32([0, 0, 30, 30])
+
+
+def ellipse(width, height, colour=(220, 60, 40)):
+    patch = np.full((81, 81, 3), 120, np.uint8)
+    cv2.ellipse(patch, (40, 40), (width // 2, height // 2), 0, 0, 360, colour, -1)
+    return np.float32(patch + np.random.default_rng(0).normal(0, 4, patch.shape)).clip(0, 255)
+
+
+@pytest.fixture(scope="module")
+def fit():
+    """The first box after six corrections on a later patch, and the first belief in it."""
+    spec, hparams, weights = tracker.load_preset(command="follow")
+
+    @jax.jit
+    def run(hparams, weights, patches):
+        pyramid = describe(spec, hparams, weights, patches, count_colours(patches[0], FIRST))
+        reference = learn_extent(weights, pyramid, FIRST)
+        later = jax.tree.map(lambda maps: maps[1:], pyramid)
+        box, beliefs = jax.lax.scan(
+            lambda box, _: fit_extent(hparams, weights, reference, later, box), FIRST, length=6
+        )
+        return box, beliefs[0]
+
+    def fit(patch, **changes):
+        patches = np.stack([ellipse(30, 30), patch])
+        return jax.device_get(run(hparams._replace(**changes), weights, patches))
+
+    return fit
+
+
+@pytest.mark.parametrize("size", [(30, 30), (44, 22), (20, 40), (20, 20), (42, 42)])
+def test_the_box_fits_a_target_that_has_changed_shape(fit, size):
+    box, _ = fit(ellipse(*size))
+    assert overlap(box, np.float32([0, 0, *size])) > 0.8
+
+
+def test_gains_of_zero_fix_the_scale_and_the_aspect(fit):
+    assert fit(ellipse(44, 36), scale_gain=0.0)[0][2:].prod() == pytest.approx(900, rel=1e-4)
+    width, height = fit(ellipse(44, 36), aspect_gain=0.0)[0][2:]
+    assert width == pytest.approx(height, rel=1e-4) and width > 35
+
+
+def test_the_target_is_known_better_than_a_stranger_and_an_empty_patch_moves_nothing(fit):
+    stranger = ellipse(30, 30, (120, 120, 120))
+    stranger[25:56:2, 25:56] = (40, 200, 230)
+    assert fit(stranger)[1] < 0.5 < 0.8 < fit(ellipse(34, 26))[1]
+    assert overlap(fit(ellipse(30, 30, (120, 120, 120)))[0], FIRST) > 0.8
+
+
+def test_a_small_window_is_sampled_bilinearly():
+    maps, box = np.random.default_rng(0).random((9, 9, 2), np.float32), np.float32([3, -2, 12, 20])
+    x, y = box[:2, None] + extent.window(box)[:, None] * np.linspace(-0.45, 0.45, 10)
+    cells = np.arange(-32, 33, 8)
+    expected = RegularGridInterpolator((cells, cells), maps)((y[:, None], x))
+    np.testing.assert_allclose(extent.sample(maps, 8, box, 10), expected, atol=1e-5)
+
+
+def test_another_backbone_is_followed_without_the_network_that_cannot_read_it(tmp_path):
+    assert "extent" in tracker.load_preset(command="follow", weights=fetch_backbone()).weights
+    tensors = safetensors.numpy.load_file(fetch_backbone())
+    tensors["conv1.weight"] = -tensors["conv1.weight"]
+    safetensors.numpy.save_file(tensors, other := tmp_path / "other.safetensors")
+    with pytest.warns(match="extent network is left out"):
+        preset = tracker.load_preset(command="follow", weights=other)
+    assert "extent" not in preset.weights
+
+    def run(frame):
+        state = tracker.init(*preset, jax.random.key(0), frame, np.float32([25, 25, 30, 30]))
+        return tracker.step(*preset, state, frame)[1]
+
+    assert jax.eval_shape(run, make_frame(np.uint8(ellipse(30, 30)))).box.shape == (1, 5)
+
+
+def test_the_shipped_network_never_saw_what_follow_is_scored_on(shared_data):
+    _, provenance = load_tensors(ASSETS / "resnet-extent.safetensors", "extent network")
+    scored = {
+        each.name
+        for name in ("dev", "more", "masks")
+        for each in (shared_data / "sot" / name).iterdir()
+    }
+    assert provenance["trained_on"] and not (scored | {"car1"}) & set(provenance["trained_on"])
