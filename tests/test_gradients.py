@@ -17,6 +17,9 @@ PAPER = {"columns": 2, "rows": 1, "shape_radius": 5, "max_speed": 2, "bins": 8}
 PAPER |= {"first_shape_sigma": 3, "chosen_features": 24}  # no small step changes that choice
 DEFAULT = {"slots": 4, "detections": 4, "lattice": 4, "rounds": 1, "sharers": 2}
 MOVING = DEFAULT | {"moving_camera": True}
+FOLLOW = {"patch_size": 49, "fast_search_size": 49, "target_size": 16, "memory_size": 1}
+FOLLOW |= {"first_rounds": 3, "memory_interval": 2, "location_interval": 2, "box_interval": 2}
+FOLLOW |= {"colour_gain": 0}  # colours are counted in whole bins, which differences would see
 UNOPTIMISED = {"xla_backend_optimization_level": 0}
 
 
@@ -40,6 +43,7 @@ CASES = [
     param(Case("track", "paper", PAPER, SEFS, exact=False), "paper", slow=True),
     param(Case("track", "default", DEFAULT, ("trim", "wander", "search")), "default"),
     param(Case("track", "default", MOVING, ("trim",), exact=False), "moving", slow=True),
+    param(Case("follow", "default", FOLLOW, ("scale_gain", "label_sigma")), "follow", slow=True),
 ]
 
 

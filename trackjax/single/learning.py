@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 
 from trackjax.gated.mmd import linear_mmd
 from trackjax.geometry.boxes import Boxes
+from trackjax.geometry.slopes import ratio
 from trackjax.single.features import Pyramid
 from trackjax.single.heads import Filters, Head, Scores, score, total
 
@@ -76,11 +77,11 @@ def improve(
     gradient = optax.tree.add_scale(pull_back(slope)[0], head.ridge, fit.filters)
     dot = optax.tree.vdot
     change = dot(gradient, optax.tree.sub(gradient, fit.gradient))
-    momentum = jnp.clip(change / (dot(fit.gradient, fit.gradient) + 1e-30), 0, 2)
+    momentum = jnp.clip(ratio(change, dot(fit.gradient, fit.gradient) + 1e-30), 0, 2)
     direction = jax.tree.map(lambda old, new: momentum * old - new, fit.direction, gradient)
     moved = predict(direction)
     curvature = dot(moved, bend(moved)) + head.ridge * dot(direction, direction)
-    length = -dot(gradient, direction) / (curvature + 1e-30)
+    length = -ratio(dot(gradient, direction), curvature + 1e-30)
     filters, scores = optax.tree.add_scale((fit.filters, fit.scores), length, (direction, moved))
     return Fit(filters, fit.start, gradient, direction, scores)
 
