@@ -111,7 +111,7 @@ class Hparams(NamedTuple):
     """The score that a peak loses for being off the target's path..."""
     jump_sigma: Annotated[float, (0.001, 1000)] = 0.45
     """...whose width is this many target sizes."""
-    learn_score: Share = 0.27
+    learn_score: Share = 0.24
     """Below this one the frame is not learned from, and no fast search follows."""
     hunch_score: Share = 0.1
     """Above this one a lost target's box still follows the peak."""
