@@ -4,16 +4,19 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import cv2
+import jax
 import numpy as np
 
 from experiments.extent.figures import figure
 from experiments.extent.things import SIDE, SIZE, Material, View, bounds
 from trackjax.io.training_videos import cut_patch
+from trackjax.single.features import pixel_step
 from trackjax.single.settings import Hparams
 
 PATCH, POSES = 97, 4
 _KINDS = {"track": 0.3, "pasted": 0.22, "figure": 0.3, "segment": 0.13, "anything": 0.05}
 _BORDER = cv2.BORDER_REFLECT
+_pixel_step = jax.jit(lambda box: pixel_step(Hparams(), box))
 
 Item = TypeVar("Item")
 
@@ -150,7 +153,7 @@ class Studio:
         # A thin box errs by more than its own width suggests.
         move = 0.6 * spread * random.normal(0, 1, 2) * np.sqrt(size * np.sqrt(size.prod()))
         rough = np.r_[view.box[:2] + move, size * np.exp(growth.clip(-0.65, 0.65))]
-        step = _pixel_step(rough[2:])
+        step = np.asarray(_pixel_step(rough), float)
         region = np.r_[rough[:2] + step * random.uniform(-8, 8, 2), step * PATCH]
         streak = np.ones(2) + (random.random() < 0.15) * random.uniform(0, 3, 2) ** 2 / 3
         across, down = np.hypot(0.3 * step, blur) * streak
@@ -166,11 +169,6 @@ class Studio:
             for box in (rough, np.r_[view.box[:2], size])
         )
         return Example(patch, rough, box, mask)
-
-
-def _pixel_step(size: np.ndarray) -> np.ndarray:
-    aspect = np.clip((size[0] / size[1]) ** (1 - Hparams().stretch), 1 / 6, 6)
-    return size / (Hparams().target_size * aspect ** np.array([0.5, -0.5]))
 
 
 def _affine(image: np.ndarray, matrix: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
