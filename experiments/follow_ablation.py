@@ -82,7 +82,8 @@ def report(table: pd.DataFrame) -> None:
     means = table.groupby([*KEYS[:3], "seed"], sort=False)[["auc", "precision"]].mean()
     print(means.groupby(KEYS[:3], sort=False).agg(["mean", "min", "max"]).round(3).to_string())
     plain = table.query("alteration == 'none'").set_index(["variant", "sequence", "seed"])["auc"]
-    for variant in plain.index.unique("variant").drop("default", errors="ignore"):
+    variants = plain.index.unique("variant")
+    for variant in variants.drop("default") if "default" in variants else ():
         aucs = plain[variant].unstack()
         effect = paired(aucs, plain["default"].unstack()[aucs.columns])
         print(f"{variant}, less the default: {effect:.3f}")
@@ -109,7 +110,7 @@ def main(argv: list[str]) -> None:
                 rows.append(dict(zip(KEYS, key, strict=True)) | run(preset, clip, key[-1]))
                 print(*key, f"{rows[-1]['auc']:.3f}", file=sys.stderr)
             write_table(out, pd.DataFrame(rows))
-    report(pd.DataFrame(rows))
+    report(pd.DataFrame([row for row in rows if row["variant"] in ("default", *CHOSEN.value)]))
 
 
 if __name__ == "__main__":
