@@ -86,6 +86,11 @@ def test_a_hidden_target_is_lost_and_found_again_far_away():
     np.testing.assert_allclose(result[-1], path[-1], atol=3)
 
 
+def test_a_target_that_comes_back_larger_is_found_by_the_search_over_scale():
+    path = [(40, 40, 30, 30)] * 6 + [None] * 10 + [(190, 150, 48, 48)] * 70
+    np.testing.assert_allclose(trackjax.follow(render(path), box=path[0])[-1], path[-1], atol=3)
+
+
 @pytest.mark.parametrize(
     "box", [(-15, -10, 70, 80), (40.5, 50.25, 29.5, 30), (0, 0, WIDTH, HEIGHT)]
 )
