@@ -97,8 +97,8 @@ def group_loss(params: Params, group: Group, key: Array) -> tuple[Array, Array]:
         return loss, found.sameness, overlap(jnp.stack([rough, found.box()]), box)
 
     parts = pyramids, group["rough"], group["box"], group["mask"]
-    later: Any = jax.tree.map(lambda each: each[1:], parts)
-    losses, sameness, overlaps = jax.vmap(one)(*later, key=jax.random.split(keys[1], POSES))
+    later: Any = *jax.tree.map(lambda each: each[1:], parts), jax.random.split(keys[1], POSES)
+    losses, sameness, overlaps = jax.vmap(one)(*later)
     mistaken = jax.nn.softplus(-sameness[:-1]).mean() + jax.nn.softplus(sameness[-1])
     right = ((sameness[:-1] > 0).mean() + (sameness[-1] < 0)) / 2
     return losses[:-1].mean() + 0.15 * mistaken, jnp.append(overlaps[:-1].mean(0), right)
