@@ -41,7 +41,7 @@ def test_it_holds_the_whole_package_and_nothing_else(installed):
         return {p.relative_to(folder) for p in found if p.is_file() and p.suffix != ".pyc"}
 
     assert files(installed / "trackjax") == files(ROOT / "trackjax") > {Path("py.typed")}
-    assert len(list((installed / "trackjax/assets").iterdir())) == len(list(ASSETS.iterdir())) == 7
+    assert len(list((installed / "trackjax/assets").iterdir())) == len(list(ASSETS.iterdir())) == 8
     assert {path.name.split("-")[0] for path in installed.iterdir()} == {"trackjax", "bin"}
 
 
@@ -58,7 +58,9 @@ def test_its_commands_run_from_another_folder(installed, tmp_path):
     assert "tracks in 200 frames" in run(script, "track", *given, "--out=all")
     run(script, "follow", stored / "target", "--out=one")
     truth = np.loadtxt(stored / "target/groundtruth_rect.txt", delimiter=",")
-    np.testing.assert_allclose(np.loadtxt(tmp_path / "one/boxes.txt", delimiter=","), truth, atol=4)
+    boxes = np.loadtxt(tmp_path / "one/boxes.txt", delimiter=",")
+    # The truth is a fixed square round an animal that turns, so only its centre is exact.
+    np.testing.assert_allclose(*(one[:, :2] + one[:, 2:] / 2 for one in (boxes, truth)), atol=1.5)
 
 
 def test_every_import_is_a_declared_dependency():
