@@ -15,6 +15,7 @@ import sys
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from absl import app, flags
@@ -24,6 +25,7 @@ from experiments.studies import paired
 from trackjax import enable_cache, tracker
 from trackjax.cli.shared_flags import define_path
 from trackjax.frame import Frame
+from trackjax.geometry.boxes import to_corner
 from trackjax.interface import LEAN
 from trackjax.io.sequences import find_sequences
 from trackjax.io.tables import read_table, write_table
@@ -67,15 +69,15 @@ def run(preset: tracker.Preset, clip: Clip, seed: int) -> dict[str, float]:
     first, size = clip.truth[0], np.array(clip.images[0].shape[1::-1], np.float32)
     low, high = np.random.default_rng(seed).uniform(-0.03, 0.03, (2, 2)) * first[2:] * (seed > 0)
     moved = np.array([first + np.r_[low, high - low]], np.float32)
-    state, outputs = init(*preset, jax.random.key(seed), frame(0), Targets(moved, size)), []
+    state = init(*preset, jax.random.key(seed), frame(0), Targets(moved, size))
+    boxes, found = [], []
     for index in range(len(clip.images)):
         state, output = step(*preset, state, frame(index))
-        outputs.append(np.append(output.box, output.seen))
-    centres, sizes, _, seen = np.split(np.array(outputs), [2, 4, 5], 1)
-    scores = score_one(np.vstack([first, np.c_[centres - sizes / 2, sizes][1:]]), clip.truth)
-    return {"auc": scores["auc"], "precision": scores["precision"]} | absences(
-        seen[:, 0] > 0, clip.truth
-    )
+        boxes.append(np.asarray(output.box)[0, :4])
+        found.append(np.asarray(output.seen)[0])
+    scores = score_one(np.vstack([first, to_corner(jnp.asarray(np.array(boxes)))[1:]]), clip.truth)
+    counts = absences(np.array(found), clip.truth)
+    return {"auc": scores["auc"], "precision": scores["precision"]} | counts
 
 
 def report(table: pd.DataFrame) -> None:

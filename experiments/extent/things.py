@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
+from trackjax.columns import BOX
 from trackjax.geometry.boxes import from_corner, overlap
 from trackjax.interface import LEAN
 from trackjax.io.annotations import read_objects, read_target_boxes
@@ -21,7 +22,7 @@ from trackjax.networks import sam
 
 SIDE, SIZE = 224, 56.0
 """A view's side, and the root of the area of the box at its middle."""
-_BOX = ["cx", "cy", "width", "height"]
+_BOX = BOX[:4]
 _BACKDROPS, _POINTS = 12, 3
 _embed, _segment = (jax.jit(f, compiler_options=LEAN) for f in (sam.embed, sam.segment))
 

@@ -76,11 +76,14 @@ def _fold(tensors: dict[str, np.ndarray], conv: str, norm: str, shape: tuple[int
 
 def load_gate() -> Params:
     """The default preset's pre-trained gate, which experiments/follow_gate.py makes."""
-    tensors, _ = load_tensors(ASSETS / "resnet-gate.safetensors", GATE_KIND)
-    return {name: tensor.astype(np.float32) for name, tensor in tensors.items()}
+    return _load_shipped("resnet-gate.safetensors", GATE_KIND)
 
 
 def load_extent() -> Params:
     """The default preset's extent network, which experiments/train_extent.py makes."""
-    tensors, _ = load_tensors(ASSETS / "resnet-extent.safetensors", EXTENT_KIND)
+    return _load_shipped("resnet-extent.safetensors", EXTENT_KIND)
+
+
+def _load_shipped(file: str, kind: str) -> Params:
+    tensors, _ = load_tensors(ASSETS / file, kind)
     return unflatten_dict({name: each.astype(np.float32) for name, each in tensors.items()}, "/")
