@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from trackjax.networks.convolution import Conv, Maps
+from trackjax.networks.convolution import Conv, Maps, max_pool, patches
 from trackjax.settings import require_one_of
 
 CROP_SIZE = 96
@@ -26,6 +26,7 @@ Params = dict[str, Any]
 Crops = Float[Array, "batch 96 96 3"]
 Trunk = dict[str, Float[Array, "batch 5 5 _"]]
 """What the frozen layers hand on: conv3, and the gate's source if that is earlier."""
+Pooled = Float[Array, "batch 2048"]
 
 
 class Activations(NamedTuple):
@@ -54,10 +55,51 @@ def normalise_locally(maps: Maps) -> Maps:
     return maps * root * jnp.sqrt(root)
 
 
+@jax.custom_jvp
 def pool(maps: Maps) -> Maps:
     """3x3 maxima at stride 2, rounding the size up."""
     extra = (0, 1 - maps.shape[1] % 2)
-    return nn.max_pool(maps, (3, 3), (2, 2), (extra, extra))
+    rows = nn.max_pool(maps, (3, 1), (2, 1), (extra, (0, 0)))
+    return nn.max_pool(rows, (1, 3), (1, 2), ((0, 0), extra))
+
+
+@pool.defjvp
+def _(primals: tuple[Maps], tangents: tuple[Maps]) -> tuple[Maps, Maps]:
+    """On a CPU, windows give the quicker maxima, and slices by far the quicker gradient."""
+    extra = (0, 1 - primals[0].shape[1] % 2)
+    margins = ((0, 0), extra, extra, (0, 0))
+    return jax.jvp(
+        lambda maps: max_pool(jnp.pad(maps, margins, constant_values=-jnp.inf)), primals, tangents
+    )
+
+
+class HalfConv(Conv):
+    """`Conv` with its products in bfloat16, summed in float32."""
+
+    @nn.compact
+    def __call__(self, maps: Maps) -> Maps:
+        shape = (self.size, self.size, maps.shape[-1], self.features)
+        kernel = self.param("kernel", self.kernel_init, shape).reshape(-1, self.features)
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        windows = patches(maps.astype(jnp.bfloat16), self.size, self.stride, self.padding or 0)
+        products = _half_product(windows.reshape(-1, len(kernel)), kernel)
+        return products.reshape(*windows.shape[:-1], -1) + bias
+
+
+@jax.custom_vjp
+def _half_product(a: Array, b: Array) -> Array:
+    """JAX's own gradient of this would multiply in float32."""
+    return jnp.matmul(
+        a.astype(jnp.bfloat16), b.astype(jnp.bfloat16), preferred_element_type=jnp.float32
+    )
+
+
+def _half_gradients(factors: tuple[Array, Array], above: Array) -> tuple[Array, Array]:
+    a, b = factors
+    return _half_product(above, b.T).astype(a.dtype), _half_product(above.T, a).T.astype(b.dtype)
+
+
+_half_product.defvjp(lambda a, b: (_half_product(a, b), (a, b)), _half_gradients)
 
 
 class GatedVggM(nn.Module):
@@ -65,6 +107,8 @@ class GatedVggM(nn.Module):
 
     gate_source: str = "conv2"
     gate_size: int = 3
+    bfloat16: bool = False
+    """Multiply conv2, the costliest layer, in bfloat16."""
 
     def __post_init__(self) -> None:
         require_one_of(self, gate_source=GATE_SOURCES, gate_size=(1, 3, 5))
@@ -72,7 +116,7 @@ class GatedVggM(nn.Module):
 
     def setup(self) -> None:
         self.conv1 = Conv(96, 7, stride=2, padding=0)
-        self.conv2 = Conv(256, 5, stride=2, padding=1)
+        self.conv2 = (HalfConv if self.bfloat16 else Conv)(256, 5, stride=2, padding=1)
         self.conv3, self.conv4, self.conv5 = Conv(512, 3), Conv(512, 3), Conv(512, 3)
         self.gate = gate(512, self.gate_size)
         self.fc6 = nn.Dense(512, kernel_init=nn.initializers.he_normal())
@@ -101,12 +145,19 @@ class GatedVggM(nn.Module):
 
     def head(self, trunk: Trunk) -> Activations:
         """The layers that adapt online."""
+        return self.classify(self.pool5(trunk))
+
+    def pool5(self, trunk: Trunk) -> Pooled:
+        """Their convolutions: conv4, conv5 and the gate."""
         maps = {**trunk, "conv4": self.layer("conv4", trunk["conv3"])}
         conv5 = self.conv5(maps["conv4"])
         if self.gate_source != "none":
             conv5 += self.gate(maps[self.gate_source])
-        fc6 = nn.relu(self.fc6(pool(nn.relu(conv5)).reshape(len(conv5), -1)))
-        fc7 = nn.relu(self.fc7(fc6))
+        return pool(nn.relu(conv5)).reshape(len(conv5), -1)
+
+    def classify(self, pool5: Pooled) -> Activations:
+        """Their dense layers, which cost a thirtieth as much."""
+        fc7 = nn.relu(self.fc7(nn.relu(self.fc6(pool5))))
         return Activations(fc7, self.fc8(fc7))
 
     @nn.nowrap

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from trackjax.errors import InputError
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.atomic import replacing
 from trackjax.io.frames import open_frames
-from trackjax.io.sequences import Sequence, find_sequences
+from trackjax.io.sequences import Inputs, Sequence, gather_sequences
 
 # VOT sequences whose footage is, or may be, also in OTB-100, often under another name.
 # fmt: off
@@ -65,18 +66,21 @@ class Patches:
         return np.fromfile(self.path, np.uint8, length, offset=index * length).reshape(shape)
 
 
-def select_sequences(data: Path, exclude: Iterable[str] = (), keep_otb: bool = False) -> Selection:
+def select_sequences(data: Inputs, exclude: Iterable[str] = (), keep_otb: bool = False) -> Selection:
     """Leaves out the named sequences and, unless `keep_otb`, those with OTB-100's footage."""
-    sequences = [sequence for sequence in find_sequences(data) if sequence.frames is not None]
+    sequences = [sequence for sequence in gather_sequences(data) if sequence.frames is not None]
+    for name, count in Counter(sequence.name for sequence in sequences).items():
+        if count > 1:
+            raise InputError(f"{count} of the sequences are named {name}; give only one of them")
     names = {name.strip().lower() for name in exclude} - {""}
     if unknown := names - {"otb"} - {sequence.name.lower() for sequence in sequences}:
-        raise InputError(f"cannot exclude {', '.join(sorted(unknown))}: not among those in {data}")
+        raise InputError(f"cannot exclude {', '.join(sorted(unknown))}: not among the sequences")
     if "otb" in names or not keep_otb:
         names |= OTB_100 | OTB_OVERLAPS
     kept = [sequence for sequence in sequences if sequence.name.lower() not in names]
     if not kept:
         raise InputError(
-            f"{data} leaves no sequence with frames to learn from"
+            "no sequence with frames is left to learn from"
             + ("; OTB's test footage needs --keep_otb" if sequences and not keep_otb else "")
         )
     return Selection(kept, [each.name for each in sequences if each.name.lower() in names])
@@ -91,6 +95,21 @@ def cut_patch(
     matrix = np.column_stack([np.diag(step), first])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, matrix, (size, size), None, flags, cv2.BORDER_REPLICATE)
+
+
+def random_box(
+    image: UInt8[np.ndarray, "height width 3"], random: np.random.Generator
+) -> Float[np.ndarray, "4"]:
+    """A box on anything, from a tenth to three quarters of the image's shorter side."""
+    frame = np.array(image.shape[1::-1])
+    size = frame.min() * np.exp(random.uniform(-2.3, -0.3) + random.uniform(-0.3, 0.3, 2))
+    return np.r_[size / 2 + random.random(2) * (frame - size), size]
+
+
+def detail(patch: UInt8[np.ndarray, "size size 3"]) -> float:
+    """The mean difference between pixels an eighth of the patch apart along its diagonal."""
+    step = len(patch) // 8
+    return float(cv2.absdiff(patch[step:, step:], patch[:-step, :-step]).mean())
 
 
 def store_patches(path: Path, sequence: Sequence, most: int, size: int, context: float) -> Patches:

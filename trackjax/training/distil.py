@@ -13,72 +13,82 @@ from trackjax.gated.vggm import CROP_SIZE, GatedVggM
 from trackjax.io.atomic import refuse_existing
 from trackjax.io.backbone import load_backbone
 from trackjax.io.frames import open_frames
-from trackjax.io.sequences import Sequence
-from trackjax.io.training_videos import cut_patch, select_sequences
+from trackjax.io.sequences import Inputs, Sequence
+from trackjax.io.training_videos import cut_patch, detail, random_box, select_sequences
 from trackjax.io.vggm import save_vggm
-from trackjax.training.distillation import distil
+from trackjax.training import distillation
 
 TEACHER = "timm/resnet18.tv_in1k"
 MOST_CROPS = 16_384
 _FRAMES_PER_VIDEO = 32
+_TEST_CROPS = 256
 
 
 def distil_to_file(
-    data: Path,
+    data: Inputs,
     out: Path,
     *,
-    crops: int = 3072,
+    crops: int = 12_288,
+    epochs: int = 3,
     exclude: Iterable[str] = (),
     keep_otb: bool = False,
     teacher: Path | None = None,
     seed: int = 0,
     overwrite: bool = False,
 ) -> dict[str, float]:
-    """Writes the weights, and returns the share of the teacher's variance each layer explains."""
+    """Writes the weights, and returns the share of the teacher's variance given on new crops."""
     if not 1 <= crops <= MOST_CROPS:
         raise InputError(f"the number of crops must be from 1 to {MOST_CROPS}, not {crops}")
+    if epochs < 0:
+        raise InputError(f"the number of epochs must be 0 or more, not {epochs}")
     refuse_existing(out, overwrite=overwrite)
     sequences = select_sequences(data, exclude, keep_otb).kept
     teacher_params = load_backbone(teacher, TEACHER)
-    images = _draw_crops(sequences, crops, np.random.default_rng(seed % 2**32))
-    explained, params = {}, {}
-    layers = distil(teacher_params, images, jax.random.key(seed % 2**32))
-    for name, share, taught in tqdm(layers, "teaching", unit="layer", disable=None, leave=False):
-        explained[name], params = round(share, 3), taught
+    random = np.random.default_rng(seed % 2**32)
+    images = _draw_crops(sequences, crops + min(crops, _TEST_CROPS), random)
+    images, unseen = images[:crops], images[crops:]
+    student = distillation.fit(teacher_params, images, jax.random.key(seed % 2**32))
+    at_first = distillation.explained(teacher_params, student, unseen)
+    size = min(distillation.BATCH, crops)
+    order = random.permuted(np.tile(np.arange(crops), (epochs, 1)), axis=1).ravel()
+    batches = order[: len(order) // size * size].reshape(-1, size)
+    shown = tqdm(batches, "teaching", disable=None, leave=False)
+    student = distillation.descend(teacher_params, student, images, len(batches), shown)
+    explained = distillation.explained(teacher_params, student, unseen)
     provenance = {
         "made_by": "distil",
         "teacher": teacher.name if teacher else TEACHER,
         "sequences": [sequence.name for sequence in sequences],
         "crops": crops,
+        "epochs": epochs,
         "seed": seed,
+        "variance_explained_by_least_squares": at_first,
         "variance_explained": explained,
     }
-    save_vggm(out, GatedVggM(), params, provenance)
+    save_vggm(out, GatedVggM(), student.params, provenance)
     return explained
 
 
 def _draw_crops(
     sequences: list[Sequence], count: int, random: np.random.Generator
 ) -> UInt8[np.ndarray, "count 96 96 3"]:
+    """Twice as many are cut, and those with more detail are likelier to be kept."""
     crops = []
-    for sequence, share in zip(
-        sequences, np.array_split(range(count), len(sequences)), strict=True
-    ):
+    shares = np.array_split(range(2 * count), len(sequences))
+    for sequence, share in zip(sequences, shares, strict=True):
         assert sequence.frames is not None
         frames = open_frames(sequence.frames).sample(min(_FRAMES_PER_VIDEO, len(share)))
-        crops += [_random_crop(frames[i % len(frames)].image, random) for i in share]
-    return np.stack(crops)
+        images = (frames[i % len(frames)].image for i in share)
+        crops += [cut_patch(image, random_box(image, random), CROP_SIZE) for image in images]
+    odds = np.array([detail(crop) for crop in crops]) + 0.01
+    kept = random.choice(len(crops), count, replace=False, p=odds / odds.sum())
+    return np.stack([_vary(crops[i], random) for i in random.permutation(kept)])
 
 
-def _random_crop(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """A few scenes must stand for all, so orientation, colour and contrast are shuffled too."""
-    frame = np.array(image.shape[1::-1])
-    size = frame.min() * np.exp(random.uniform(-2.3, -0.3) + random.uniform(-0.3, 0.3, 2))
-    centre = size / 2 + random.random(2) * (frame - size)
-    crop = np.rot90(
-        cut_patch(image, np.r_[centre, size], CROP_SIZE), random.choice([0, 0, 1, 2, 3])
-    )
-    crop = crop[:, :: random.choice([1, -1])].astype(float)
+def _vary(crop: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A few scenes must stand for all, so orientation, colour and contrast are shuffled."""
+    crop = np.rot90(crop, random.choice([0, 0, 1, 2, 3]))
+    crop = crop[:, :: random.choice([1, -1])].astype(np.float32)
     if random.random() < 0.5:
         crop = crop[..., random.permutation(3)]
     grey = crop.mean(-1, keepdims=True)
