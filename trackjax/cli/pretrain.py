@@ -1,9 +1,9 @@
-"""Pre-train the gated VGG-M of `follow --preset=paper` on videos with one annotated target.
+"""Pre-train the gated VGG-M of `follow --preset=paper` on videos with annotated targets.
 
 It starts from --weights: MatConvNet's imagenet-vgg-m.mat, a file from `distil` or `pretrain`, or
 else the shipped weights. Run the same command again to resume.
 
-Usage: trackjax pretrain DATASET --out=FILE
+Usage: trackjax pretrain DATASET... --out=FILE
 Example: trackjax pretrain vot2016/ --weights=imagenet-vgg-m.mat --out=w.safetensors
 """
 
@@ -20,14 +20,14 @@ def define_flags(values: flags.FlagValues) -> None:
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
-    if len(arguments) != 1:
-        raise InputError("pretrain takes one folder of annotated sequences")
+    if not arguments:
+        raise InputError("pretrain takes folders of annotated sequences")
     out = Path(shared_flags.required(values, "out"))
     from trackjax.runner import hosts
     from trackjax.training.pretrain import pretrain
 
     made = pretrain(
-        Path(arguments[0]),
+        arguments,
         out,
         weights=Path(values.weights) if values.weights else None,
         changes=shared_flags.parse_settings(values.set),

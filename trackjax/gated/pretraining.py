@@ -1,4 +1,8 @@
-"""Pre-training on annotated videos, with one last layer for each (Nam and Han, 2016)."""
+"""Pre-training, with a last layer for each target (Nam and Han, 2016).
+
+That layer is not stored but solved for, by ridge regression on one view of the target, and then
+tested on another (Bertinetto et al., 2019). So there can be any number of targets.
+"""
 
 import dataclasses
 import functools
@@ -7,16 +11,18 @@ from typing import Annotated, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float, Int, UInt8
+from jaxtyping import Array, Bool, Float, UInt8
 
 from trackjax.gated.sampling import cut_crops, draw_negatives, draw_positives
-from trackjax.gated.vggm import CONV_LAYERS, Crops, GatedVggM, Params
+from trackjax.gated.vggm import CONV_LAYERS, Activations, Crops, GatedVggM, Params
 from trackjax.settings import Share
 
 PATCH_SIZE = 320
 PATCH_CONTEXT = 5
 """A patch is this many times its target, which is in its middle."""
-Patches = UInt8[Array, "frames size size 3"]
+Views = UInt8[Array, "targets 2 size size 3"]
+_RIDGE = 0.1
+_SHARPNESS = 8.0  # log-odds for each unit of the regression
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,16 +33,22 @@ class Recipe:
     gate_size: int = 3
     steps: Annotated[int, (1, 10**7)] = 400
     batch_frames: Annotated[int, (1, 1024)] = 8
-    """Frames in a step, each from a random video; rounded up to a multiple of the devices."""
+    """Frames in a step, two for each target; rounded up to the same number on every device."""
     positives: Annotated[int, (1, 128)] = 2
     """Crops of the target from each of those frames."""
     negatives: Annotated[int, (1, 128)] = 6
+    made_up: Share = 0.5
+    """The share of targets that are not annotated ones: boxes on anything, and pasted cut-outs."""
+    frozen_layers: Annotated[int, (0, 5)] = 0
+    """How many convolutions, from conv1 on, stay as they are, which saves time."""
+    bfloat16: bool = True
+    """Multiply conv2 in bfloat16, which is quicker on a processor that has it."""
     rate: Share = 5e-3
     """Adam's peak step for the gate and fc6 to fc8, as a share of each layer's typical weight."""
     conv_rate: Share = 5e-4
     """The same for conv1 to conv5."""
     frames_per_video: Annotated[int, (1, 10**6)] = 200
-    """The most frames to learn from in one video, spread evenly."""
+    """The most boxes to learn from in one video, spread evenly; but each object has three."""
     validation_videos: Annotated[int, (0, 10000)] = 2
     """How many videos are left out to measure on."""
     checkpoint_steps: Annotated[int, (1, 10**7)] = 50
@@ -44,75 +56,91 @@ class Recipe:
 
     @property
     def network(self) -> GatedVggM:
-        return GatedVggM(self.gate_source, self.gate_size)
+        return GatedVggM(self.gate_source, self.gate_size, self.bfloat16)
 
 
 class Training(NamedTuple):
     """All that is needed to go on."""
 
     params: Params
-    """The network's, and under "videos" what each video adds to the shared last layer."""
     optimizer: optax.OptState
 
 
-def start_training(recipe: Recipe, params: Params, videos: int) -> Training:
+def start_training(recipe: Recipe, params: Params) -> Training:
     """The state before the first step."""
-    params = params | {"videos": jnp.zeros((videos, len(params["fc8"]["kernel"]) + 1))}
-    return Training(params, _optimizer(recipe).init(params))
+    return Training(params, _optimizer(recipe).init(_learning(recipe, params)))
 
 
-@functools.partial(jax.jit, static_argnums=0)
 def train_step(
-    recipe: Recipe, training: Training, key: Array, patches: Patches, videos: Int[Array, " frames"]
+    recipe: Recipe, training: Training, key: Array, views: Views, objects: Bool[Array, " targets"]
 ) -> tuple[Training, Float[Array, ""]]:
-    """One step of Adam, and its loss. If the frames are sharded over devices, so is the work."""
-    crops, signs = _examples(recipe, key, patches)
-    owners = videos.repeat(len(signs) // len(videos))
+    """One step of Adam, and its loss. If the targets are sharded over devices, so is the work."""
+    crops, positive = _examples(recipe, key, views)
 
-    def loss(params: Params) -> tuple[Array, Array]:
-        fc7 = recipe.network.run(params, crops).fc7
-        own = params["videos"][owners]
-        shared = jax.lax.stop_gradient(params["fc8"])
-        specific = _score(shared, fc7) + (own[:, :-1] * fc7).sum(1) + own[:, -1]
-        # The shared layer only reads the features: a target in one video is background in another.
-        general = _score(params["fc8"], jax.lax.stop_gradient(fc7))
-        reported, fitted = (jax.nn.softplus(-signs * s).mean() for s in (specific, general))
-        return reported + fitted, reported
+    def loss(layers: Params) -> Array:
+        activations = _run(recipe, training.params | layers, crops)
+        scores, own = _cross_scores(activations.fc7, positive)
+        rivals = jax.nn.logsumexp(scores, 1, keepdims=True, where=~own)
+        specific = jax.nn.softplus(rivals - scores).mean(where=own)
+        # The shared fc8 learns what holds for any object: whether the box fits it.
+        general = jax.nn.softplus(jnp.where(positive, -1, 1) * activations.score).mean((1, 2))
+        return specific + (general * objects).mean()
 
-    gradient, value = jax.grad(loss, has_aux=True)(training.params)
-    updates, optimizer = _optimizer(recipe).update(gradient, training.optimizer, training.params)
-    return Training(optax.apply_updates(training.params, updates), optimizer), value
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def validate(recipe: Recipe, params: Params, key: Array, patches: Patches) -> Float[Array, ""]:
-    """How often the shared last layer ranks a frame's target above its background."""
-    crops, _ = _examples(recipe, key, patches)
-    scores = recipe.network.run(params, crops).score.reshape(len(patches), -1)
-    return (scores[:, : recipe.positives, None] > scores[:, None, recipe.positives :]).mean()
+    layers = _learning(recipe, training.params)
+    value, gradient = jax.value_and_grad(loss)(layers)
+    updates, optimizer = _optimizer(recipe).update(gradient, training.optimizer, layers)
+    return Training(training.params | optax.apply_updates(layers, updates), optimizer), value
 
 
-def _score(layer: Params, features: Array) -> Array:
-    return jnp.diff(features @ layer["kernel"] + layer["bias"])[:, 0]
+def validate(recipe: Recipe, params: Params, key: Array, views: Views) -> Float[Array, ""]:
+    """How often a layer fitted on one view ranks the target above its background in the other."""
+    crops, positive = _examples(recipe, key, views)
+    scores, _ = _cross_scores(_run(recipe, params, crops).fc7, positive)
+    own = jnp.einsum("vtct->vtc", scores.reshape(2, len(views), -1, len(views)))
+    return (own[..., : recipe.positives, None] > own[..., None, recipe.positives :]).mean()
 
 
-def _examples(recipe: Recipe, key: Array, patches: Patches) -> tuple[Crops, Array]:
-    size = patches.shape[1]
+def _learning(recipe: Recipe, params: Params) -> Params:
+    frozen = CONV_LAYERS[: recipe.frozen_layers]
+    return {name: layer for name, layer in params.items() if name not in frozen}
+
+
+def _examples(
+    recipe: Recipe, key: Array, views: Views
+) -> tuple[Float[Array, "targets 2 crops 96 96 3"], Bool[Array, " crops"]]:
+    size = views.shape[2]
     box = jnp.array([size / 2, size / 2, size / PATCH_CONTEXT, size / PATCH_CONTEXT])
 
     def cut(key: Array, patch: Array) -> Crops:
-        positive, negative, mirror, colours = jax.random.split(key, 4)
-        patch = jnp.where(jax.random.bernoulli(mirror), patch[:, ::-1], patch)
-        boxes = [
-            draw_positives(positive, box, recipe.positives),
-            draw_negatives(negative, box, recipe.negatives),
-        ]
-        # Shuffled colours keep the network from learning these few targets by heart.
-        return cut_crops(patch, jnp.concatenate(boxes))[..., jax.random.permutation(colours, 3)]
+        first, second = jax.random.split(key)
+        positives = draw_positives(first, box, recipe.positives)
+        negatives = draw_negatives(second, box, recipe.negatives)
+        return cut_crops(patch, jnp.concatenate([positives, negatives]))
 
-    crops = jax.vmap(cut)(jax.random.split(key, len(patches)), patches)
-    signs = jnp.where(jnp.arange(crops.shape[1]) < recipe.positives, 1.0, -1.0)
-    return crops.reshape(-1, *crops.shape[2:]), jnp.tile(signs, len(patches))
+    crops = jax.vmap(jax.vmap(cut))(jax.random.split(key, views.shape[:2]), views)
+    return crops, jnp.arange(crops.shape[2]) < recipe.positives
+
+
+def _run(recipe: Recipe, params: Params, crops: Float[Array, "... 96 96 3"]) -> Activations:
+    activations = recipe.network.run(params, crops.reshape(-1, *crops.shape[-3:]))
+    return jax.tree.map(lambda rows: rows.reshape(*crops.shape[:-3], -1), activations)
+
+
+def _cross_scores(
+    features: Float[Array, "targets 2 crops 512"], positive: Bool[Array, " crops"]
+) -> tuple[Float[Array, "2 rows targets"], Bool[Array, "rows targets"]]:
+    """Every crop's score under each target's layer from the other view, and which are its own."""
+    own = jnp.kron(jnp.eye(len(features)), positive[:, None])
+    views = features.swapaxes(0, 1).reshape(2, len(own), -1)
+    dot = functools.partial(jnp.matmul, precision=jax.lax.Precision.HIGHEST)
+
+    def score(seen: Array, unseen: Array) -> Array:
+        seen, unseen = seen - seen.mean(0), unseen - seen.mean(0)
+        gram = dot(seen, seen.T)
+        ridge = (_RIDGE * gram.diagonal().mean() + 1e-6) * jnp.eye(len(gram))
+        return _SHARPNESS * dot(dot(unseen, seen.T), jnp.linalg.solve(gram + ridge, own))
+
+    return jax.vmap(score)(views, views[::-1]), own > 0
 
 
 def _optimizer(recipe: Recipe) -> optax.GradientTransformation:

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 from jaxtyping import Float, UInt8
 
+from trackjax.columns import BOX
 from trackjax.errors import InputError
-from trackjax.io.annotations import read_target_boxes
+from trackjax.io.annotations import read_objects, read_target_boxes
 from trackjax.io.atomic import replacing
 from trackjax.io.frames import open_frames
 from trackjax.io.sequences import Inputs, Sequence, gather_sequences
@@ -39,6 +41,8 @@ OTB_100 = frozenset({
     "twinnings", "vase", "walking", "walking2", "woman",
 })
 # fmt: on
+_LEAST_PATCHES = 3
+_SCENERY_TRIES = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,15 +59,15 @@ class Patches:
 
     path: Path
     size: int
-    count: int
-
-    def __len__(self) -> int:
-        return self.count
+    objects: list[np.ndarray]
+    """For each annotated object, the indices of the images round it."""
+    scenery: np.ndarray
+    """The indices of the images round boxes on anything."""
 
     def __getitem__(self, index: int) -> UInt8[np.ndarray, "size size 3"]:
         shape = self.size, self.size, 3
         length = math.prod(shape)
-        return np.fromfile(self.path, np.uint8, length, offset=index * length).reshape(shape)
+        return np.fromfile(self.path, np.uint8, length, offset=int(index) * length).reshape(shape)
 
 
 def select_sequences(data: Inputs, exclude: Iterable[str] = (), keep_otb: bool = False) -> Selection:
@@ -112,25 +116,56 @@ def detail(patch: UInt8[np.ndarray, "size size 3"]) -> float:
     return float(cv2.absdiff(patch[step:, step:], patch[:-step, :-step]).mean())
 
 
+def read_annotations(sequence: Sequence) -> pd.DataFrame:
+    """The frame, id, cx, cy, width and height of each box, for one target or for many."""
+    if sequence.truth is None:
+        raise InputError(f"{sequence.name} has no annotation")
+    if sequence.has_one_target:
+        boxes = read_target_boxes(sequence)
+        boxes[:, :2] += boxes[:, 2:] / 2
+        table = pd.DataFrame(boxes, columns=BOX[:4]).assign(frame=range(len(boxes)), id=0).dropna()
+    else:
+        table = read_objects(sequence.truth).query("scored and id != -1 and width > 0 < height")
+    if table.empty:
+        raise InputError(f"{sequence.truth} has no frame in which a target is visible")
+    return table[["frame", "id", *BOX[:4]]]
+
+
 def store_patches(path: Path, sequence: Sequence, most: int, size: int, context: float) -> Patches:
-    """The surroundings of the target in at most `most` frames, kept in a file at `path`.
+    """The surroundings of about `most` annotated boxes, and of boxes on anything, in a file.
 
     The video is streamed to that file if it is not there yet, so a data set need not fit in memory.
     """
+    identities = read_annotations(sequence).groupby("id")
+    each = max(most // len(identities), min(most, _LEAST_PATCHES))
+    chosen = pd.concat(own.iloc[:: -(-len(own) // each)] for _, own in identities)
+    chosen = chosen.reset_index(drop=True)
+    in_frame = chosen.groupby("frame").indices
+    scenery = {frame: len(chosen) + i for i, frame in enumerate(in_frame)}
     if not path.exists():
         assert sequence.frames is not None
-        boxes = read_target_boxes(sequence)
-        visible = np.flatnonzero(np.isfinite(boxes[:, 0]))
-        if not len(visible):
-            raise InputError(f"{sequence.truth} has no frame in which the target is visible")
-        chosen = set(visible[:: -(-len(visible) // most)])
-        regions = np.c_[boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:] * context]
+        boxes, random = chosen[list(BOX[:4])].to_numpy(), np.random.default_rng(0)
         count = 0
         with replacing(path) as draft, draft.open("wb") as file:
-            for frame in open_frames(sequence.frames).read():
-                count += 1
-                if frame.index in chosen:
-                    file.write(cut_patch(frame.image, regions[frame.index], size).tobytes())
-            if count != len(boxes):
-                raise InputError(f"{sequence.truth} has {len(boxes)} rows for {count} frames")
-    return Patches(path, size, path.stat().st_size // (size * size * 3))
+            for count, frame in enumerate(open_frames(sequence.frames).read(), 1):  # noqa: B007
+                if frame.index in in_frame:
+                    wanted = {i: boxes[i] for i in in_frame[frame.index]}
+                    wanted[scenery[frame.index]] = _detailed_box(frame.image, random)
+                    for index, box in wanted.items():
+                        file.seek(index * size * size * 3)
+                        file.write(cut_patch(frame.image, box * [1, 1, context, context], size))
+            _check_length(sequence, count, max(in_frame) + 1)
+    objects = list(chosen.groupby("id").indices.values())
+    return Patches(path, size, objects, np.array(list(scenery.values())))
+
+
+def _detailed_box(image: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    boxes = [random_box(image, random) * [1, 1, 0.5, 0.5] for _ in range(_SCENERY_TRIES)]
+    return max(boxes, key=lambda box: detail(cut_patch(image, box, 32)))
+
+
+def _check_length(sequence: Sequence, frames: int, annotated: int) -> None:
+    if sequence.has_one_target and (rows := len(read_target_boxes(sequence))) != frames:
+        raise InputError(f"{sequence.truth} has {rows} rows for {frames} frames")
+    if annotated > frames:
+        raise InputError(f"{sequence.truth} has boxes in frame {annotated} of {frames}")

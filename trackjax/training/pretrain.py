@@ -11,6 +11,7 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 import pandas as pd
+from numpy.random import default_rng
 from tqdm import tqdm
 
 from trackjax import settings
@@ -18,22 +19,25 @@ from trackjax.errors import InputError
 from trackjax.gated import pretraining
 from trackjax.gated.pretraining import PATCH_CONTEXT, PATCH_SIZE, Recipe
 from trackjax.gated.vggm import Params
-from trackjax.io.annotations import read_target_boxes
+from trackjax.interface import LEAN
 from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.frames import open_frames
 from trackjax.io.run_folder import RunFolder
-from trackjax.io.sequences import Sequence
+from trackjax.io.sequences import Inputs, Sequence
 from trackjax.io.tensors import digest, load_tensors
-from trackjax.io.training_videos import Patches, select_sequences, store_patches
+from trackjax.io.training_videos import Patches, read_annotations, select_sequences, store_patches
 from trackjax.io.vggm import KIND, load_vggm, read_matconvnet, save_vggm
 from trackjax.runner import hosts
+from trackjax.training.targets import draw_targets
 from trackjax.viz.training_curve import training_plot
 
-_VALIDATION_FRAMES = 32
+_VALIDATION_TARGETS = 16
+_train_step = jax.jit(pretraining.train_step, static_argnums=0, compiler_options=LEAN)
+_validate = jax.jit(pretraining.validate, static_argnums=0, compiler_options=LEAN)
 
 
 def pretrain(
-    data: Path,
+    data: Inputs,
     out: Path,
     *,
     weights: Path | None = None,
@@ -123,13 +127,14 @@ def _split(
             f"leaving out {count} of {len(sequences)} videos leaves none to learn from; "
             "lower it with --set=validation_videos=N"
         )
-    shuffled = [sequences[i] for i in np.random.default_rng(seed).permutation(len(sequences))]
+    shuffled = [sequences[i] for i in default_rng(seed).permutation(len(sequences))]
     return shuffled[count:], shuffled[:count]
 
 
 def _fingerprint(sequence: Sequence) -> str:
     assert sequence.frames is not None
-    return digest([read_target_boxes(sequence), open_frames(sequence.frames).fingerprint()])[:16]
+    boxes = read_annotations(sequence).to_numpy(float)
+    return digest([boxes, open_frames(sequence.frames).fingerprint()])[:16]
 
 
 def _train(
@@ -141,8 +146,8 @@ def _train(
     folder: RunFolder,
 ) -> tuple[Params, pd.DataFrame]:
     mesh = hosts.all_devices()
-    frames = -(-recipe.batch_frames // mesh.size) * mesh.size
-    training = pretraining.start_training(recipe, params, len(videos))
+    targets = -(-recipe.batch_frames // (2 * mesh.size)) * mesh.size
+    training = pretraining.start_training(recipe, params)
     training = jax.tree.map(lambda leaf: hosts.place(leaf, mesh, split=False), training)
     losses, scores = np.full((2, recipe.steps), np.nan)
     options = ocp.CheckpointManagerOptions(max_to_keep=1, enable_async_checkpointing=False)
@@ -161,23 +166,21 @@ def _train(
         steps = range(done, recipe.steps)
         for step in tqdm(steps, "training", recipe.steps, initial=done, disable=None, leave=False):
             # A step's draws depend on its number alone, so a resumed run repeats an unbroken one.
-            batch = [
-                hosts.place(part, mesh, split=True)
-                for part in _draw(videos, frames, [seed, 0, step])
-            ]
+            drawn = draw_targets(videos, targets, recipe.made_up, default_rng([seed, 0, step]))
+            batch = [hosts.place(part, mesh, split=True) for part in drawn]
             key = jax.random.fold_in(jax.random.key(seed), step)
-            training, losses[step] = pretraining.train_step(recipe, training, key, *batch)
+            training, losses[step] = _train_step(recipe, training, key, *batch)
             if not np.isfinite(losses[step]):
                 raise InputError(f"training diverged at step {step + 1}; lower rate or conv_rate")
             if (step + 1) % recipe.checkpoint_steps == 0 or step + 1 == recipe.steps:
                 if held_out:
-                    patches, _ = _draw(held_out, _VALIDATION_FRAMES, [seed, 1])
+                    views, _ = draw_targets(held_out, _VALIDATION_TARGETS, 0, default_rng([seed, 1]))
                     key = jax.random.key(seed)
-                    scores[step] = pretraining.validate(recipe, training.params, key, patches)
+                    scores[step] = _validate(recipe, training.params, key, views)
                 hosts.on_first(lambda: folder.checkpoint([], {}))  # Orbax holds the state
                 _save(checkpoints, step + 1, [training, losses, scores])
     curve = {"step": np.arange(recipe.steps) + 1, "loss": losses, "validation": scores}
-    return hosts.fetch({name: training.params[name] for name in params}), pd.DataFrame(curve)
+    return hosts.fetch(training.params), pd.DataFrame(curve)
 
 
 def _save(checkpoints: ocp.CheckpointManager, step: int, arrays: Any) -> None:
@@ -188,9 +191,3 @@ def _save(checkpoints: ocp.CheckpointManager, step: int, arrays: Any) -> None:
 
     hosts.on_first(try_the_space)
     checkpoints.save(step, args=ocp.args.StandardSave(arrays))
-
-
-def _draw(videos: list[Patches], count: int, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    random = np.random.default_rng(seed)
-    owners = random.integers(len(videos), size=count, dtype=np.int32)
-    return np.stack([videos[i][int(random.integers(len(videos[i])))] for i in owners]), owners
