@@ -1,7 +1,7 @@
 """Online learning: logistic loss + lambda * (MMD^2 at fc7 + MMD^2 at fc8)."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +10,20 @@ from jaxtyping import Array, Float
 
 from trackjax.gated.mmd import KERNELS
 from trackjax.gated.settings import Hparams, Spec
-from trackjax.gated.vggm import FROZEN_LAYERS, Activations, Params, Trunk
+from trackjax.gated.vggm import FROZEN_LAYERS, Activations, Params, Pooled, Trunk
 
 FRESH_LAYERS = ("fc7", "fc8")
+DENSE_LAYERS = ("fc6", *FRESH_LAYERS)
+
+
+class Examples(NamedTuple):
+    """Crops, as far through the network as they need not be run again."""
+
+    trunk: Trunk
+    pool5: Pooled
+    """As the slowly learning convolutions gave it when the crop was seen."""
+    reference: Activations
+    """The pre-trained network's side of the MMD."""
 
 
 def adapting_layers(spec: Spec, weights: Params, key: Array) -> Params:
@@ -21,10 +32,15 @@ def adapting_layers(spec: Spec, weights: Params, key: Array) -> Params:
     return kept | spec.network.fresh(key, FRESH_LAYERS)
 
 
-def run_head(spec: Spec, weights: Params, adapted: Params, samples: Trunk) -> Activations:
-    """The network above its frozen layers, with `adapted` in place of the pre-trained ones."""
-    samples = jax.tree.map(lambda maps: maps.astype(jnp.float32), samples)
-    return spec.network.run(weights | adapted, samples, method="head")
+def run_pool5(spec: Spec, layers: Params, trunk: Trunk) -> Pooled:
+    """conv4, conv5 and the gate."""
+    trunk = jax.tree.map(lambda maps: maps.astype(jnp.float32), trunk)
+    return spec.network.run(layers, trunk, method="pool5")
+
+
+def classify(spec: Spec, layers: Params, pool5: Pooled) -> Activations:
+    """fc6, fc7 and fc8."""
+    return spec.network.run(layers, pool5, method="classify")
 
 
 def discrepancy(spec: Spec, reference: Activations, adapted: Activations) -> Float[Array, ""]:
@@ -36,46 +52,47 @@ def discrepancy(spec: Spec, reference: Activations, adapted: Activations) -> Flo
 def update(
     spec: Spec,
     hparams: Hparams,
-    weights: Params,
     adapted: Params,
     key: Array,
-    positives: Trunk,
-    negatives: Trunk,
+    positives: Examples,
+    negatives: Examples,
 ) -> Params:
-    """Mines hard negatives once, then takes `update_steps` steps of SGD with momentum."""
-    positive_key, mining_key, steps_key = jax.random.split(key, 3)
-    # Every batch comes from one small pool, so the frozen network sees each example just once.
-    pool_positives = min(2 * spec.batch_positives, spec.stored_positives)
-    pool_negatives = min(2 * spec.batch_negatives, spec.mined_negatives)
-    mined = take(negatives, _choose(mining_key, spec.stored_negatives, spec.mined_negatives))
-    _, hardest = jax.lax.top_k(run_head(spec, weights, adapted, mined).score, pool_negatives)
-    pool = jax.tree.map(
-        lambda *parts: jnp.concatenate(parts),
-        take(positives, _choose(positive_key, spec.stored_positives, pool_positives)),
-        take(mined, hardest),
-    )
-    reference = run_head(spec, weights, {}, pool)
+    """Mines hard negatives, then takes `update_steps` steps of SGD with momentum.
+
+    Only the last `conv_steps` go down to the convolutions, as such a step costs thirty others.
+    """
+    mining_key, steps_key = jax.random.split(key)
+    mined = _choose(mining_key, spec.stored_negatives, spec.mined_negatives)
+    scores = classify(spec, adapted, negatives.pool5[mined]).score
+    hardest = mined[jax.lax.top_k(scores, min(2 * spec.batch_negatives, len(mined)))[1]]
+    signs = jnp.concatenate([jnp.ones(spec.batch_positives), -jnp.ones(spec.batch_negatives)])
     optimizer = _optimizer(hparams)
 
-    def loss(adapted: Params, batch: Array) -> Array:
-        activations = run_head(spec, weights, adapted, take(pool, batch))
-        signs = jnp.where(batch < pool_positives, 1.0, -1.0)
-        penalty = discrepancy(spec, take(reference, batch), activations)
+    def loss(layers: Params, key: Array) -> Array:
+        first, second = jax.random.split(key)
+        batch = jax.tree.map(
+            lambda *parts: jnp.concatenate(parts),
+            take(positives, _choose(first, spec.stored_positives, spec.batch_positives)),
+            take(negatives, hardest[_choose(second, len(hardest), spec.batch_negatives)]),
+        )
+        pool5 = run_pool5(spec, layers, batch.trunk) if "conv5" in layers else batch.pool5
+        activations = classify(spec, layers, pool5)
+        penalty = discrepancy(spec, batch.reference, activations)
         return spec.loss(activations.score, signs).mean() + hparams.mmd_weight * penalty
 
     def descend(carry: tuple[Params, Any], key: Array) -> tuple[tuple[Params, Any], None]:
-        (adapted, momentum), (first, second) = carry, jax.random.split(key)
-        batch = jnp.concatenate(
-            [
-                _choose(first, pool_positives, spec.batch_positives),
-                _choose(second, pool_negatives, spec.batch_negatives) + pool_positives,
-            ]
-        )
-        steps, momentum = optimizer.update(jax.grad(loss)(adapted, batch), momentum, adapted)
-        return (optax.apply_updates(adapted, steps), momentum), None
+        layers, momentum = carry
+        steps, momentum = optimizer.update(jax.grad(loss)(layers, key), momentum, layers)
+        return (optax.apply_updates(layers, steps), momentum), None
 
-    keys = jax.random.split(steps_key, spec.update_steps)
-    return jax.lax.scan(descend, (adapted, optimizer.init(adapted)), keys)[0][0]
+    keys, shallow = (
+        jax.random.split(steps_key, spec.update_steps),
+        spec.update_steps - spec.conv_steps,
+    )
+    for names, some in ((DENSE_LAYERS, keys[:shallow]), (tuple(adapted), keys[shallow:])):
+        layers = {name: adapted[name] for name in names}
+        adapted = adapted | jax.lax.scan(descend, (layers, optimizer.init(layers)), some)[0][0]
+    return adapted
 
 
 def take(tree: Any, indices: Array) -> Any:

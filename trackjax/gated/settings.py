@@ -39,12 +39,16 @@ class Spec:
     """Negatives scored once an update, of which the hardest are trained on."""
     batch_positives: int = 32
     batch_negatives: int = 96
-    update_steps: Annotated[int, (1, 1000)] = 6
+    update_steps: Annotated[int, (1, 1000)] = 12
     """Gradient steps in an update."""
+    conv_steps: int = 1
+    """How many of them also train conv4, conv5 and the gate."""
     first_updates: Annotated[int, (1, 1000)] = 5
     """Updates on the first frame."""
     update_interval: Annotated[int, (1, 10**6)] = 10
     """Frames between updates; halved after a failure."""
+    bfloat16: bool = True
+    """Multiply conv2 in bfloat16, which is quicker on a processor that has it."""
     loss: Callable[[Array, Array], Array] = logistic_loss
     """Maps (log-odds, labels of 1 for the target and -1 for background) to each example's loss."""
 
@@ -52,6 +56,7 @@ class Spec:
         require_one_of(self, mmd_kernel=tuple(KERNELS))
         require_within(
             self,
+            conv_steps=(0, self.update_steps),
             best_candidates=(1, self.candidates),
             frame_positives=(1, min(self.candidates, self.stored_positives)),
             frame_negatives=(1, min(self.candidates, self.stored_negatives)),
@@ -62,7 +67,7 @@ class Spec:
 
     @property
     def network(self) -> GatedVggM:
-        return GatedVggM(self.gate_source, self.gate_size)
+        return GatedVggM(self.gate_source, self.gate_size, self.bfloat16)
 
 
 class Hparams(NamedTuple):
@@ -86,3 +91,7 @@ class Hparams(NamedTuple):
     """The most that a candidate grows or shrinks, as a factor."""
     found_score: float = -2.0
     """A frame fails unless its best candidates' mean log-odds exceed this."""
+    regression_gain: Share = 1.0
+    """How much of the box regression's correction is applied; 0 reports the candidates' mean."""
+    regression_ridge: Annotated[float, (0.001, 1000)] = 1.0
+    """Its penalty, relative to the features' variance."""

@@ -70,7 +70,9 @@ class Patches:
         return np.fromfile(self.path, np.uint8, length, offset=int(index) * length).reshape(shape)
 
 
-def select_sequences(data: Inputs, exclude: Iterable[str] = (), keep_otb: bool = False) -> Selection:
+def select_sequences(
+    data: Inputs, exclude: Iterable[str] = (), keep_otb: bool = False
+) -> Selection:
     """Leaves out the named sequences and, unless `keep_otb`, those with OTB-100's footage."""
     sequences = [sequence for sequence in gather_sequences(data) if sequence.frames is not None]
     for name, count in Counter(sequence.name for sequence in sequences).items():

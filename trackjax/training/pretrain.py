@@ -174,7 +174,9 @@ def _train(
                 raise InputError(f"training diverged at step {step + 1}; lower rate or conv_rate")
             if (step + 1) % recipe.checkpoint_steps == 0 or step + 1 == recipe.steps:
                 if held_out:
-                    views, _ = draw_targets(held_out, _VALIDATION_TARGETS, 0, default_rng([seed, 1]))
+                    views, _ = draw_targets(
+                        held_out, _VALIDATION_TARGETS, 0, default_rng([seed, 1])
+                    )
                     key = jax.random.key(seed)
                     scores[step] = _validate(recipe, training.params, key, views)
                 hosts.on_first(lambda: folder.checkpoint([], {}))  # Orbax holds the state
