@@ -1,122 +1,196 @@
 """The study of Kokul et al.: does the gate help, from which layer, and does the MMD term?
 
-Each gate, and none, gets the same pre-training from one trunk. Each then follows the targets at the
-usual lambda, and the paper's conv2 gate does so at every lambda. The default preset's own gate and
-MMD term are tried too. A rerun does only what is missing.
+Each gate, and none, gets the same pre-training from one trunk. Every variant then follows the same
+short clips with the same random numbers, so that their differences are paired. The default preset's
+own gate and MMD term can be tried too. A rerun does only what is missing.
 
 The paper's whole protocol:
 ./launch.sh experiments/gate_study.py OTB100 --train=VOT --trunk=imagenet-vgg-m.mat --steps=20000 \
-    --seeds=3 --out=out/gate-study
+    --length=0 --stride=1 --clips=3 --out=out/gate-study
 """
 
+import dataclasses
+import itertools
 from pathlib import Path
-from typing import Any
 
+import cv2
+import jax
+import numpy as np
 import pandas as pd
 from absl import app, flags
 
-import trackjax
 from experiments import studies
-from trackjax.cli.shared_flags import define_path, parse_frames, parse_settings
+from trackjax import tracker
+from trackjax.cli.shared_flags import define_path, parse_settings
 from trackjax.errors import InputError
+from trackjax.frame import Frame, make_frame
 from trackjax.gated.settings import Hparams, Spec
-from trackjax.gated.vggm import GATE_SOURCES
-from trackjax.io.sequences import Sequence, find_sequences
-from trackjax.metrics.one import average_one
-from trackjax.metrics.plots import precision_plot, success_plot
+from trackjax.gated.vggm import FROZEN_LAYERS, GATE_SOURCES
+from trackjax.geometry.boxes import to_corner
+from trackjax.interface import LEAN
+from trackjax.io.annotations import read_target_boxes
+from trackjax.io.frames import open_frames
+from trackjax.io.sequences import Sequence, gather_sequences
+from trackjax.io.tables import write_table
+from trackjax.metrics.one import score_one
+from trackjax.presets.follow import Targets
 from trackjax.runner import hosts
 from trackjax.training.distil import distil_to_file
 from trackjax.training.pretrain import pretrain
 
 OUT = define_path("out", None, "The folder for everything.", required=True)
-TRAIN = define_path("train", None, "Annotated videos, less OTB's, to pre-train on.")
+TRAIN = flags.DEFINE_multi_string("train", [], "Annotated videos to pre-train on; may repeat.")
 TRUNK = define_path("trunk", None, "The weights to start from; distilled if not given.")
-STEPS = flags.DEFINE_integer("steps", 100, "Steps of pre-training for each gate.")
+STEPS = flags.DEFINE_integer("steps", 150, "Steps of pre-training for each gate.")
 PRESETS = flags.DEFINE_list("presets", ["paper", "default"], "Which to study.")
 ONLY = flags.DEFINE_list("sequences", [], "The sequences to follow; all if not given.")
-FRAMES = flags.DEFINE_string("frames", None, "A:B, the frames of each sequence.")
-LAMBDAS = flags.DEFINE_list("lambdas", ["0", "0.01", "0.1", "1"], "The weights of the MMD term.")
+CLIPS = flags.DEFINE_integer("clips", 1, "Clips of each sequence.", lower_bound=1)
+LENGTH = flags.DEFINE_integer("length", 15, "Frames in a clip; 0 for all.", lower_bound=0)
+STRIDE = flags.DEFINE_integer("stride", 2, "A clip has every nth frame.", lower_bound=1)
+LAMBDAS = flags.DEFINE_list("lambdas", ["0.1", "1"], "Weights of the MMD term to compare with 0.")
 CHANGES = flags.DEFINE_multi_string("set", [], "NAME=VALUE for the paper preset; may repeat.")
-SEEDS = flags.DEFINE_integer("seeds", 1, "Runs of each paper variant.", lower_bound=1)
+
+Variants = dict[str, tracker.Preset]
+Claims = dict[str, tuple[str, str]]
+"""The two variants whose difference answers each question."""
+
+init = jax.jit(tracker.init, static_argnums=0, compiler_options=LEAN)
+step = jax.jit(tracker.step, static_argnums=0, compiler_options=LEAN)
 
 
 def train_gates(out: Path) -> dict[str, Path]:
+    """Each gate's weights. They share the layers that are frozen online."""
     if not TRAIN.value:
         raise InputError("the paper preset needs --train")
-    data, trunk = Path(TRAIN.value), Path(TRUNK.value or out / "weights" / "trunk.safetensors")
-    studies.claim(out, {flag.name: flag.value for flag in (TRAIN, TRUNK, STEPS)})
+    trunk = Path(TRUNK.value or out / "weights" / "trunk.safetensors")
+    studies.claim(out / "weights", {flag.name: flag.value for flag in (TRAIN, TRUNK, STEPS)})
     if not TRUNK.value:
-        hosts.on_first(lambda: trunk.exists() or distil_to_file(data, trunk))
+        hosts.on_first(lambda: trunk.exists() or distil_to_file(TRAIN.value, trunk))
     files = {gate: out / "weights" / f"{gate}.safetensors" for gate in GATE_SOURCES}
+    recipe = {"steps": STEPS.value, "frozen_layers": len(FROZEN_LAYERS), "validation_videos": 0}
     for gate, path in files.items():
         if not hosts.on_first(path.exists):
-            changes = {"gate_source": gate, "steps": STEPS.value}
-            pretrain(data, path, weights=trunk, changes=changes, overwrite=True)
+            changes = recipe | {"gate_source": gate}
+            pretrain(TRAIN.value, path, weights=trunk, changes=changes, overwrite=True)
     return files
 
 
-def paper_variants(out: Path) -> tuple[list[Any], dict[str, Any]]:
-    usual = [Hparams().mmd_weight]
-    grids = [
-        {
-            "gate_source": [gate],
-            "weights": {gate: path},
-            "mmd_weight": LAMBDAS.value if gate == Spec.gate_source else usual,
-            "seed": range(SEEDS.value),
-        }
-        for gate, path in train_gates(out).items()
+def label(gate: str, weight: float) -> str:
+    return f"gate {gate}, lambda {weight:g}"
+
+
+def paper_variants(out: Path, lambdas: list[float]) -> tuple[Variants, Claims]:
+    files, usual, own = train_gates(out), Hparams().mmd_weight, Spec.gate_source
+    variants = {}
+    for gate, weight in [(g, usual) for g in files] + [(own, w) for w in [0, *lambdas]]:
+        changes = parse_settings(CHANGES.value) | {"gate_source": gate, "mmd_weight": weight}
+        variants[label(gate, weight)] = tracker.load_preset(
+            "paper", changes, command="follow", weights=files[gate]
+        )
+    claims = {f"gate {own} - {g}": (label(own, usual), label(g, usual)) for g in files if g != own}
+    return variants, claims | {f"lambda {w:g} - 0": (label(own, w), label(own, 0)) for w in lambdas}
+
+
+def default_variants(out: Path, lambdas: list[float]) -> tuple[Variants, Claims]:
+    variants = {}
+    for gate, weight in [("layer2", 0.0)] + [("none", w) for w in [0, *lambdas]]:
+        changes = {"gate": gate != "none", "mmd": True, "mmd_weight": weight}
+        variants[label(gate, weight)] = tracker.load_preset("default", changes, command="follow")
+    plain = label("none", 0)
+    claims = {f"lambda {w:g} - 0": (label("none", w), plain) for w in lambdas}
+    return variants, {"gate layer2 - none": (label("layer2", 0), plain)} | claims
+
+
+@dataclasses.dataclass(frozen=True)
+class Clip:
+    """A few frames, padded to one size for all so that each variant compiles once."""
+
+    frames: list[Frame]
+    truth: np.ndarray
+    start: Targets
+
+
+def read_clip(sequence: Sequence, number: int, canvas: np.ndarray) -> Clip:
+    """Clips start where the target is visible, and spread evenly however many are taken."""
+    truth = read_target_boxes(sequence)
+    span = (LENGTH.value - 1) * STRIDE.value + 1 if LENGTH.value else len(truth)
+    visible = np.flatnonzero(np.isfinite(truth[:, 0]))
+    starts = visible[: max((visible + span <= len(truth)).sum(), 1)]
+    first = int(starts[int((0.5 + number * (5**0.5 - 1) / 2) % 1 * len(starts))])
+    chosen = slice(first, first + span, STRIDE.value)
+    video = open_frames(sequence.frames)
+    size = np.array([video.width, video.height])
+    right, below = canvas - size
+    frames = [
+        make_frame(cv2.copyMakeBorder(frame.image, 0, below, 0, right, cv2.BORDER_REPLICATE), i)
+        for i, frame in enumerate(video.read(chosen))
     ]
-    return grids, {"changes": parse_settings(CHANGES.value)}
+    return Clip(frames, truth[chosen], Targets(truth[[first]], size))
 
 
-def default_variants(out: Path) -> tuple[list[Any], dict[str, Any]]:
-    """This preset draws no random numbers, so it has one seed."""
-    grid = {"gate": [False, True], "mmd_weight": LAMBDAS.value, "seed": [0]}
-    return [grid], {"changes": {"mmd": True}}
+def follow(preset: tracker.Preset, clip: Clip, seed: int) -> float:
+    """The success AUC over the frames after the first in which the target is visible."""
+    state, boxes = init(*preset, jax.random.key(seed), clip.frames[0], clip.start), []
+    for frame in clip.frames[1:]:
+        state, output = step(*preset, state, frame)
+        boxes.append(np.asarray(to_corner(output.box[0, :4])))
+    visible = np.isfinite(clip.truth[1:, 0])
+    if not visible.any():
+        return np.nan
+    return score_one(np.array(boxes)[visible], clip.truth[1:][visible])["auc"]
 
 
-def follow(out: Path, preset: str, sequences: list[Sequence]) -> pd.DataFrame:
-    """A row for each variant, seed and sequence, with its `scores`."""
-    vary, options = VARIANTS[preset](out)
-    options |= {"preset": preset, "frames": parse_frames(FRAMES.value), "keep": True}
-    table = trackjax.sweep("follow", sequences, vary, out / preset, **options).table
-    rows = []
-    for row in table.itertuples() if hosts.is_first() else ():
-        gate = row.gate_source if preset == "paper" else ["none", "layer2"][row.gate]
-        name = f"gate {gate}, lambda {row.mmd_weight:g}"
-        rows.append((name, row.seed, row.sequence, studies.full_scores(out / preset, row)))
-    return pd.DataFrame(rows, columns=["variant", "seed", "sequence", "scores"])
+def follow_clips(out: Path, variants: Variants, sequences: list[Sequence]) -> pd.DataFrame:
+    """A row for each clip, with each variant's AUC. It is saved as it grows."""
+    path, keys = out / "clips.csv", ["sequence", "clip"]
+    saved = pd.read_csv(path, dtype={"sequence": str}).to_dict("records") if path.exists() else []
+    rows = {(row["sequence"], row["clip"]): row for row in saved}
+    videos = (open_frames(sequence.frames) for sequence in sequences)
+    canvas = np.max([(video.width, video.height) for video in videos], 0)
+    wanted = []
+    for number, sequence in itertools.product(range(CLIPS.value), sequences):
+        wanted.append(key := (sequence.name, number))
+        if key not in rows:
+            clip = read_clip(sequence, number, canvas)
+            scores = {name: follow(preset, clip, number) for name, preset in variants.items()}
+            rows[key] = dict(zip(keys, key, strict=True)) | scores
+            write_table(path, pd.DataFrame(rows.values()))
+    return pd.DataFrame(rows[key] for key in wanted).set_index(keys).dropna()
 
 
-def report(out: Path, preset: str, runs: pd.DataFrame) -> None:
-    runs = runs.join(pd.DataFrame(runs["scores"].tolist())[["auc", "precision"]])
-    by_seed = runs.groupby(["variant", "seed"], sort=False)[["auc", "precision"]].mean()
-    table = by_seed.groupby("variant", sort=False).agg(studies.with_spread, 3)
-    each = runs.pivot_table("auc", "variant", "sequence", sort=False).round(3)
-    title = f"{preset} preset: success AUC, precision, and each sequence's AUC"
-    studies.publish(out, preset, title, pd.concat([table, each], axis="columns"))
-    curves = {
-        n: average_one(own.tolist()) for n, own in runs.groupby("variant", sort=False)["scores"]
+def report(out: Path, preset: str, clips: pd.DataFrame, claims: Claims) -> None:
+    # Clips of one sequence are alike, so the sequence is the unit that is redrawn.
+    scores = clips.groupby("sequence").mean()
+    title = f"{preset} preset, {len(clips)} clips of {len(scores)} sequences"
+    means = scores.mean().round(3).rename_axis("variant").to_frame("auc")
+    studies.publish(out, preset, title, means)
+    effects = {
+        claim: (f"{studies.paired(scores[a], scores[b]):.3f}", (scores[a] > scores[b]).sum())
+        for claim, (a, b) in claims.items()
     }
-    for name, plot in (("success", success_plot), ("precision", precision_plot)):
-        heading = f"{preset} preset, {each.shape[1]} sequences"
-        studies.save(out / f"{preset}-{name}.png", plot(curves, heading))
+    table = pd.DataFrame.from_dict(effects, "index", columns=["auc", "sequences won"])
+    studies.publish(out, f"{preset}-effects", "with 95% intervals", table.rename_axis("difference"))
 
 
 VARIANTS = {"paper": paper_variants, "default": default_variants}
 
 
 def main(argv: list[str]) -> None:
-    if len(argv) != 2 or not set(PRESETS.value) <= set(VARIANTS):
-        raise app.UsageError("give one folder of annotated sequences, and presets paper or default")
-    found = {sequence.name: sequence for sequence in find_sequences(argv[1])}
+    if len(argv) < 2 or not set(PRESETS.value) <= set(VARIANTS):
+        raise app.UsageError("give folders of annotated sequences, and presets paper or default")
+    found = {sequence.name: sequence for sequence in gather_sequences(argv[1:])}
     if unknown := [name for name in ONLY.value if name not in found]:
-        raise InputError(f"{argv[1]} has no sequence {unknown[0]}")
-    out = Path(OUT.value)
+        raise InputError(f"there is no sequence {unknown[0]}")
+    out, sequences = Path(OUT.value), [found[name] for name in ONLY.value or found]
     for preset in PRESETS.value:
-        runs = follow(out, preset, [found[name] for name in ONLY.value or found])
+        choices = (LENGTH, STRIDE, LAMBDAS, CHANGES)[: 4 if preset == "paper" else 3]
+        studies.claim(out / preset, {flag.name: flag.value for flag in choices})
+        variants, claims = VARIANTS[preset](out, [float(weight) for weight in LAMBDAS.value])
         if hosts.is_first():
-            report(out, preset, runs)
+            on_device = {
+                n: tracker.Preset(p[0], *jax.device_put(p[1:])) for n, p in variants.items()
+            }
+            report(out, preset, follow_clips(out / preset, on_device, sequences), claims)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pytest
 
 from trackjax import tracker
 from trackjax.frame import make_frame
-from trackjax.gated import adaptation
+from trackjax.gated import adaptation, regression, sampling
 from trackjax.gated.vggm import FROZEN_LAYERS
 from trackjax.geometry.boxes import to_corner
 from trackjax.io.annotations import read_target_boxes
@@ -89,12 +89,23 @@ def test_a_larger_lambda_gives_a_smaller_discrepancy(preset):
     @jax.jit
     @chex.assert_max_traces(1)
     def discrepancy(hparams, weights, batch):
-        examples = (adaptation.take(batch, rows) for rows in np.split(np.arange(24), [8]))
+        pool5 = adaptation.run_pool5(spec, weights, batch)
+        every = adaptation.Examples(batch, pool5, adaptation.classify(spec, weights, pool5))
+        examples = (adaptation.take(every, rows) for rows in np.split(np.arange(24), [8]))
         adapted = adaptation.adapting_layers(spec, weights, key)
-        adapted = adaptation.update(spec, hparams, weights, adapted, key, *examples)
-        sides = (adaptation.run_head(spec, weights, layers, batch) for layers in ({}, adapted))
-        return adaptation.discrepancy(spec, *sides)
+        adapted = adaptation.update(spec, hparams, adapted, key, *examples)
+        after = adaptation.classify(spec, adapted, adaptation.run_pool5(spec, adapted, batch))
+        return adaptation.discrepancy(spec, every.reference, after)
 
     swept = (hparams._replace(mmd_weight=weight) for weight in (0.0, 0.3, 1.0))
     none, some, much = (discrepancy(each, weights, batch) for each in swept)
     assert none > some > much
+
+
+def test_box_regression_undoes_shifts_and_stretches_that_the_features_show():
+    target, random = jax.numpy.array([50.0, 60, 20, 40]), np.random.default_rng(0)
+    boxes = sampling.draw_positives(jax.random.key(0), target, 72)
+    conv3 = ((boxes - target) @ random.normal(size=(4, 12800)) + 3).reshape(-1, 5, 5, 512)
+    regressor = regression.fit(conv3[:64], boxes[:64], target, ridge=0.001)
+    corrected = regression.correct(regressor, conv3[64:], boxes[64:])
+    assert np.abs(corrected - target).max() < 0.6 < 3 < np.abs(boxes[64:] - target).max()

@@ -68,6 +68,7 @@ def test_a_failed_download_names_the_file_and_the_flag(monkeypatch):
 def test_shipped_weights_are_small_and_never_saw_otb(shared_data):
     assert sum(path.stat().st_size for path in ASSETS.iterdir()) <= 25e6
     _, made = load_tensors(SHIPPED, "gated VGG-M")
-    allowed = select_sequences(shared_data / "sot/train")
+    folders = "sot/train", "mot", "mot-more", "mot-moving"
+    allowed = select_sequences([shared_data / folder for folder in folders])
     assert allowed.excluded == ["car1"]
     assert {*made["trained_on"], *made["validated_on"]} == {video.name for video in allowed.kept}

@@ -104,8 +104,8 @@ def test_a_lane_equals_a_single_step_and_lowers_for_accelerators(name):
 def test_the_other_steps_lower_for_accelerators():
     recipe = pretraining.Recipe()
     params = jax.eval_shape(recipe.network.fresh, KEY)
-    training = jax.eval_shape(lambda params: pretraining.start_training(recipe, params, 1), params)
-    batch = np.zeros((1, 320, 320, 3), np.uint8), np.zeros(1, np.int32)
+    training = jax.eval_shape(functools.partial(pretraining.start_training, recipe), params)
+    batch = np.zeros((1, 2, 320, 320, 3), np.uint8), np.ones(1, bool)
     assert_lowers(functools.partial(pretraining.train_step, recipe), training, KEY, *batch)
     box = np.float32([20, 20, 16, 16])
     for spec, *numbers in (tracker.load_preset(n, command="follow") for n in ("default", "paper")):

@@ -1,3 +1,4 @@
+import itertools
 import shutil
 import sys
 from pathlib import Path
@@ -16,14 +17,14 @@ from trackjax.io import backbone
 from trackjax.io.backbone import load_backbone
 from trackjax.io.sequences import find_sequences
 from trackjax.io.tensors import load_tensors
-from trackjax.io.training_videos import select_sequences
+from trackjax.io.training_videos import select_sequences, store_patches
 from trackjax.io.vggm import load_vggm
 from trackjax.networks.convolution import convolve
-from trackjax.training import distil, distillation
+from trackjax.training import distil, distillation, targets
 from trackjax.training import pretrain as pretrain_module
 from trackjax.training.pretrain import pretrain
 
-TINY = {"steps": 4, "checkpoint_steps": 2, "batch_frames": 2, "positives": 1, "negatives": 1}
+TINY = {"steps": 4, "checkpoint_steps": 2, "batch_frames": 4, "positives": 1, "negatives": 1}
 TINY["validation_videos"] = 1
 
 
@@ -61,7 +62,7 @@ def test_every_layer_learns_and_the_run_is_recorded(unbroken):
 
 
 def test_resumed_training_equals_unbroken_training(data, unbroken, tmp_path, monkeypatch):
-    calls, train_step = [], pretraining.train_step
+    calls, train_step = [], pretrain_module._train_step
 
     def interrupt_the_fourth(*arguments):
         calls.append(None)
@@ -69,7 +70,7 @@ def test_resumed_training_equals_unbroken_training(data, unbroken, tmp_path, mon
             raise KeyboardInterrupt
         return train_step(*arguments)
 
-    monkeypatch.setattr(pretraining, "train_step", interrupt_the_fourth)
+    monkeypatch.setattr(pretrain_module, "_train_step", interrupt_the_fourth)
     out = tmp_path / "w.safetensors"
     with pytest.raises(KeyboardInterrupt):
         pretrain(data, out, changes=TINY)
@@ -112,6 +113,56 @@ def open_files(folder):
     ]
 
 
+@pytest.fixture
+def crowd(tmp_path):
+    """A red and a green square that cross a black frame, and a third box that is not scored."""
+    for part in ("gt", "img1"):
+        (tmp_path / "crowd" / part).mkdir(parents=True)
+    rows = ["1,3,1,1,8,8,0"]
+    for frame in range(1, 7):
+        image = np.zeros((90, 90, 3), np.uint8)
+        image[10:20, 5 * frame : 5 * frame + 10, 2] = image[70:80, 60 - frame : 70 - frame, 1] = 255
+        cv2.imwrite(str(tmp_path / f"crowd/img1/{frame:06}.png"), image)
+        rows += [f"{frame},1,{5 * frame + 1},11,10,10,1", f"{frame},2,{61 - frame},71,10,10,1"]
+    (tmp_path / "crowd/gt/gt.txt").write_text("\n".join(rows))
+    return find_sequences(tmp_path / "crowd")[0]
+
+
+def test_every_identity_is_a_target_in_the_middle_of_its_patches(crowd, tmp_path):
+    video = store_patches(tmp_path / "patches", crowd, 6, 50, 5)
+    assert [len(indices) for indices in video.objects] == [3, 3]
+    for channel, indices in enumerate(video.objects):
+        for index in indices:
+            assert (video[index][20:30, 20:30, channel] == 255).all()
+            assert video[index][15:35, 15:35].sum() == 255 * 100
+    assert video[video.scenery[-1]].shape == (50, 50, 3)
+
+
+def test_boxes_beyond_the_last_frame_are_refused(crowd, tmp_path):
+    crowd.truth.write_text("7,1,5,5,10,10,1")
+    with pytest.raises(InputError, match="boxes in frame 7 of 6"):
+        store_patches(tmp_path / "patches", crowd, 6, 50, 5)
+
+
+def test_a_cut_out_fills_its_box_in_both_views(monkeypatch):
+    scenes = itertools.cycle([np.full((320, 320, 3), level, np.uint8) for level in (255, 0)])
+    monkeypatch.setattr(targets, "_scenery", lambda *_: next(scenes))
+    first, second = (view[..., 0] > 0 for view in targets._pasted([], np.random.default_rng(0)))
+    assert (first != second).any()
+    for mask in (first, second):
+        np.testing.assert_allclose(cv2.boundingRect(np.uint8(mask)), [128, 128, 64, 64], atol=3)
+
+
+def test_a_layer_fitted_on_one_view_finds_its_own_target_in_the_other():
+    random, positive = np.random.default_rng(0), np.arange(4) < 1
+    features = random.normal(size=(3, 2, 4, 512))
+    features[:, :, 0] += 2 * random.normal(size=(3, 1, 512))
+    scores, _ = pretraining._cross_scores(features, positive)
+    assert scores.argmax(1).tolist() == [[0, 4, 8]] * 2
+    features[:, 1] = np.roll(features[:, 1], 1, 0)
+    assert pretraining._cross_scores(features, positive)[0][0].argmax(0).tolist() == [4, 8, 0]
+
+
 def test_otb_s_footage_is_learned_from_only_if_asked(data, shared_data):
     assert select_sequences(data, ["one"]).excluded == ["one", "woman"]
     assert select_sequences(data, keep_otb=True).excluded == []
@@ -149,6 +200,9 @@ def test_distilled_layers_imitate_the_teacher_on_new_crops(data, tmp_path, capsy
     weights = f"--weights={backbone.fetch_backbone()}"
     assert main(["distil", str(data), f"--out={out}", "--crops=64", weights]) == 0
     assert "conv5 explains" in capsys.readouterr().out
+    made = load_tensors(out, "gated VGG-M")[1]
+    before, after = made["variance_explained_by_least_squares"], made["variance_explained"]
+    assert after["conv5"] > before["conv5"]
     crops = distil._draw_crops(find_sequences(data), 8, np.random.default_rng(99))
     params = load_vggm(out, network)
     conv1 = network.apply({"params": params}, "conv1", np.float32(crops), method="layer")
