@@ -176,7 +176,7 @@ def _load_vggm(spec: Any, given: Any) -> Any:
 
 
 DEFAULT = following("default", default, load_weights=_load_resnet, compiler_options=LEAN)
-PAPER = following("paper", paper, load_weights=_load_vggm, compiler_options=LEAN)
+PAPER = following("paper", paper, load_weights=_load_vggm)
 PRECISE = dataclasses.replace(
     following("precise", precise, load_weights=_load_precise, compiler_options=LEAN),
     init=_init_precise,
