@@ -14,8 +14,8 @@ from trackjax.errors import InputError
 
 def define_flags(values: flags.FlagValues) -> None:
     shared_flags.define(values, "out", "weights", "exclude", "keep_otb", "seed", "overwrite")
-    flags.DEFINE_integer("crops", 12_288, "How many crops to learn from.", flag_values=values)
-    flags.DEFINE_integer("epochs", 3, "Passes of gradient descent over them.", flag_values=values)
+    flags.DEFINE_integer("crops", 8192, "How many crops to learn from.", flag_values=values)
+    flags.DEFINE_integer("epochs", 2, "Passes of gradient descent over them.", flag_values=values)
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:

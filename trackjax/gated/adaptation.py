@@ -22,8 +22,6 @@ class Examples(NamedTuple):
     trunk: Trunk
     pool5: Pooled
     """As the slowly learning convolutions gave it when the crop was seen."""
-    reference: Activations
-    """The pre-trained network's side of the MMD."""
 
 
 def adapting_layers(spec: Spec, weights: Params, key: Array) -> Params:
@@ -52,6 +50,7 @@ def discrepancy(spec: Spec, reference: Activations, adapted: Activations) -> Flo
 def update(
     spec: Spec,
     hparams: Hparams,
+    weights: Params,
     adapted: Params,
     key: Array,
     positives: Examples,
@@ -68,16 +67,23 @@ def update(
     signs = jnp.concatenate([jnp.ones(spec.batch_positives), -jnp.ones(spec.batch_negatives)])
     optimizer = _optimizer(hparams)
 
-    def loss(layers: Params, key: Array) -> Array:
+    def draw_batch(key: Array) -> Examples:
         first, second = jax.random.split(key)
-        batch = jax.tree.map(
+        return jax.tree.map(
             lambda *parts: jnp.concatenate(parts),
             take(positives, _choose(first, spec.stored_positives, spec.batch_positives)),
             take(negatives, hardest[_choose(second, len(hardest), spec.batch_negatives)]),
         )
+
+    # The MMD compares distributions, so one batch through the pre-trained network serves all steps.
+    keys = jax.random.split(steps_key, spec.update_steps)
+    reference = classify(spec, weights, run_pool5(spec, weights, draw_batch(keys[-1]).trunk))
+
+    def loss(layers: Params, key: Array) -> Array:
+        batch = draw_batch(key)
         pool5 = run_pool5(spec, layers, batch.trunk) if "conv5" in layers else batch.pool5
         activations = classify(spec, layers, pool5)
-        penalty = discrepancy(spec, batch.reference, activations)
+        penalty = discrepancy(spec, reference, activations)
         return spec.loss(activations.score, signs).mean() + hparams.mmd_weight * penalty
 
     def descend(carry: tuple[Params, Any], key: Array) -> tuple[tuple[Params, Any], None]:
@@ -85,10 +91,7 @@ def update(
         steps, momentum = optimizer.update(jax.grad(loss)(layers, key), momentum, layers)
         return (optax.apply_updates(layers, steps), momentum), None
 
-    keys, shallow = (
-        jax.random.split(steps_key, spec.update_steps),
-        spec.update_steps - spec.conv_steps,
-    )
+    shallow = spec.update_steps - spec.conv_steps
     for names, some in ((DENSE_LAYERS, keys[:shallow]), (tuple(adapted), keys[shallow:])):
         layers = {name: adapted[name] for name in names}
         adapted = adapted | jax.lax.scan(descend, (layers, optimizer.init(layers)), some)[0][0]

@@ -12,16 +12,16 @@ from trackjax.frame import Frame
 from trackjax.gated import regression, sampling
 from trackjax.gated.adaptation import Examples, adapting_layers, classify, run_pool5, take, update
 from trackjax.gated.settings import Hparams, Spec
-from trackjax.gated.vggm import Params, Pooled, Trunk
+from trackjax.gated.vggm import Params
 from trackjax.geometry.boxes import Box, Boxes, confine, from_corner, overlap
 from trackjax.output import Output, one_object
 
-_CROPS_AT_ONCE = 4  # conv1's maps then stay in a CPU's cache
+_CPU_CROPS = 8  # at once; conv1's maps then stay in the cache
 _LATER_NEGATIVE_OVERLAP = 0.3  # stricter than at first, since the box is now only an estimate
 
 
 class Memory(NamedTuple):
-    """A ring of examples."""
+    """Examples, of which the first few stay from the first frame, and the rest are a ring."""
 
     examples: Examples
     cursor: Int[Array, ""]
@@ -38,8 +38,6 @@ class State(NamedTuple):
     positives: Memory
     negatives: Memory
     found: Bool[Array, ""]
-    failed_lately: Bool[Array, ""]
-    """Whether any frame has failed since the last update."""
     key: UInt32[Array, "2"]
 
 
@@ -51,12 +49,11 @@ def init(
     layers_key, positive_key, negative_key, update_key, later_key = jax.random.split(key, 5)
     near = sampling.draw_positives(positive_key, box, spec.stored_positives)
     far = sampling.draw_negatives(negative_key, box, spec.stored_negatives)
-    trunk, pool5 = _describe(spec, weights, frame, jnp.concatenate([near, far]))
-    examples = Examples(trunk, pool5, classify(spec, weights, pool5))
+    examples = _describe(spec, weights, frame, jnp.concatenate([near, far]))
     positives = take(examples, jnp.arange(spec.stored_positives))
     negatives = take(examples, jnp.arange(spec.stored_negatives) + spec.stored_positives)
     adapted, _ = jax.lax.scan(
-        lambda now, key: (update(spec, hparams, now, key, positives, negatives), None),
+        lambda now, key: (update(spec, hparams, weights, now, key, positives, negatives), None),
         adapting_layers(spec, weights, layers_key),
         jax.random.split(update_key, spec.first_updates),
     )
@@ -69,7 +66,6 @@ def init(
         positives=Memory(positives, jnp.int32(0)),
         negatives=Memory(negatives, jnp.int32(0)),
         found=jnp.bool_(True),
-        failed_lately=jnp.bool_(False),
         key=jax.random.key_data(later_key),
     )
 
@@ -80,73 +76,93 @@ def step(
     """Moves to the mean of the best candidates, remembers some of them, and at times learns."""
     key = jax.random.fold_in(jax.random.wrap_key_data(state.key), frame.index)
     search_key, update_key = jax.random.split(key)
-    shift = jnp.where(state.found, hparams.shift, hparams.lost_shift)
-    boxes = sampling.draw_candidates(
-        search_key, state.box, spec.candidates, shift, hparams.scale_step
-    )
-    boxes = jax.vmap(confine, (0, None, None))(boxes, state.first_size, state.frame_size)
-    trunk, pool5 = _describe(spec, weights | state.adapted, frame, boxes)
-    scores = classify(spec, state.adapted, pool5).score
+    boxes, examples, scores = _search(spec, hparams, weights, state, search_key, frame)
     best_scores, best = jax.lax.top_k(scores, spec.best_candidates)
     score = jnp.nan_to_num(best_scores.mean(), nan=-jnp.inf)
     found = score > hparams.found_score
-    # A failed frame keeps the size, which would otherwise wander while the target is hidden.
-    mean = boxes[best].mean(0)
-    box = mean.at[2:].set(jnp.where(found, mean[2:], state.box[2:]))
+    # The size would wander in failed frames, and the centre too while the target is hidden.
+    moves = jnp.stack([score > hparams.hidden_score, found]).repeat(2) | found
+    box = jnp.where(moves, boxes[best].mean(0), state.box)
 
     # As in MDNet, the corrected box is reported, and the search goes on from the plain one.
-    corrected = regression.correct(state.regressor, trunk["conv3"][best], boxes[best]).mean(0)
+    corrected = regression.correct(state.regressor, examples.trunk["conv3"][best], boxes[best]).mean(0)
     reported = jnp.where(found, box + hparams.regression_gain * (corrected - box), box)
 
-    remember = functools.partial(_remember, spec, weights, trunk, pool5)
+    remember = functools.partial(_remember, spec, examples)
     overlaps = overlap(boxes, box)
     is_positive = found & (overlaps >= sampling.POSITIVE_OVERLAP)
     is_negative = found & (overlaps <= _LATER_NEGATIVE_OVERLAP)
+    positives = remember(state.positives, is_positive, overlaps, spec.frame_positives)
+    negatives = remember(state.negatives, is_negative, scores, spec.frame_negatives)
+
+    # Only the first of several failures has new examples to learn from.
+    due = jnp.where(found, frame.index % spec.update_interval == 0, state.found)
+    stored = positives.examples, negatives.examples
+    learn = functools.partial(update, spec, hparams, weights, state.adapted, update_key, *stored)
     state = state._replace(
         box=box,
-        positives=remember(state.positives, is_positive, spec.frame_positives),
-        negatives=remember(state.negatives, is_negative, spec.frame_negatives),
+        adapted=when(due, learn, state.adapted),
+        positives=positives,
+        negatives=negatives,
         found=found,
-        failed_lately=state.failed_lately | ~found,
     )
-    state = _learn_if_due(spec, hparams, state, update_key, frame.index)
     return state, one_object(reported, jax.nn.sigmoid(score), found)
 
 
-def _describe(spec: Spec, layers: Params, frame: Frame, boxes: Boxes) -> tuple[Trunk, Pooled]:
-    apply = functools.partial(spec.network.run, layers)
-    padded = jnp.pad(boxes, ((0, -len(boxes) % _CROPS_AT_ONCE), (0, 0)), "edge")
-    stems = jax.lax.map(
-        lambda few: apply(sampling.cut_crops(frame.image, few), method="stem"),
-        padded.reshape(-1, _CROPS_AT_ONCE, 4),
-    )
-    stem = jax.tree.map(lambda maps: maps.reshape(-1, *maps.shape[2:])[: len(boxes)], stems)
-    trunk = jax.tree.map(lambda maps: maps.astype(jnp.float16), apply(stem, method="trunk"))
-    return trunk, run_pool5(spec, layers, trunk)
+def _search(
+    spec: Spec, hparams: Hparams, weights: Params, state: State, key: Array, frame: Frame
+) -> tuple[Boxes, Examples, Float[Array, " candidates"]]:
+    """Scores candidates round the last box, and then the fine ones round the best of those."""
+
+    def score(key: Array, box: Box, count: int, reach: Array) -> tuple[Boxes, Examples, Array]:
+        boxes = sampling.draw_candidates(key, box, count, reach, hparams.scale_step)
+        boxes = jax.vmap(confine, (0, None, None))(boxes, state.first_size, state.frame_size)
+        examples = _describe(spec, weights | state.adapted, frame, boxes)
+        return boxes, examples, classify(spec, state.adapted, examples.pool5).score
+
+    first, second = jax.random.split(key)
+    size, fine = state.box[2:], int(spec.fine_share * spec.candidates)
+    shift = jnp.where(state.found, hparams.shift, hparams.lost_shift)
+    boxes, _, scores = coarse = score(first, state.box, spec.candidates - fine, shift * size.mean())
+    if not fine:
+        return coarse
+    best = boxes[scores.argmax()].at[2:].set(size)
+    refined = score(second, best, fine, hparams.fine_shift * size)
+    return jax.tree.map(lambda *parts: jnp.concatenate(parts), coarse, refined)
+
+
+def _describe(spec: Spec, layers: Params, frame: Frame, boxes: Boxes) -> Examples:
+    at_once = functools.partial(_stem, spec, layers, frame)
+    in_batches = functools.partial(_stem_in_batches, spec, layers, frame)
+    stem = jax.lax.platform_dependent(boxes, cpu=in_batches, default=at_once)
+    trunk = spec.network.run(layers, stem, method="trunk")
+    trunk = jax.tree.map(lambda maps: maps.astype(jnp.float16), trunk)
+    return Examples(trunk, run_pool5(spec, layers, trunk))
+
+
+def _stem(spec: Spec, layers: Params, frame: Frame, boxes: Boxes) -> dict[str, Array]:
+    return spec.network.run(layers, sampling.cut_crops(frame.image, boxes), method="stem")
+
+
+def _stem_in_batches(spec: Spec, layers: Params, frame: Frame, boxes: Boxes) -> dict[str, Array]:
+    padded = jnp.pad(boxes, ((0, -len(boxes) % _CPU_CROPS), (0, 0)), "edge")
+    stem = functools.partial(_stem, spec, layers, frame)
+    stems = jax.lax.map(stem, padded.reshape(-1, _CPU_CROPS, 4))
+    return jax.tree.map(lambda maps: maps.reshape(-1, *maps.shape[2:])[: len(boxes)], stems)
 
 
 def _remember(
     spec: Spec,
-    weights: Params,
-    trunk: Trunk,
-    pool5: Pooled,
+    examples: Examples,
     memory: Memory,
-    wanted: Bool[Array, " _"],
+    wanted: Bool[Array, " candidates"],
+    merit: Float[Array, " candidates"],
     most: int,
 ) -> Memory:
-    chosen = sampling.first_true(wanted, most)
-    trunk, pool5, wanted = take((trunk, pool5, wanted), chosen)
-    new = Examples(trunk, pool5, classify(spec, weights, run_pool5(spec, weights, trunk)))
+    chosen = jax.lax.top_k(jnp.where(wanted, merit, -jnp.inf), most)[1]
+    new, wanted = take((examples, wanted), chosen)
     size = len(memory.examples.pool5)
-    slots = jnp.where(wanted, (memory.cursor + jnp.arange(most)) % size, size)
+    kept = min(int(spec.first_share * size), size - most)
+    slots = jnp.where(wanted, kept + (memory.cursor + jnp.arange(most)) % (size - kept), size)
     ring = jax.tree.map(lambda old, new: old.at[slots].set(new, mode="drop"), memory.examples, new)
-    return Memory(ring, (memory.cursor + wanted.sum()) % size)
-
-
-def _learn_if_due(spec: Spec, hparams: Hparams, state: State, key: Array, index: Array) -> State:
-    examples = state.positives.examples, state.negatives.examples
-    phase = index % spec.update_interval
-    due = (phase == 0) | ((phase == spec.update_interval // 2) & state.failed_lately)
-    learn = functools.partial(update, spec, hparams, state.adapted, key, *examples)
-    adapted = when(due, learn, state.adapted)
-    return state._replace(adapted=adapted, failed_lately=state.failed_lately & ~due)
+    return Memory(ring, (memory.cursor + wanted.sum()) % (size - kept))

@@ -41,8 +41,6 @@ class Recipe:
     """The share of targets that are not annotated ones: boxes on anything, and pasted cut-outs."""
     frozen_layers: Annotated[int, (0, 5)] = 0
     """How many convolutions, from conv1 on, stay as they are, which saves time."""
-    bfloat16: bool = True
-    """Multiply conv2 in bfloat16, which is quicker on a processor that has it."""
     rate: Share = 5e-3
     """Adam's peak step for the gate and fc6 to fc8, as a share of each layer's typical weight."""
     conv_rate: Share = 5e-4
@@ -56,7 +54,7 @@ class Recipe:
 
     @property
     def network(self) -> GatedVggM:
-        return GatedVggM(self.gate_source, self.gate_size, self.bfloat16)
+        return GatedVggM(self.gate_source, self.gate_size)
 
 
 class Training(NamedTuple):

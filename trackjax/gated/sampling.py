@@ -9,25 +9,33 @@ from trackjax.geometry.boxes import Box, Boxes, crop, overlap
 
 POSITIVE_OVERLAP = 0.7
 NEGATIVE_OVERLAP = 0.5
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 _SPARES = 16  # draws for each example kept, so that enough pass the test of overlap
 
 
-def draw_candidates(key: Array, box: Box, count: int, shift: Array, scale_step: float) -> Boxes:
-    """MDNet's proposals, within `shift` mean sides of the box and `scale_step` of its size."""
-    noise = jnp.clip(0.5 * jax.random.normal(key, (count, 3)), -1, 1)
-    centres = box[:2] + shift * box[2:].mean() * noise[:, :2]
-    return jnp.concatenate([centres, box[2:] * scale_step ** noise[:, 2:]], 1)
+def draw_candidates(
+    key: Array, box: Box, count: int, reach: Float[Array, "..."], scale_step: float
+) -> Boxes:
+    """Boxes within `reach` pixels of the box, denser near it, and within `scale_step` of its size.
+
+    They lie on a spiral, turned at random, which leaves no gaps as independent draws would.
+    """
+    index, (phase, turn, size) = jnp.arange(count)[:, None], jax.random.uniform(key, (3,))
+    radius = ((index + phase) / count) ** 0.75
+    angle = 2 * jnp.pi * (turn + index * _GOLDEN_RATIO)
+    centres = box[:2] + reach * radius * jnp.hstack([jnp.cos(angle), jnp.sin(angle)])
+    return jnp.hstack([centres, box[2:] * scale_step ** (2 * ((size + index * 2**0.5) % 1) - 1)])
 
 
 def draw_positives(key: Array, box: Box, count: int) -> Boxes:
     """Boxes that overlap the target by at least 0.7."""
-    boxes = _scatter(key, box, count, shift=0.12, log_scale=0.12)
+    boxes = _scatter(key, box, count, 0.04, 0.12 * box[2:], log_scale=0.12)
     return boxes[first_true(overlap(boxes, box) >= POSITIVE_OVERLAP, count)]
 
 
 def draw_negatives(key: Array, box: Box, count: int) -> Boxes:
     """Boxes near the target, of many sizes, that overlap it by at most 0.5."""
-    boxes = _scatter(key, box, count, shift=1.2, log_scale=0.7)
+    boxes = _scatter(key, box, count, 0.5, 1.5 * box[2:].mean(), log_scale=0.7)
     return boxes[first_true(overlap(boxes, box) <= NEGATIVE_OVERLAP, count)]
 
 
@@ -43,10 +51,11 @@ def cut_crops(image: Shaped[Array, "height width 3"], boxes: Boxes) -> Crops:
 
 
 def _scatter(
-    key: Array, box: Box, count: int, shift: float, log_scale: float
+    key: Array, box: Box, count: int, near: float, far: Array, log_scale: float
 ) -> Float[Array, "_ 4"]:
+    """Half move by up to `near` times the box's sides, and half by up to `far` pixels."""
     noise = jax.random.uniform(key, (_SPARES * count + 64, 4), minval=-1)
-    # Half of the boxes stay near: those are the negatives that teach position and scale.
-    reach = jnp.where(noise[:, 3:] > 0, shift, shift / 3)
-    centres = box[:2] + reach * box[2:] * noise[:, :2]
+    # The near negatives teach position and scale, and the far ones what else is about.
+    reach = jnp.where(noise[:, 3:] > 0, far, near * box[2:])
+    centres = box[:2] + reach * noise[:, :2]
     return jnp.concatenate([centres, box[2:] * jnp.exp(log_scale * noise[:, 2:3])], 1)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from trackjax.networks.convolution import Conv, Maps, max_pool, patches
+from trackjax.networks.convolution import Conv, Maps, max_pool
 from trackjax.settings import require_one_of
 
 CROP_SIZE = 96
@@ -73,42 +73,11 @@ def _(primals: tuple[Maps], tangents: tuple[Maps]) -> tuple[Maps, Maps]:
     )
 
 
-class HalfConv(Conv):
-    """`Conv` with its products in bfloat16, summed in float32."""
-
-    @nn.compact
-    def __call__(self, maps: Maps) -> Maps:
-        shape = (self.size, self.size, maps.shape[-1], self.features)
-        kernel = self.param("kernel", self.kernel_init, shape).reshape(-1, self.features)
-        bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        windows = patches(maps.astype(jnp.bfloat16), self.size, self.stride, self.padding or 0)
-        products = _half_product(windows.reshape(-1, len(kernel)), kernel)
-        return products.reshape(*windows.shape[:-1], -1) + bias
-
-
-@jax.custom_vjp
-def _half_product(a: Array, b: Array) -> Array:
-    """JAX's own gradient of this would multiply in float32."""
-    return jnp.matmul(
-        a.astype(jnp.bfloat16), b.astype(jnp.bfloat16), preferred_element_type=jnp.float32
-    )
-
-
-def _half_gradients(factors: tuple[Array, Array], above: Array) -> tuple[Array, Array]:
-    a, b = factors
-    return _half_product(above, b.T).astype(a.dtype), _half_product(above.T, a).T.astype(b.dtype)
-
-
-_half_product.defvjp(lambda a, b: (_half_product(a, b), (a, b)), _half_gradients)
-
-
 class GatedVggM(nn.Module):
     """Scores 96x96 RGB crops, valued 0 to 255, as target or background."""
 
     gate_source: str = "conv2"
     gate_size: int = 3
-    bfloat16: bool = False
-    """Multiply conv2, the costliest layer, in bfloat16."""
 
     def __post_init__(self) -> None:
         require_one_of(self, gate_source=GATE_SOURCES, gate_size=(1, 3, 5))
@@ -116,7 +85,7 @@ class GatedVggM(nn.Module):
 
     def setup(self) -> None:
         self.conv1 = Conv(96, 7, stride=2, padding=0)
-        self.conv2 = (HalfConv if self.bfloat16 else Conv)(256, 5, stride=2, padding=1)
+        self.conv2 = Conv(256, 5, stride=2, padding=1)
         self.conv3, self.conv4, self.conv5 = Conv(512, 3), Conv(512, 3), Conv(512, 3)
         self.gate = gate(512, self.gate_size)
         self.fc6 = nn.Dense(512, kernel_init=nn.initializers.he_normal())

@@ -1,6 +1,7 @@
 """Convolutions in the forms that are quickest on a CPU. They equal `lax.conv` up to rounding."""
 
 import functools
+from collections.abc import Callable
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -81,12 +82,29 @@ def _winograd(maps: Maps, kernel: Kernel) -> Maps:
     # The transforms cancel large terms, which an accelerator's default precision would not survive.
     dot = functools.partial(jnp.matmul, precision=lax.Precision.HIGHEST)
     pixels = maps.transpose(1, 2, 0, 3).reshape(side * side, -1)
-    products = dot(
-        dot(for_maps, pixels).reshape(-1, batch, channels),
-        dot(for_kernel, kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:]),
-    )
+    points = dot(for_maps, pixels).reshape(-1, batch, channels)
+
+    def at_once(points: Array, kernel: Kernel) -> Array:
+        return dot(points, dot(for_kernel, kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:]))
+
+    few = batch < 64 and kernel.size > 10**6  # so the kernel's transform is most of the work
+    products = lax.platform_dependent(points, kernel, cpu=_in_turn if few else at_once, default=at_once)
     result = dot(back, products.reshape(len(products), -1))
     return result.reshape(side, side, batch, -1).transpose(2, 0, 1, 3)
+
+
+def _in_turn(points: Array, kernel: Kernel) -> Array:
+    """Winograd's products a point at a time, so that the transformed kernel stays in the cache."""
+    count = round(len(points) ** 0.5)
+    powers = jnp.vander(jnp.array(_POINTS[:count]), 3)
+
+    def along(then: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
+        return lambda points, taps: lax.map(
+            lambda at: then(at[0], at[1][0] * taps[0] + at[1][1] * taps[1] + taps[2]), (points, powers)
+        )
+
+    products = along(along(jnp.matmul))(points.reshape(count, count, *points.shape[1:]), kernel)
+    return products.reshape(len(points), *products.shape[2:])
 
 
 def _winograd_matrices(side: int) -> list[np.ndarray]:

@@ -33,7 +33,7 @@ BATCH = 64
 _FITTED_CROPS = 1536
 _RIDGE = 3e-2
 _RATE = 4e-4
-_NETWORK = GatedVggM(bfloat16=True)
+_NETWORK = GatedVggM()
 
 Images = UInt8[np.ndarray, "count 96 96 3"]
 Responses = dict[str, Float[Array, "count side side channels"]]
