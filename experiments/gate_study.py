@@ -41,13 +41,15 @@ from trackjax.training.pretrain import pretrain
 OUT = define_path("out", None, "The folder for everything.", required=True)
 TRAIN = flags.DEFINE_multi_string("train", [], "Annotated videos to pre-train on; may repeat.")
 TRUNK = define_path("trunk", None, "The weights to start from; distilled if not given.")
-STEPS = flags.DEFINE_integer("steps", 150, "Steps of pre-training for each gate.")
+STEPS = flags.DEFINE_integer("steps", 300, "Steps of pre-training for each gate.")
+GATES = flags.DEFINE_list("gates", list(GATE_SOURCES), "The sources to compare with conv2.")
 PRESETS = flags.DEFINE_list("presets", ["paper", "default"], "Which to study.")
 ONLY = flags.DEFINE_list("sequences", [], "The sequences to follow; all if not given.")
 CLIPS = flags.DEFINE_integer("clips", 1, "Clips of each sequence.", lower_bound=1)
+flags.DEFINE_alias("seeds", "clips")  # each clip has its own
 LENGTH = flags.DEFINE_integer("length", 15, "Frames in a clip; 0 for all.", lower_bound=0)
 STRIDE = flags.DEFINE_integer("stride", 2, "A clip has every nth frame.", lower_bound=1)
-LAMBDAS = flags.DEFINE_list("lambdas", ["0.1", "1"], "Weights of the MMD term to compare with 0.")
+LAMBDAS = flags.DEFINE_list("lambdas", ["0.01", "0.1"], "Weights of the MMD term to compare with 0.")
 CHANGES = flags.DEFINE_multi_string("set", [], "NAME=VALUE for the paper preset; may repeat.")
 
 Variants = dict[str, tracker.Preset]
@@ -55,7 +57,7 @@ Claims = dict[str, tuple[str, str]]
 """The two variants whose difference answers each question."""
 
 init = jax.jit(tracker.init, static_argnums=0, compiler_options=LEAN)
-step = jax.jit(tracker.step, static_argnums=0, compiler_options=LEAN)
+step = jax.jit(tracker.step, static_argnums=0, donate_argnums=3, compiler_options=LEAN)
 
 
 def train_gates(out: Path) -> dict[str, Path]:
@@ -66,8 +68,9 @@ def train_gates(out: Path) -> dict[str, Path]:
     studies.claim(out / "weights", {flag.name: flag.value for flag in (TRAIN, TRUNK, STEPS)})
     if not TRUNK.value:
         hosts.on_first(lambda: trunk.exists() or distil_to_file(TRAIN.value, trunk))
-    files = {gate: out / "weights" / f"{gate}.safetensors" for gate in GATE_SOURCES}
-    recipe = {"steps": STEPS.value, "frozen_layers": len(FROZEN_LAYERS), "validation_videos": 0}
+    gates = [*GATES.value, Spec.gate_source]
+    files = {gate: out / "weights" / f"{gate}.safetensors" for gate in gates}
+    recipe = {"steps": STEPS.value, "frozen_layers": len(FROZEN_LAYERS)}
     for gate, path in files.items():
         if not hosts.on_first(path.exists):
             changes = recipe | {"gate_source": gate}
@@ -150,12 +153,12 @@ def follow_clips(out: Path, variants: Variants, sequences: list[Sequence]) -> pd
     wanted = []
     for number, sequence in itertools.product(range(CLIPS.value), sequences):
         wanted.append(key := (sequence.name, number))
-        if key not in rows:
+        row = rows.setdefault(key, dict(zip(keys, key, strict=True)))
+        if missing := [name for name in variants if pd.isna(row.get(name))]:
             clip = read_clip(sequence, number, canvas)
-            scores = {name: follow(preset, clip, number) for name, preset in variants.items()}
-            rows[key] = dict(zip(keys, key, strict=True)) | scores
+            row |= {name: follow(variants[name], clip, number) for name in missing}
             write_table(path, pd.DataFrame(rows.values()))
-    return pd.DataFrame(rows[key] for key in wanted).set_index(keys).dropna()
+    return pd.DataFrame(rows[key] for key in wanted).set_index(keys)[list(variants)].dropna()
 
 
 def report(out: Path, preset: str, clips: pd.DataFrame, claims: Claims) -> None:
@@ -183,7 +186,7 @@ def main(argv: list[str]) -> None:
         raise InputError(f"there is no sequence {unknown[0]}")
     out, sequences = Path(OUT.value), [found[name] for name in ONLY.value or found]
     for preset in PRESETS.value:
-        choices = (LENGTH, STRIDE, LAMBDAS, CHANGES)[: 4 if preset == "paper" else 3]
+        choices = (LENGTH, STRIDE, CHANGES) if preset == "paper" else (LENGTH, STRIDE)
         studies.claim(out / preset, {flag.name: flag.value for flag in choices})
         variants, claims = VARIANTS[preset](out, [float(weight) for weight in LAMBDAS.value])
         if hosts.is_first():

@@ -1,4 +1,4 @@
-"""The gated VGG-M in PyTorch, in float32, scoring 256 crops a frame, for benchmark.py.
+"""The gated VGG-M in PyTorch, in float32, scoring 64 crops a frame, for benchmark.py.
 
 It tries both memory layouts and several batch sizes, and prints the quickest as JSON.
 
@@ -18,7 +18,7 @@ from peak_memory import peak_mb
 from safetensors.numpy import load_file
 from torch.nn import functional
 
-CANDIDATES, SIDE = 256, 96
+CANDIDATES, SIDE = 64, 96
 MEAN = torch.tensor([122.8, 114.9, 101.6])
 
 
@@ -60,7 +60,7 @@ def main(path: str, video_path: str, *numbers: str) -> None:
     stored = {name: torch.from_numpy(array).float() for name, array in load_file(path).items()}
     video, box, times = cv2.VideoCapture(video_path), np.array(numbers, float), []
     for layout, batch in itertools.product(
-        [torch.contiguous_format, torch.channels_last], [16, 256]
+        [torch.contiguous_format, torch.channels_last], [16, CANDIDATES]
     ):
         weights = {
             name: array.permute(3, 2, 0, 1).contiguous(memory_format=layout)

@@ -58,7 +58,7 @@ SHORTER = {
     r"filter_study": ["--steps=10", "--seeds=1", "--frames=:3"],
     r"learn_to_track": ["--steps=2", "--seeds=1", "--frames=:3", "--held_out=flies-3"],
     r"--train_scale": ["--train_scale=1"],
-    r"gate_study": ["--steps=1", "--seeds=1", "--frames=:2", "--lambdas=0.1", *SMALL_VGGM],
+    r"gate_study": ["--steps=1", "--seeds=1", "--length=2", "--lambdas=0.1", *SMALL_VGGM],
     r"--sequences=": ["--sequences=DragonBaby"],
     r"follow_ablation": ["--seeds=0", "--variants=default"],
     r"train_extent": ["--groups=2", "--steps=30"],

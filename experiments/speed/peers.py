@@ -82,7 +82,7 @@ def follow(inputs: Inputs) -> Rows:
 
 
 def follow_paper(inputs: Inputs) -> Rows:
-    """Ours tracks, with its updates. PyTorch only cuts and scores 256 crops a frame."""
+    """Ours tracks, with its updates. PyTorch only cuts and scores as many crops a frame."""
     if not (sequence := inputs.target):
         return []
     follower, box = trackjax.Follower("paper"), read_target_boxes(sequence)[0]

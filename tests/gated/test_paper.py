@@ -7,7 +7,7 @@ import pytest
 
 from trackjax import tracker
 from trackjax.frame import make_frame
-from trackjax.gated import adaptation, regression, sampling
+from trackjax.gated import adaptation, paper, regression, sampling
 from trackjax.gated.vggm import FROZEN_LAYERS
 from trackjax.geometry.boxes import to_corner
 from trackjax.io.annotations import read_target_boxes
@@ -16,7 +16,7 @@ from trackjax.io.sequences import find_sequences
 from trackjax.metrics.one import score_one
 
 SMALL = {
-    "candidates": 64,
+    "candidates": 32,
     "stored_positives": 32,
     "stored_negatives": 96,
     "frame_negatives": 8,
@@ -77,6 +77,43 @@ def test_fc7_and_fc8_start_afresh_and_the_rest_from_pretraining(preset, run):
         assert likeness < 0.6 if name in ("fc7", "fc8") else likeness > 0.9
 
 
+def test_the_first_frame_s_share_of_the_memory_outlasts_the_rest(run):
+    before, after = (state.positives.examples.pool5 for state in run[:2])
+    kept = (before == after).all(1)
+    assert kept[:8].all() and not kept[8:24].any()
+
+
+def test_the_box_waits_and_nothing_is_remembered_while_the_target_is_hidden(preset, run):
+    start = jax.tree.map(lambda leaf: leaf[None], run[0])
+    blank = make_frame(np.full((240, 360, 3), 200, np.uint8), 1)
+    step = jax.jit(tracker.step, static_argnums=0)
+    for hidden_score, waits in [(99.0, True), (-99.0, False)]:
+        hparams = preset.hparams._replace(found_score=99.0, hidden_score=hidden_score)
+        after, _ = step(preset.spec, hparams, preset.weights, start, blank)
+        assert (after.box == start.box)[0].tolist() == [waits, waits, True, True]
+        chex.assert_trees_all_equal(after.positives, start.positives)
+
+
+def test_the_cpu_s_batches_equal_the_parallel_form(preset):
+    frame = make_frame(np.random.default_rng(0).integers(0, 256, (60, 80, 3), np.uint8), 0)
+    boxes = sampling.draw_candidates(jax.random.key(0), np.float32([40, 30, 20, 16]), 11, 9, 1.1)
+    plain, batched = (
+        jax.jit(form, static_argnums=0)(preset.spec, preset.weights, frame, boxes)
+        for form in (paper._stem, paper._stem_in_batches)
+    )
+    chex.assert_trees_all_close(plain, batched, atol=1e-3)
+
+
+def test_candidates_leave_no_gap_within_their_reach():
+    grid = np.mgrid[-1:1:21j, -1:1:21j].reshape(2, -1).T
+    grid = grid[np.hypot(*grid.T) < 0.9]
+    for seed in range(5):
+        boxes = sampling.draw_candidates(jax.random.key(seed), np.float32([0, 0, 2, 4]), 40, 1, 1.1)
+        assert np.linalg.norm(grid[:, None] - boxes[:, :2], axis=2).min(1).max() < 0.3
+        assert np.hypot(*boxes[:, :2].T).max() <= 1
+        np.testing.assert_allclose(np.sort(boxes[:, 3])[[0, -1]], [4 / 1.1, 4 * 1.1], rtol=0.01)
+
+
 def test_a_larger_lambda_gives_a_smaller_discrepancy(preset):
     sizes = {"stored_positives": 8, "stored_negatives": 16, "mined_negatives": 16}
     spec, weights = dataclasses.replace(preset.spec, **sizes), preset.weights
@@ -90,12 +127,12 @@ def test_a_larger_lambda_gives_a_smaller_discrepancy(preset):
     @chex.assert_max_traces(1)
     def discrepancy(hparams, weights, batch):
         pool5 = adaptation.run_pool5(spec, weights, batch)
-        every = adaptation.Examples(batch, pool5, adaptation.classify(spec, weights, pool5))
+        every = adaptation.Examples(batch, pool5)
         examples = (adaptation.take(every, rows) for rows in np.split(np.arange(24), [8]))
         adapted = adaptation.adapting_layers(spec, weights, key)
-        adapted = adaptation.update(spec, hparams, adapted, key, *examples)
+        adapted = adaptation.update(spec, hparams, weights, adapted, key, *examples)
         after = adaptation.classify(spec, adapted, adaptation.run_pool5(spec, adapted, batch))
-        return adaptation.discrepancy(spec, every.reference, after)
+        return adaptation.discrepancy(spec, adaptation.classify(spec, weights, pool5), after)
 
     swept = (hparams._replace(mmd_weight=weight) for weight in (0.0, 0.3, 1.0))
     none, some, much = (discrepancy(each, weights, batch) for each in swept)

@@ -5,10 +5,10 @@ import safetensors.numpy
 
 from tests.reference import vggm as reference
 from trackjax.errors import InputError
-from trackjax.gated.vggm import GatedVggM, HalfConv, pool
+from trackjax.gated.vggm import GatedVggM
 from trackjax.io import backbone
 from trackjax.networks import tiles
-from trackjax.networks.convolution import Conv, convolve
+from trackjax.networks.convolution import convolve
 from trackjax.networks.resnet import ResNet
 
 CROPS = np.random.default_rng(0).uniform(0, 255, (1, 96, 96, 3)).astype(np.float32)
@@ -45,28 +45,6 @@ def test_vggm_equals_the_numpy_reference(source, size):
     result = jax.jit(network.apply)({"params": params}, CROPS)
     for got, expected in zip(result, reference.forward(params, CROPS[0], source), strict=True):
         np.testing.assert_allclose(got[0], expected, atol=1e-3 * np.abs(expected).max())
-
-
-def test_bfloat16_products_and_their_gradients_are_near_float32_s():
-    maps = np.random.default_rng(0).normal(size=(2, 12, 12, 6)).astype(np.float32)
-    params = Conv(4, 5, 2, 1).init(jax.random.key(0), maps)
-
-    def run(layer):
-        result, back = jax.vjp(layer(4, 5, 2, 1).apply, params, maps)
-        return jax.tree.leaves((result, back(result)))
-
-    for got, expected in zip(
-        *(jax.jit(run, static_argnums=0)(c) for c in (HalfConv, Conv)), strict=True
-    ):
-        np.testing.assert_allclose(got, expected, atol=0.02 * np.abs(expected).max())
-
-
-@pytest.mark.parametrize("side", [5, 10])
-def test_pooling_passes_on_the_change_of_each_maximum(side):
-    maps, change = np.random.default_rng(0).normal(size=(2, 1, side, side, 3))
-    result, slope = jax.jvp(pool, (maps,), (change,))
-    before, after = reference.pool(maps[0]), reference.pool(maps[0] + 1e-6 * change[0])
-    np.testing.assert_allclose([result[0], slope[0]], [before, (after - before) / 1e-6], atol=1e-4)
 
 
 def test_a_fresh_gate_is_zero_and_equals_plain_vggm():

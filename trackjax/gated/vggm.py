@@ -55,22 +55,10 @@ def normalise_locally(maps: Maps) -> Maps:
     return maps * root * jnp.sqrt(root)
 
 
-@jax.custom_jvp
 def pool(maps: Maps) -> Maps:
     """3x3 maxima at stride 2, rounding the size up."""
     extra = (0, 1 - maps.shape[1] % 2)
-    rows = nn.max_pool(maps, (3, 1), (2, 1), (extra, (0, 0)))
-    return nn.max_pool(rows, (1, 3), (1, 2), ((0, 0), extra))
-
-
-@pool.defjvp
-def _(primals: tuple[Maps], tangents: tuple[Maps]) -> tuple[Maps, Maps]:
-    """On a CPU, windows give the quicker maxima, and slices by far the quicker gradient."""
-    extra = (0, 1 - primals[0].shape[1] % 2)
-    margins = ((0, 0), extra, extra, (0, 0))
-    return jax.jvp(
-        lambda maps: max_pool(jnp.pad(maps, margins, constant_values=-jnp.inf)), primals, tangents
-    )
+    return max_pool(jnp.pad(maps, ((0, 0), extra, extra, (0, 0)), constant_values=-jnp.inf))
 
 
 class GatedVggM(nn.Module):
