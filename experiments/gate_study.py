@@ -29,7 +29,7 @@ from trackjax.gated.vggm import FROZEN_LAYERS, GATE_SOURCES
 from trackjax.geometry.boxes import to_corner
 from trackjax.interface import LEAN
 from trackjax.io.annotations import read_target_boxes
-from trackjax.io.frames import open_frames
+from trackjax.io.checks import open_sequence
 from trackjax.io.sequences import Sequence, gather_sequences
 from trackjax.io.tables import write_table
 from trackjax.metrics.one import score_one
@@ -49,7 +49,9 @@ CLIPS = flags.DEFINE_integer("clips", 1, "Clips of each sequence.", lower_bound=
 flags.DEFINE_alias("seeds", "clips")  # each clip has its own
 LENGTH = flags.DEFINE_integer("length", 15, "Frames in a clip; 0 for all.", lower_bound=0)
 STRIDE = flags.DEFINE_integer("stride", 2, "A clip has every nth frame.", lower_bound=1)
-LAMBDAS = flags.DEFINE_list("lambdas", ["0.01", "0.1"], "Weights of the MMD term to compare with 0.")
+LAMBDAS = flags.DEFINE_list(
+    "lambdas", ["0.01", "0.1"], "Weights of the MMD term to compare with 0."
+)
 CHANGES = flags.DEFINE_multi_string("set", [], "NAME=VALUE for the paper preset; may repeat.")
 
 Variants = dict[str, tracker.Preset]
@@ -121,7 +123,7 @@ def read_clip(sequence: Sequence, number: int, canvas: np.ndarray) -> Clip:
     starts = visible[: max((visible + span <= len(truth)).sum(), 1)]
     first = int(starts[int((0.5 + number * (5**0.5 - 1) / 2) % 1 * len(starts))])
     chosen = slice(first, first + span, STRIDE.value)
-    video = open_frames(sequence.frames)
+    video = open_sequence(sequence)
     size = np.array([video.width, video.height])
     right, below = canvas - size
     frames = [
@@ -148,7 +150,7 @@ def follow_clips(out: Path, variants: Variants, sequences: list[Sequence]) -> pd
     path, keys = out / "clips.csv", ["sequence", "clip"]
     saved = pd.read_csv(path, dtype={"sequence": str}).to_dict("records") if path.exists() else []
     rows = {(row["sequence"], row["clip"]): row for row in saved}
-    videos = (open_frames(sequence.frames) for sequence in sequences)
+    videos = (open_sequence(sequence) for sequence in sequences)
     canvas = np.max([(video.width, video.height) for video in videos], 0)
     wanted = []
     for number, sequence in itertools.product(range(CLIPS.value), sequences):

@@ -117,7 +117,7 @@ def data(tmp_path_factory):
     shutil.copytree(folder / "VOT", folder / "more-videos")
     (folder / "MOT13").symlink_to("MOT4")
     (folder / "SOT34").symlink_to("OTB9")
-    (folder / "MOVING").symlink_to("MOT4")
+    shutil.copytree(first, folder / "MOVING/ETH-Sunnyday")
     shutil.copy(first / "video.mp4", folder)
     write_stand_ins(folder)
     return folder

@@ -145,4 +145,4 @@ def test_box_regression_undoes_shifts_and_stretches_that_the_features_show():
     conv3 = ((boxes - target) @ random.normal(size=(4, 12800)) + 3).reshape(-1, 5, 5, 512)
     regressor = regression.fit(conv3[:64], boxes[:64], target, ridge=0.001)
     corrected = regression.correct(regressor, conv3[64:], boxes[64:])
-    assert np.abs(corrected - target).max() < 0.6 < 3 < np.abs(boxes[64:] - target).max()
+    assert np.abs(corrected - target).max() < 0.5 < 2.5 < np.abs(boxes[64:] - target).max()

@@ -198,14 +198,26 @@ def test_mistakes_give_one_line(data, tmp_path, capsys, flag, message):
 def test_distilled_layers_imitate_the_teacher_on_new_crops(data, tmp_path, capsys):
     out, network, teacher = tmp_path / "taught.safetensors", GatedVggM(), load_backbone()
     weights = f"--weights={backbone.fetch_backbone()}"
-    assert main(["distil", str(data), f"--out={out}", "--crops=64", weights]) == 0
+    assert main(["distil", str(data), f"--out={out}", "--crops=64", "--epochs=0", weights]) == 0
     assert "conv5 explains" in capsys.readouterr().out
-    made = load_tensors(out, "gated VGG-M")[1]
-    before, after = made["variance_explained_by_least_squares"], made["variance_explained"]
-    assert after["conv5"] > before["conv5"]
     crops = distil._draw_crops(find_sequences(data), 8, np.random.default_rng(99))
     params = load_vggm(out, network)
     conv1 = network.apply({"params": params}, "conv1", np.float32(crops), method="layer")
     taught = convolve(conv1, params["conv2"]["kernel"], 2, 1).reshape(-1, 256)
     wanted = distillation._consult(teacher, crops)["conv2"].reshape(-1, 256)
     assert np.diag(np.corrcoef(taught.T, wanted.T), 256).mean() > 0.3
+
+
+@pytest.mark.slow
+def test_descent_brings_a_student_nearer_to_the_teacher(data):
+    teacher, params = load_backbone(), load_vggm(None, GatedVggM())
+    shapes = {name: params[name]["kernel"].shape for name in distillation._TARGETS}
+    student = distillation.Student(
+        params,
+        gains={name: np.ones(shape[3]) for name, shape in shapes.items()},
+        whitening={name: 0.1 * np.eye(shape[2]) for name, shape in shapes.items()},
+    )
+    crops = distil._draw_crops(find_sequences(data), 2, np.random.default_rng(0))
+    taught = distillation.descend(teacher, student, crops, 4, [np.arange(2)] * 4)
+    before, after = (distillation.explained(teacher, each, crops) for each in (student, taught))
+    assert after["conv2"] > before["conv2"] and after["conv5"] > before["conv5"]

@@ -85,7 +85,9 @@ def step(
     box = jnp.where(moves, boxes[best].mean(0), state.box)
 
     # As in MDNet, the corrected box is reported, and the search goes on from the plain one.
-    corrected = regression.correct(state.regressor, examples.trunk["conv3"][best], boxes[best]).mean(0)
+    corrected = regression.correct(
+        state.regressor, examples.trunk["conv3"][best], boxes[best]
+    ).mean(0)
     reported = jnp.where(found, box + hparams.regression_gain * (corrected - box), box)
 
     remember = functools.partial(_remember, spec, examples)

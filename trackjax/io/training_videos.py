@@ -155,7 +155,8 @@ def store_patches(path: Path, sequence: Sequence, most: int, size: int, context:
                     wanted[scenery[frame.index]] = _detailed_box(frame.image, random)
                     for index, box in wanted.items():
                         file.seek(index * size * size * 3)
-                        file.write(cut_patch(frame.image, box * [1, 1, context, context], size))
+                        patch = cut_patch(frame.image, box * [1, 1, context, context], size)
+                        file.write(patch.tobytes())
             _check_length(sequence, count, max(in_frame) + 1)
     objects = list(chosen.groupby("id").indices.values())
     return Patches(path, size, objects, np.array(list(scenery.values())))

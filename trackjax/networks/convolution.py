@@ -83,12 +83,12 @@ def _winograd(maps: Maps, kernel: Kernel) -> Maps:
     dot = functools.partial(jnp.matmul, precision=lax.Precision.HIGHEST)
     pixels = maps.transpose(1, 2, 0, 3).reshape(side * side, -1)
     points = dot(for_maps, pixels).reshape(-1, batch, channels)
-
-    def at_once(points: Array, kernel: Kernel) -> Array:
-        return dot(points, dot(for_kernel, kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:]))
-
-    few = batch < 64 and kernel.size > 10**6  # so the kernel's transform is most of the work
-    products = lax.platform_dependent(points, kernel, cpu=_in_turn if few else at_once, default=at_once)
+    if batch < 64 and kernel.size > 10**6:  # so the kernel's transform is most of the work
+        products = _in_turn(points, kernel)
+    else:
+        products = dot(
+            points, dot(for_kernel, kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+        )
     result = dot(back, products.reshape(len(products), -1))
     return result.reshape(side, side, batch, -1).transpose(2, 0, 1, 3)
 
@@ -100,7 +100,8 @@ def _in_turn(points: Array, kernel: Kernel) -> Array:
 
     def along(then: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
         return lambda points, taps: lax.map(
-            lambda at: then(at[0], at[1][0] * taps[0] + at[1][1] * taps[1] + taps[2]), (points, powers)
+            lambda at: then(at[0], at[1][0] * taps[0] + at[1][1] * taps[1] + taps[2]),
+            (points, powers),
         )
 
     products = along(along(jnp.matmul))(points.reshape(count, count, *points.shape[1:]), kernel)

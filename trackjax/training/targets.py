@@ -25,13 +25,13 @@ def draw_targets(
     for kind in kinds:
         views = (_annotated, _anything, _pasted)[kind](videos, random)
         # Shuffled colours keep the network from learning these few scenes by heart.
-        views = np.stack([_degrade(view, random) for view in views])[..., random.permutation(3)]
-        targets.append(views[:, :, :: random.choice([1, -1])])
+        pair = np.stack([_degrade(view, random) for view in views])[..., random.permutation(3)]
+        targets.append(pair[:, :, :: random.choice([1, -1])])
     return np.stack(targets), kinds != 1
 
 
 def _annotated(videos: Sequence[Patches], random: np.random.Generator) -> list[Patch]:
-    video = videos[random.integers(len(videos))]
+    video = videos[int(random.integers(len(videos)))]
     frames = random.choice(video.objects[random.integers(len(video.objects))], 2)
     return [_warp(video[frame], _distortion(0.08, random)) for frame in frames]
 
@@ -54,8 +54,9 @@ def _pasted(videos: Sequence[Patches], random: np.random.Generator) -> list[Patc
         extent = np.ptp(corners, axis=0)
         middle = corners.min(0) + extent / 2
         mask = np.zeros(texture.shape[:2], np.float32)
-        cv2.fillPoly(mask, [np.int32((corners - middle) / extent * side + len(mask) / 2)], (1,))
-        mask = cv2.blur(mask, (3, 3))
+        pixels = (corners - middle) / extent * side + len(mask) / 2
+        cv2.fillPoly(mask, [pixels.astype(np.int32)], (1,))
+        cv2.blur(mask, (3, 3), mask)
         front = _warp(texture, turn / extent[:, None], -middle / extent * side)
         back = _warp(ground, np.eye(2), random.normal(0, side, 2))
         views.append(cv2.blendLinear(front, back, mask, 1 - mask))
@@ -63,7 +64,7 @@ def _pasted(videos: Sequence[Patches], random: np.random.Generator) -> list[Patc
 
 
 def _scenery(videos: Sequence[Patches], random: np.random.Generator) -> Patch:
-    video = videos[random.integers(len(videos))]
+    video = videos[int(random.integers(len(videos)))]
     return video[random.choice(video.scenery)]
 
 
