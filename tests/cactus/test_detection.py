@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from trackjax.cactus import detection, histograms, soft_bins
+from trackjax.cactus import bit_counts, detection, histograms, soft_bins
 
 
 def window_of(binned, bins):
     size = len(binned)
-    frame = histograms.pack_frame(jnp.asarray(binned, jnp.uint8), bins, size)
-    return histograms.cut_window(frame, jnp.array([size // 2] * 2), size)
+    frame = bit_counts.pack_frame(jnp.asarray(binned, jnp.uint8), bins, size)
+    return bit_counts.cut_window(frame, jnp.array([size // 2] * 2), size)
 
 
 @pytest.mark.parametrize(
     ("size", "bins", "centre"), [(31, 16, (0, 0)), (31, 16, (32, 9)), (41, 5, (69, 39))]
 )
-def test_bit_counting_equals_bincount_and_indexing(size, bins, centre):
+def test_bit_counting_and_the_plain_forms_equal_bincount_and_indexing(size, bins, centre):
     random = np.random.default_rng(0)
     binned = random.integers(bins, size=(40, 70, 3)).astype(np.uint8)
     mask = random.integers(32, size=(size, size)) / 31
@@ -25,15 +25,22 @@ def test_bit_counting_equals_bincount_and_indexing(size, bins, centre):
     padded = np.pad(binned, [(size // 2, size)] * 2 + [(0, 0)])
     plain = padded[centre[1] :, centre[0] :][:size, :size]
 
-    frame = histograms.pack_frame(binned, bins, size)
-    window = histograms.cut_window(frame, jnp.array(centre), size)
+    frame = bit_counts.pack_frame(binned, bins, size)
+    window = bit_counts.cut_window(frame, jnp.array(centre), size)
 
-    found = histograms.masked_histograms(window, mask, visible, bins)
+    found = jax.jit(histograms.masked_histograms, static_argnums=4)(
+        plain, window, mask, visible, bins
+    )
     for counts, weights in zip(found, (mask, 1 - mask), strict=True):
         expected = [np.bincount(plain[visible, n], weights[visible], bins) for n in range(3)]
         assert_allclose(counts, expected, rtol=1e-5)
-    fused = histograms.sum_of_lookups(window, jnp.array([2, 0]), tables)
-    assert_allclose(fused, tables[0][plain[..., 2]] + tables[1][plain[..., 0]], rtol=1e-5)
+    given = np.round(31 * mask).astype(int), visible, bins
+    forms = (jax.jit(form.count, static_argnums=3) for form in (bit_counts, histograms))
+    assert_array_equal(*(count(x, *given) for count, x in zip(forms, (window, plain), strict=True)))
+
+    chosen, expected = np.array([2, 0]), tables[0][plain[..., 2]] + tables[1][plain[..., 0]]
+    assert_allclose(jax.jit(bit_counts.look_up)(window, chosen, tables), expected, rtol=1e-5)
+    assert_allclose(jax.jit(histograms.look_up)(plain, chosen, tables), expected, rtol=1e-5)
 
 
 def test_soft_bins_share_a_cell_between_the_two_nearest():

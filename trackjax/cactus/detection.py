@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from trackjax.cactus import histograms, soft_bins
+from trackjax.cactus.bit_counts import Packed
 from trackjax.cactus.soft_bins import Places
 from trackjax.filters.information import mutual_information
 from trackjax.geometry.moments import TINY, normalise, power
@@ -71,7 +72,7 @@ def learn_target(
 
 def detect(
     window: Places,
-    packed: histograms.Packed | None,
+    packed: Packed | None,
     mask: Float[Array, "size size"],
     visible: Bool[Array, "size size"],
     learned: Float[Array, "features bins"],
@@ -87,13 +88,13 @@ def detect(
     features, bins = learned.shape
     counts = soft_bins.masked_histograms(window, mask, visible, bins)
     if packed is not None:
-        whole = histograms.masked_histograms(packed, mask, visible, bins)
-        counts = straight_through(jnp.stack(whole), counts)
+        whole = histograms.masked_histograms(window, packed, mask, visible, bins)
+        counts = straight_through(whole, counts)
     target, background = with_floor(normalise(counts, -1), floor)
     information, best = jax.lax.top_k(mutual_information(target, background), min(chosen, features))
     weights = normalise(jnp.maximum(information, TINY) * bhattacharyya(target, learned)[best])
     tables = weights[:, None] * object_probability(target[best], background[best], saturation)
     fused = soft_bins.sum_of_lookups(window, best, tables)
     if packed is not None:
-        fused = straight_through(histograms.sum_of_lookups(packed, best, tables), fused)
+        fused = straight_through(histograms.sum_of_lookups(window, packed, best, tables), fused)
     return Detection(fused * visible, target, jnp.zeros(features).at[best].set(weights))

@@ -1,95 +1,64 @@
-"""Histograms and table look-ups on windows of binned features, done with bits.
+"""Histograms and table look-ups on whole bins: the plain forms, and on a CPU those of `bit_counts`.
 
-Scatters and gathers took most of a step on a CPU. So each binary digit of the bin numbers is
-packed, 32 cells of a row to a word. A bin's cells are then an AND of words, its weight under a
-rounded mask is a sum of population counts, and a look-up is a tree of selects.
+They carry no gradient. `detection` takes that from `soft_bins`.
 """
-
-import functools
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, UInt8, UInt32
+from jaxtyping import Array, Bool, Float, Int
 
-MASK_BITS = 5
-"""Masks are rounded to 2**MASK_BITS levels from 0 to 1."""
+from trackjax.cactus import bit_counts
+from trackjax.cactus.bit_counts import Packed
+from trackjax.cactus.soft_bins import Places
 
-_WORD = 32
-
-Packed = UInt32[Array, "rows words digits features"]
-
-
-def pack_frame(binned: UInt8[Array, "height width features"], bins: int, window: int) -> Packed:
-    """Packs a frame's bin numbers, with the margin that `cut_window` needs."""
-    margins = [(window // 2, window), (window // 2, window + _WORD), (0, 0)]
-    return _pack(jnp.pad(binned, margins), (bins - 1).bit_length())
-
-
-def cut_window(frame: Packed, centre: Int[Array, "2"], window: int) -> Packed:
-    """The window round cell `centre` (x, y), whose rows start at bit 0."""
-    word, shift = centre[0] // _WORD, (centre[0] % _WORD).astype(jnp.uint32)
-    rows = centre[1] + jnp.arange(window)[:, None]
-    places = rows * frame.shape[1] + word + jnp.arange(-(-window // _WORD))
-    words = frame.reshape(-1, frame[0, 0].size)  # a gather by one index is quickest
-    low, high = (
-        words.at[places + n].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        for n in (0, 1)
-    )
-    return ((low >> shift) | (high << (_WORD - shift))).reshape(*places.shape, *frame.shape[2:])
+_FULL = 2**bit_counts.MASK_BITS - 1
 
 
 def masked_histograms(
-    window: Packed, mask: Float[Array, "size size"], visible: Bool[Array, "size size"], bins: int
-) -> tuple[Float[Array, "features bins"], Float[Array, "features bins"]]:
+    window: Places,
+    packed: Packed,
+    mask: Float[Array, "size size"],
+    visible: Bool[Array, "size size"],
+    bins: int,
+) -> Float[Array, "2 features bins"]:
     """The weight of the visible cells in each bin, under `mask` and under `1 - mask` (Eq. 1)."""
-    full = 2**MASK_BITS - 1
-    levels = _pack(jnp.round(mask * full)[..., None], MASK_BITS)
-    numbers = jnp.arange(bins, dtype=jnp.uint32)
-
-    def add_word(
-        counts: tuple[Array, Array], words: tuple[Array, ...]
-    ) -> tuple[tuple[Array, Array], None]:
-        digits, members, level = words
-        for digit, word in enumerate(digits):
-            flip_unless_set = ((numbers >> digit) & 1) - 1
-            members = members & (word[:, None] ^ flip_unless_set)
-        inside = sum(
-            jax.lax.population_count(members & word) << bit for bit, word in enumerate(level)
-        )
-        return (counts[0] + inside, counts[1] + jax.lax.population_count(members)), None
-
-    # XLA vectorises this loop of sums with the bins last, and not a reduction over the words.
-    words = jax.tree.map(
-        lambda packed: packed.reshape(-1, *packed.shape[2:]),
-        (window, _pack(visible[..., None], 1), levels),
+    numbers, levels = window.astype(int), jnp.round(mask * _FULL).astype(int)
+    inside, cells = jax.lax.platform_dependent(
+        cpu=lambda: bit_counts.count(packed, levels, visible, bins),
+        default=lambda: count(numbers, levels, visible, bins),
     )
-    zeros = jnp.zeros((window.shape[-1], bins), jnp.uint32)
-    (inside, total), _ = jax.lax.scan(add_word, (zeros, zeros), words)
-    return inside / full, (full * total - inside) / full
+    return jnp.stack([inside, _FULL * cells - inside]) / _FULL
 
 
 def sum_of_lookups(
-    window: Packed, features: Int[Array, " chosen"], tables: Float[Array, "chosen bins"]
+    window: Places,
+    packed: Packed,
+    features: Int[Array, " chosen"],
+    tables: Float[Array, "chosen bins"],
 ) -> Float[Array, "size size"]:
     """For each cell, the sum over the chosen features of the table's entry for the cell's bin."""
-    size, _, digits, _ = window.shape
-    words = window.transpose(3, 2, 0, 1)[features][..., None]
-    tables = jnp.pad(tables, [(0, 0), (0, 2**digits - tables.shape[1])])
-    values = list(tables.T[..., None, None, None])
-    for digit in range(digits):
-        is_set = (words[:, digit] >> jnp.arange(_WORD, dtype=jnp.uint32)) & 1 == 1
-        pairs = zip(values[::2], values[1::2], strict=True)
-        values = [jnp.where(is_set, odd, even) for even, odd in pairs]
-    return values[0].sum(0).reshape(size, -1)[:, :size]
+    numbers, tables = window.astype(int), jax.lax.stop_gradient(tables)
+    return jax.lax.platform_dependent(
+        cpu=lambda: bit_counts.look_up(packed, features, tables),
+        default=lambda: look_up(numbers, features, tables),
+    )
 
 
-def _pack(numbers: Array, digits: int) -> Packed:
-    rows, columns, features = numbers.shape
-    padded = jnp.pad(numbers, [(0, 0), (0, -columns % _WORD), (0, 0)]).astype(jnp.uint32)
-    cells = padded.reshape(rows, -1, 4, 8, 1, features)
-    # Four cells to a word first, a byte each, so that one mask takes a digit of them all.
-    fours = functools.reduce(jnp.add, [cells[:, :, byte] << 8 * byte for byte in range(4)])
-    places = jnp.arange(digits, dtype=jnp.uint32)[:, None]
-    bits = jnp.arange(8, dtype=jnp.uint32)[:, None, None]
-    # A reduction, since XLA would repeat plain sums inside every window that covers these cells.
-    return (((fours >> places) & 0x01010101) << bits).sum(2, dtype=jnp.uint32)
+def count(
+    numbers: Int[Array, "size size features"],
+    levels: Int[Array, "size size"],
+    visible: Bool[Array, "size size"],
+    bins: int,
+) -> tuple[Int[Array, "features bins"], Int[Array, "features bins"]]:
+    """The sum of the levels of each bin's visible cells, and how many those are."""
+    members = (numbers[..., None] == jnp.arange(bins)) & visible[..., None, None]
+    return (members * levels[..., None, None]).sum((0, 1)), members.sum((0, 1))
+
+
+def look_up(
+    numbers: Int[Array, "size size features"],
+    features: Int[Array, " chosen"],
+    tables: Float[Array, "chosen bins"],
+) -> Float[Array, "size size"]:
+    """`sum_of_lookups` as a gather."""
+    return tables[jnp.arange(len(tables)), numbers[..., features]].sum(-1)

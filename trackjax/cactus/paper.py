@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from trackjax.cactus import detection, histograms, sef
+from trackjax.cactus import bit_counts, detection, sef
 from trackjax.cactus.competition import compete
 from trackjax.cactus.sef import Sef
 from trackjax.cactus.soft_bins import Places
@@ -164,6 +164,11 @@ def observe(spec: Spec, hparams: Hparams, weights: FilterBank, frame: Frame) -> 
     return detection.place_in_bins(responses, spec.bins, hparams.bin_knee)
 
 
+def for_values_only(spec: Spec, binned: Places) -> Places:
+    """All that `update` needs if no gradient is wanted. Bytes are much quicker to hand over."""
+    return binned if spec.soft_bins else binned.astype(jnp.uint8)
+
+
 def update(
     spec: Spec, hparams: Hparams, state: Subtracker, binned: Places
 ) -> tuple[Subtracker, Output]:
@@ -190,13 +195,13 @@ def measure(
     ownership = compete(expected, predicted.centre, grid, hparams.unclaimed)
     share = compete(predicted.position, predicted.centre, grid, 1e-6)
     padded = windows.pad(jnp.moveaxis(binned, -1, 0), spec.window)
-    packed = histograms.pack_frame(binned.astype(jnp.uint8), spec.bins, spec.window)
+    packed = bit_counts.pack_frame(binned.astype(jnp.uint8), spec.bins, spec.window)
 
     def detect(centre: Array, image: Array, shape: Array, target: Array) -> detection.Detection:
         last = jnp.pad(sef.to_peak(shape), spec.max_speed)
         return detection.detect(
             jnp.moveaxis(windows.cut(padded, centre, spec.window), 0, -1),
-            None if spec.soft_bins else histograms.cut_window(packed, centre, spec.window),
+            None if spec.soft_bins else bit_counts.cut_window(packed, centre, spec.window),
             hparams.mask_lead * sef.to_peak(image) + (1 - hparams.mask_lead) * last,
             _in_frame(centre, spec.window, jnp.array(grid[::-1])),
             target,

@@ -1,9 +1,9 @@
 """The smooth form of `histograms`: a cell is shared between its two nearest bins, linearly."""
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, Real
 
-Places = Float[Array, "height width features"]
+Places = Real[Array, "height width features"]
 """Responses on the scale of the bins. Bin `n` runs from `n` to `n + 1`."""
 
 

@@ -3,11 +3,14 @@
 from typing import Any
 
 import numpy as np
+from jaxtyping import Array
 
 from trackjax import settings
 from trackjax.cactus import paper
 from trackjax.filters.bank import FilterBank
+from trackjax.frame import Frame
 from trackjax.interface import Calibration, Options, Tracker
+from trackjax.output import Output
 
 
 def _load_bank(spec: paper.Spec, given: Any) -> FilterBank:
@@ -35,13 +38,27 @@ def _calibrate(
     return Calibration(spec, scale=scale, facts={"object_size": length})
 
 
-PAPER = Tracker(
+def _observe(
+    spec: paper.Spec, hparams: paper.Hparams, bank: FilterBank, _: None, frame: Frame
+) -> tuple[None, Array]:
+    return None, paper.for_values_only(spec, paper.observe(spec, hparams, bank, frame))
+
+
+class _Paper(Tracker):
+    def step(
+        self, spec: Any, hparams: Any, weights: Any, state: Any, frame: Frame
+    ) -> tuple[Any, Output]:
+        """In one piece, since the bytes that `_observe` hands on would stop a gradient."""
+        return paper.step(spec, hparams, weights, state, frame)
+
+
+PAPER = _Paper(
     "track",
     "paper",
     paper.Spec(),
     paper.Hparams(),
     init=lambda spec, hparams, bank, key, frame, _: paper.init(spec, hparams, bank, key, frame),
-    observe=lambda spec, hparams, bank, _, frame: (None, paper.observe(spec, hparams, bank, frame)),
+    observe=_observe,
     update=lambda spec, hparams, _, state, binned: paper.update(spec, hparams, state, binned),
     load_weights=_load_bank,
     calibrate=_calibrate,
