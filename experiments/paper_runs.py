@@ -128,4 +128,5 @@ def _observe(spec: paper.Spec, shape: tuple[int, int], bank: FilterBank, image: 
             for side, half in zip(shape, image.shape, strict=False)
         )
         responses = correlate(bank.filters, image)[y][:, x]
-    return detection.place_in_bins(responses, spec.bins, jnp.float32(paper.Hparams().bin_knee))
+    knee = jnp.float32(paper.Hparams().bin_knee)
+    return paper.for_values_only(spec, detection.place_in_bins(responses, spec.bins, knee))
