@@ -16,7 +16,7 @@ from trackjax.gated.vggm import Params
 from trackjax.geometry.boxes import Box, Boxes, confine, from_corner, overlap
 from trackjax.output import Output, one_object
 
-_CPU_CROPS = 8  # at once; conv1's maps then stay in the cache
+_CPU_CROPS = 8  # at once: no slower on a CPU than all, and 900 MB less on the first frame
 _LATER_NEGATIVE_OVERLAP = 0.3  # stricter than at first, since the box is now only an estimate
 
 
