@@ -28,7 +28,7 @@ from trackjax.multi.calibrate import learning, resting, stage
 from trackjax.multi.calibrate.hints import read_hints
 from trackjax.multi.calibrate.study import look_ahead
 from trackjax.multi.detector.files import starting_weights
-from trackjax.multi.evidence.observe import detect
+from trackjax.multi.evidence.observe import detect, to_planes
 from trackjax.multi.settings import Hparams, Spec
 from trackjax.training.learn_filters import learn_filters
 
@@ -83,7 +83,7 @@ def score_trials(sequence: Sequence, names: list[str], path: Path) -> None:
         empty = resting.without_look_alikes(study.background, learned.looks, study.scale).image
         rows, shapes = [], Spec(detections=256, skips=spec.skips)
         for frame, sample in zip(frames, study.background.samples, strict=True):
-            images = (resize(image, scale / study.scale) for image in (sample, empty))
+            images = (to_planes(resize(image, scale / study.scale)) for image in (sample, empty))
             seen = jax.device_get(_detect(shapes, Hparams(), learned.weights, *images)[2])
             start_at, end = np.split(seen.bounds[seen.score > Hparams().birth_score] / scale, 2, 1)
             rows += [(frame, *box, 0.0) for box in np.c_[(start_at + end) / 2, end - start_at]]

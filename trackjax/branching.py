@@ -14,9 +14,17 @@ def when(wanted: Bool[Array, ""], compute: Callable[[], Tree], otherwise: Tree) 
     """`compute()` if it is wanted. Under `vmap` it costs nothing unless some lane wants it."""
 
     def choose(otherwise: Tree) -> Tree:
-        return jax.tree.map(lambda new, old: jnp.where(wanted, new, old), compute(), otherwise)
+        here = _in_this_lane(wanted)
+        return jax.tree.map(lambda new, old: jnp.where(here, new, old), compute(), otherwise)
 
     return jax.lax.cond(_in_any_lane(wanted), choose, lambda same: same, otherwise)
+
+
+def either(flag: Bool[Array, ""], first: Callable[[], Tree], second: Callable[[], Tree]) -> Tree:
+    """`first()` if the flag is set, or else `second()`. Under `vmap` each costs as with `when`."""
+    first, second = jax.jit(first), jax.jit(second)  # so that each is traced once
+    nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(first))
+    return when(flag, first, when(~flag, second, nothing))
 
 
 @jax.custom_batching.custom_vmap
@@ -27,3 +35,14 @@ def _in_any_lane(flag: Array) -> Array:
 @_in_any_lane.def_vmap
 def _(lanes: int, batched: Any, flags: Array) -> tuple[Array, bool]:
     return _in_any_lane(flags.any()), False
+
+
+@jax.custom_batching.custom_vmap
+def _in_this_lane(flag: Array) -> Array:
+    """Of a flag that is set in some lane. Without lanes, XLA sees that there is no choice."""
+    return jnp.bool_(True)
+
+
+@_in_this_lane.def_vmap
+def _(lanes: int, batched: Any, flags: Array) -> tuple[Array, bool]:
+    return flags, batched[0]

@@ -39,7 +39,7 @@ _HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs `trackjax ARGV` and returns its exit status."""
     try:
-        _dispatch(list(sys.argv[1:] if argv is None else argv))
+        _dispatch(list(sys.argv[1:] if argv is None else argv), own_process=argv is None)
         sys.stdout.flush()
     except BrokenPipeError:  # as from `| head`; Python would flush, and fail, again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _dispatch(argv: list[str]) -> None:
+def _dispatch(argv: list[str], own_process: bool) -> None:
     if not argv or argv[0] in _HELP_FLAGS:
         print("Usage: trackjax COMMAND [--help]\n")
         print("\n".join(f"  {name:16}{job}" for name, job in COMMANDS.items()))
@@ -74,7 +74,10 @@ def _dispatch(argv: list[str]) -> None:
     arguments = values(argv)[1:]
     gc.set_threshold(700, 10, 1000)  # full collections during the imports would cost 0.2 s
     if argv[0] not in ("pick", "score", "review", "correct", "export"):  # which have no use for JAX
-        importlib.import_module("trackjax.runner.cache").enable_cache()
+        from trackjax.runner import cache, programs
+
+        folder = cache.enable_cache()
+        programs.keep_in(folder if own_process else None)
     with _plain_notes():
         command.run(arguments, values)
 

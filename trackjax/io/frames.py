@@ -241,8 +241,13 @@ def resize(image: np.ndarray, scale: float) -> np.ndarray:
     if (height, width) == image.shape[:2]:
         return image
     check_size(f"scale {scale:g}", width, height)
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-    return cv2.resize(image, (width, height), interpolation=method)
+    # OpenCV's mean over areas is quick only for halves, and interpolation does for the rest.
+    halvings = max(round(-math.log2(scale)), 0)
+    for each in reversed(range(halvings + 1)):
+        method = cv2.INTER_LINEAR if each == halvings else cv2.INTER_AREA
+        if (size := (width << each, height << each)) != image.shape[1::-1]:
+            image = cv2.resize(image, size, interpolation=method)
+    return image
 
 
 def _check_step(frames: slice) -> None:

@@ -78,7 +78,7 @@ class VideoReader(Reader):
             return
         if self.timing.fps is None or targets[-1] < _FRAMES_PER_SEEK * len(targets):
             wanted = set(targets)
-            early = itertools.islice(self._decode(), targets[-1] + 1)
+            early = itertools.islice(self._decode(hurried=True), targets[-1] + 1)
             found: Iterable = (item for item in early if item[1] in wanted)
         else:
             found = self._seek(targets, indices)
@@ -88,7 +88,8 @@ class VideoReader(Reader):
                 yield SourceFrame(_to_image(frame, reformatter), index, time)
 
     @contextlib.contextmanager
-    def _open(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    def _open(self, hurried: bool = False) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+        """A `hurried` stream has threads over its frames, which may hide errors."""
         # A playlist may name URLs, and a file's own name may look like one.
         with av.open(
             f"file:{self._path.absolute()}",
@@ -100,7 +101,7 @@ class VideoReader(Reader):
                 cover = stream.disposition & av.stream.Disposition.attached_pic
                 codec = stream.codec_context
                 if codec is not None and codec.name not in _TEXT_CODECS and not cover:
-                    codec.thread_type = "SLICE"  # threads over frames would hide errors
+                    codec.thread_type = "AUTO" if hurried else "SLICE"
                     yield container, stream
                     return
         raise InputError(f"{self._path} is not a video")
@@ -117,11 +118,11 @@ class VideoReader(Reader):
         ticks = frame.dts if self._is_avi else frame.pts
         return None if ticks is None or not frame.time_base else float(ticks * frame.time_base)
 
-    def _decode(self) -> Iterator[tuple[av.VideoFrame, int, float]]:
+    def _decode(self, hurried: bool = False) -> Iterator[tuple[av.VideoFrame, int, float]]:
         """Every frame, with its index and a time that always rises."""
         index, time, origin = 0, -1 / self._rate, self._origin
         try:
-            with self._open() as (container, stream):
+            with self._open(hurried) as (container, stream):
                 for frame in _frames(stream, self._packets(container, stream)):
                     stamp = self._stamp(frame)
                     if stamp is not None and stamp - origin > time:
@@ -135,7 +136,8 @@ class VideoReader(Reader):
                     index += 1
         except (av.FFmpegError, EOFError) as error:
             raise InputError(f"{self.name} is cut short or damaged at frame {index}") from error
-        self._count, self._end = index, time + 1 / self._rate
+        if not hurried:
+            self._count, self._end = index, time + 1 / self._rate
 
     def _packets(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
         """The stream's packets. Most cut files end with no error, so this raises EOFError."""

@@ -62,9 +62,9 @@ def claims(
     odds = jnp.exp(jnp.minimum(fit - jnp.log(clutter), _MOST_LOG_CLAIM))
     allowed = (predicted.tracklet > 0)[:, None] & (predicted.region[:, None] == found.region)
     # Until the object in a user's box has been detected there, nothing elsewhere can be it.
-    strayed = jnp.linalg.norm(found.body.centre - predicted.anchor[:, None], axis=-1)
+    strayed = sum((found.body.centre[:, at] - predicted.anchor[:, at, None]) ** 2 for at in (0, 1))
     reach = jnp.maximum(predicted.body.size[:, None], found.body.size) / 2
-    allowed &= described | ~(strayed > reach)  # the others' anchors are NaN
+    allowed &= described | ~(strayed > reach**2)  # the others' anchors are NaN
     return jnp.where(allowed & (found.score > 0), odds * prior[:, None] * found.score, 0)
 
 
@@ -167,7 +167,7 @@ def share(
 
 def paint(evidence: Evidence, won: Int[Array, " slots"], owners: Owners | None) -> Array:
     """The label image of 1 more than the slot that owns each pixel, or 0."""
-    labels, count = evidence.labels.astype(int), len(evidence.detections.score)
+    labels, count = evidence.labels, len(evidence.detections.score)
 
     def by_label(detections: Array) -> Array:
         places = (jnp.arange(len(detections)) + 1) * (detections != NONE)

@@ -17,7 +17,7 @@ from trackjax.multi.evidence.observe import View, first_view, observe
 from trackjax.multi.evidence.record import Evidence
 from trackjax.multi.life_cycle import Population
 from trackjax.multi.link.settings import Linking
-from trackjax.multi.settings import CALIBRATED_BY, MOST_SLOTS, Hparams, Spec
+from trackjax.multi.settings import CALIBRATED_BY, MOST_BLOCKS, MOST_SLOTS, Hparams, Spec
 from trackjax.multi.start import Start
 from trackjax.output import Output
 
@@ -30,7 +30,7 @@ class State(NamedTuple):
 
 def _concrete(spec: Spec) -> Spec:
     """What "auto" means without a calibration."""
-    return settings.resolve(spec, slots=32, detections=32, moving_camera=False)
+    return settings.resolve(spec, slots=32, detections=32, blocks=MOST_BLOCKS, moving_camera=False)
 
 
 def _init(
@@ -50,7 +50,7 @@ def _observe(
 ) -> tuple[Any, Evidence]:
     if frame.extras is not None:
         return given.observe(_concrete(spec).moving_camera, view, frame.image, frame.extras)
-    return observe(_concrete(spec), hparams, weights, view, frame.image)
+    return observe(_concrete(spec), hparams, weights, view, frame)
 
 
 def _update(

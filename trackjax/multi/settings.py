@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 
 from trackjax.settings import Amount, Part, Positive, Share, auto, require_one_of
 
-MOST_SLOTS = 4096
+MOST_SLOTS, MOST_BLOCKS = 4096, 10**6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,9 +28,14 @@ class Spec:
     """How many subtrackers at once may compete for the pixels of detections that cover several."""
     divisions: bool = False
     """Whether objects may divide. `--divide` sets it."""
+    full_interval: Annotated[int, (1, 10**6)] = 32
+    """Frames between looks at every block, which find an object that is in the background too."""
 
     detections: Annotated[int, (1, MOST_SLOTS)] = auto(int)
     """The most objects that are detected in one frame."""
+    blocks: Annotated[int, (1, MOST_BLOCKS)] = auto(int)
+    """The detector looks at so many blocks of 16 px, where the frame differs from the background.
+    If more do, it looks at all."""
     moving_camera: bool = auto(bool)
     """Whether to align the background with each frame."""
 

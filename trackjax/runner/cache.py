@@ -16,13 +16,14 @@ _MOST_BYTES = 1 << 29
 _MOST_SECONDS = 30 * 24 * 3600
 
 
-def enable_cache(folder: str | os.PathLike[str] | None = None) -> None:
+def enable_cache(folder: str | os.PathLike[str] | None = None) -> Path | None:
     """Turns on JAX's compilation cache for this process, as the commands do themselves.
 
-    The folder is `TRACKJAX_CACHE`, or else the user's usual one.
+    The folder is `TRACKJAX_CACHE`, or else the user's usual one. Gives that of the programs,
+    if it is trackjax's own and no one else can write to it.
     """
     if not jax.config.values["jax_enable_compilation_cache"]:
-        return
+        return None
     usual = os.environ.get("TRACKJAX_CACHE") or platformdirs.user_cache_dir("trackjax")
     compiled = Path(folder or usual).expanduser().absolute() / "trackjax-compiled"
     # A cache that cannot be read or written costs time, and nothing else.
@@ -30,16 +31,18 @@ def enable_cache(folder: str | os.PathLike[str] | None = None) -> None:
     with contextlib.suppress(OSError):
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         if jax.config.values["jax_compilation_cache_dir"] not in (None, "", str(compiled)):
-            return
+            return None
         for each in (compiled.parent, compiled):
             each.mkdir(0o700, parents=True, exist_ok=True)
         if os.name == "posix" and (exposed := _open_to_others(compiled)):
             note(
                 f"others can write to {exposed}, so no cache is kept; set TRACKJAX_CACHE elsewhere"
             )
-            return
+            return None
         jax.config.update("jax_compilation_cache_dir", str(compiled))
         _prune(compiled)
+        return compiled
+    return None
 
 
 def _open_to_others(folder: Path) -> Path | None:

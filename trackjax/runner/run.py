@@ -92,7 +92,8 @@ class Run:
         if self.setup.options.command != "track":
             return None
         planes = self.source.planes(frame)
-        if planes is frame.image and small.size <= planes.size:
+        as_tracked = planes.shape == frame.image.shape and planes.dtype == np.uint8
+        if as_tracked and self.source.channel is None and small.size <= planes.size:
             return small
         return shapes.shrink(planes, small.shape)
 

@@ -19,7 +19,7 @@ from trackjax.frame import Frame
 from trackjax.interface import Calibration, Step, Tracker, with_view
 from trackjax.io.frames import FrameSource, SourceFrame, resize
 from trackjax.output import Output
-from trackjax.runner import hosts
+from trackjax.runner import hosts, programs
 from trackjax.runner.setup import Setup
 
 _CHUNK_BYTES = 16 << 20
@@ -123,7 +123,7 @@ def first_state(setup: Setup, calibration: Calibration, frame: Frame) -> tuple[A
     tracker, key = setup.tracker, jax.random.key(setup.options.seed % 2**32)
     given = as_arrays((setup.hparams, calibration.weights, key, frame, calibration.start))
     began = time.perf_counter()
-    init = _call.lower(tracker.init, calibration.spec, *given).compile(tracker.compiler_options)
+    init = programs.build(_call, tracker.init, calibration.spec, given, tracker.compiler_options)
     seconds = time.perf_counter() - began
     return as_arrays(init(*given)), seconds
 
@@ -193,7 +193,7 @@ class _Scan:
         given, seconds = (*self._numbers, state, batch.inputs, np.int32(len(batch.indices))), 0.0
         if self._compiled is None:
             began = time.perf_counter()
-            self._compiled = _scan.lower(*self._static, *given).compile(self._options)
+            self._compiled = programs.build(_scan, *self._static, given, self._options)
             seconds = time.perf_counter() - began
             if self._most_bytes < math.inf and (use := self._compiled.memory_analysis()):
                 need = (

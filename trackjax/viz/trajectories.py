@@ -19,6 +19,7 @@ MAX_POINTS = 200_000
 MAX_LABELS = 40
 """With more identities than this, none is numbered in the picture."""
 _BACKGROUND_SIDE = 1600
+_QUICK = {"compress_level": 1}
 
 
 def plot_trajectories(
@@ -36,7 +37,7 @@ def plot_trajectories(
     """
     figure = trajectory_figure(background, rows, title, pixels_per_mm, pixel_aspect, zones)
     with replacing(path) as draft:
-        figure.savefig(draft, format="png", dpi=150, bbox_inches="tight")
+        figure.savefig(draft, format="png", dpi=150, bbox_inches="tight", pil_kwargs=_QUICK)
 
 
 def trajectory_figure(

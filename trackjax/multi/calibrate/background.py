@@ -16,6 +16,7 @@ _LEAST_NOISE, _FLICKER = 0.5, 6.0
 """In grey levels: rounding leaves the first, and compression stirs a still scene by the second."""
 _TEXTURE = 10
 """Grey levels of detail that make a ground textured, however bold its objects."""
+_GROUND_SIDE = 96
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -34,7 +35,7 @@ class Background:
 
     @functools.cached_property
     def differences(self) -> UInt8[np.ndarray, "samples height width"]:
-        return np.stack([difference(sample, self.image) for sample in self.samples])
+        return differences(self.samples, self.image)
 
     @functools.cached_property
     def ground(self) -> Image:
@@ -74,42 +75,62 @@ class Background:
 
 def difference(first: Image, second: Image) -> UInt8[np.ndarray, "height width"]:
     """The mean over the channels of two images' absolute difference, slightly blurred."""
-    apart = cv2.absdiff(*(cv2.GaussianBlur(each, (3, 3), 0) for each in (first, second)))
-    return cv2.transform(apart, np.full((1, 3), 1 / 3))
+    return differences(first[None], second)[0]
+
+
+def differences(samples: Stack, image: Image) -> UInt8[np.ndarray, "samples height width"]:
+    """The `difference` of each sample from one image."""
+    blurred, result = cv2.GaussianBlur(image, (3, 3), 0), np.empty(samples.shape[:3], np.uint8)
+    for sample, mean in zip(samples, result, strict=True):
+        red, green, blue = cv2.split(cv2.absdiff(cv2.GaussianBlur(sample, (3, 3), 0), blurred))
+        mean[:] = (red.astype(np.uint16) + green + blue + 1) // 3
+    return result
 
 
 def median(values: np.ndarray, valid: np.ndarray | None = None) -> np.ndarray:
     """The median over the first axis of the valid bytes, found a binary digit at a time."""
     rank = np.uint8(len(values) // 2)
+    values = np.ascontiguousarray(values)
     if valid is not None:
         valid = valid.reshape(valid.shape + (1,) * (values.ndim - valid.ndim))
         values, rank = np.where(valid, values, 255), valid.sum(0, dtype=np.uint8) // 2
     found = np.zeros(values.shape[1:], np.uint8)
     for digit in reversed(range(8)):
         trial = found | (1 << digit)
-        found |= ((values < trial).sum(0, dtype=np.uint8) <= rank).view(np.uint8) << digit
+        # A sample at a time, which stays in the processor's cache.
+        below = np.zeros_like(found)
+        for sample in values:
+            below += (sample < trial).view(np.uint8)
+        found |= (below <= rank).view(np.uint8) << digit
     return found
 
 
 def smooth_ground(image: np.ndarray) -> np.ndarray:
     """The spatial median over a quarter of the frame: all there is to a plain ground."""
+    return cv2.resize(_coarse_median(image), image.shape[1::-1])
+
+
+def _coarse_median(image: np.ndarray) -> np.ndarray:
     height, width = image.shape[:2]
-    zoom = 96 / np.sqrt(height * width)
+    zoom = _GROUND_SIDE / np.sqrt(height * width)
     size = round(width * zoom) + 1, round(height * zoom) + 1
-    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    return cv2.resize(cv2.medianBlur(small, 23), (width, height))
+    return cv2.medianBlur(cv2.resize(image, size, interpolation=cv2.INTER_AREA), 23)
 
 
 def relight(sample: Image, reference: Image) -> Image:
     """The sample under the reference's lighting, by a gain that is a local median."""
-    seen, wanted = (each[::2, ::2] + np.float32(BLACK) for each in (sample, reference))
-    gain = smooth_ground(np.clip(128 + 64 * np.log(wanted / seen), 0, 255).round().astype(np.uint8))
+    height, width = sample.shape[:2]
+    step = max(round(np.sqrt(height * width) / (2 * _GROUND_SIDE)), 1)
+    seen, wanted = (each[::step, ::step] + np.float32(BLACK) for each in (sample, reference))
+    gain = np.clip(128 + 64 * np.log(wanted / seen), 0, 255).round().astype(np.uint8)
+    gain = _coarse_median(gain)
     gain = (gain.astype(np.float32) - 128) / 64
     gain *= np.clip(np.abs(gain) / SLIGHT_GAIN - 1, 0, 1)
     if not gain.any():
         return sample
-    gain = cv2.resize(np.exp(gain), sample.shape[1::-1])
-    return np.clip((sample + np.float32(BLACK)) * gain - BLACK + 0.5, 0, 255).astype(np.uint8)
+    lit = cv2.resize(np.exp(gain), (width, height))
+    lit *= sample + np.float32(BLACK)
+    return cv2.convertScaleAbs(np.maximum(lit, BLACK, out=lit), beta=-BLACK)
 
 
 def estimate_background(samples: Stack, valid: np.ndarray | None, threshold: float) -> Background:
@@ -135,7 +156,7 @@ def lift_lingerers(background: Background) -> Background:
     """On plain ground, takes out what stands out but is sometimes gone, like a resting animal."""
     ground = background.ground
     standing = difference(background.image, ground)
-    away = np.stack([difference(sample, ground) for sample in background.samples])
+    away = differences(background.samples, ground)
     bare = away < np.maximum(standing * 0.4, background.limit / 2).astype(np.uint8)
     standing[background.ignored] = 0
     stands = standing > background.limit / 2

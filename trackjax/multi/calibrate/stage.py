@@ -14,6 +14,7 @@ from trackjax.errors import InputError
 from trackjax.interface import Calibration, Options
 from trackjax.io.frames import FrameSource, resize
 from trackjax.multi.calibrate import camera, examples, learning, resting
+from trackjax.multi.calibrate.budget import choose_blocks, count_urgent
 from trackjax.multi.calibrate.hints import Hints, read_hints
 from trackjax.multi.calibrate.material import Example
 from trackjax.multi.calibrate.picture import examples_png, examples_sheet, sheets_png
@@ -25,6 +26,7 @@ from trackjax.multi.start import Start
 
 _ENLARGED_PIXELS = 300_000
 """Small objects are enlarged, by at most two, until the frame has this many pixels."""
+_BLOCKS_PER_OBJECT = 8
 
 
 def calibrate(
@@ -121,10 +123,12 @@ def _assemble(
     size = image.shape[1::-1]
     facts = {name: about.get(name) for name in ("examples", "object_size", "upright")}
     objects, moving = about.get("crowd", 0), bool(about.get("landmarks"))
+    blocks = np.array([_BLOCKS_PER_OBJECT * objects])
     if study:
         background = resting.without_look_alikes(study.background, learned.looks, study.scale)
         image = cv2.resize(background.image, size, interpolation=cv2.INTER_AREA)
         objects = learning.count_objects(background, scale / study.scale)
+        blocks = count_urgent(background, size, float(learned.weights.contrast))
         # A live camera that has been still so far may yet be knocked.
         moving = study.moving_camera or (options.causal and camera.has_landmarks(background.image))
         facts |= {"plain_ground": background.plain, "noise": round(background.noise, 2)}
@@ -134,6 +138,7 @@ def _assemble(
     room = min(32 * int(np.ceil((4 if options.causal else 2.5) * objects / 32 + 0.1)), MOST_SLOTS)
     spec = dataclasses.replace(spec, skips=about.get("skips", spec.skips))
     spec = settings.resolve(spec, detections=room, slots=room, moving_camera=moving)
+    spec = settings.resolve(spec, blocks=choose_blocks(blocks, size))
     facts |= {"scale": round(scale, 4), "contrast": round(float(learned.weights.contrast), 1)}
     return Calibration(spec, learned.weights, start, scale, facts=facts)
 

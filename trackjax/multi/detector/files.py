@@ -17,7 +17,7 @@ from trackjax.multi.settings import Spec
 
 KIND, DETECTOR = "detector", "detector.safetensors"
 PRETRAINED = ASSETS / "detector-rendered.safetensors"
-_PARAMS = "params/"
+_PARAMS = "params"
 
 
 class Learned(NamedTuple):
@@ -31,7 +31,7 @@ class Learned(NamedTuple):
 
 def encode_detector(learned: Learned) -> bytes:
     params, contrast, scale = learned.weights
-    tensors = {_PARAMS + name: leaf for name, leaf in flatten_dict(params, sep="/").items()}
+    tensors = flatten_dict({_PARAMS: params}, sep="/")
     tensors |= {"contrast": contrast, "scale": scale, "looks": learned.looks}
     return encode_tensors(KIND, tensors, learned.provenance)
 
@@ -41,12 +41,11 @@ def load_detector(path: str | os.PathLike[str]) -> Learned:
     if (path := Path(path).expanduser()).is_dir():
         raise InputError(f"{path} is a folder; give its {DETECTOR}")
     tensors, provenance = load_tensors(path, KIND)
-    wanted = flatten_dict(jax.eval_shape(init_params, jax.random.key(0)), sep="/")
-    shapes = {_PARAMS + name: leaf.shape for name, leaf in wanted.items()}
-    shapes |= {"contrast": (), "scale": (), "looks": (*np.shape(tensors.get("looks", 0))[:1], 6)}
+    shapes = {name: tensor.shape for name, tensor in load_tensors(PRETRAINED, KIND)[0].items()}
+    shapes["looks"] = *np.shape(tensors.get("looks", 0))[:1], 6
     if {name: tensor.shape for name, tensor in tensors.items()} != shapes:
         raise InputError(f"{path} is damaged: its layers are not the detector's")
-    params = unflatten_dict({name: tensors[_PARAMS + name] for name in wanted}, sep="/")
+    params = unflatten_dict(tensors, sep="/")[_PARAMS]
     weights = Weights(params, np.float32(tensors["contrast"]), np.float32(tensors["scale"]))
     return Learned(weights, tensors["looks"], provenance)
 

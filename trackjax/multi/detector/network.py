@@ -8,16 +8,16 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from trackjax.geometry.slopes import correlate
+from trackjax.multi.detector.blocks import SIDE, Blocks
 
 OBJECT_SIZE = 16.0
 """Frames are resized until the root of a typical object's area is this many pixels."""
 STRIDE = 2
 _WIDTHS = (16, 32, 48, 64)
-_COARSEST = 2 ** len(_WIDTHS)
+_MARGINS = ((0, 0), (1, 1), (1, 1), (0, 0))
 
 Params = dict[str, Any]
-Images = Float[Array, "batch height width 3"]
+Colours = Float[Array, "3 batch height width"]
 
 
 class Weights(NamedTuple):
@@ -48,63 +48,63 @@ class Detector(nn.Module):
 
     skips: bool = True
     """Whether early maps are added to late ones, as by the second paper's gate."""
-    scanned: bool = False
-    """Whether to take the form of the gradient that is quick inside a scan."""
 
     @nn.compact
     def __call__(
-        self, image: Images, background: Images, contrast: Float[Array, ""]
+        self, inputs: Float[Array, "batch height width 7"], blocks: Blocks | None = None
     ) -> tuple[Maps, Float[Array, "batch rows columns features"]]:
-        def conv(features: int, size: int, name: str, stride: int = 1) -> nn.Conv:
-            kernel = _correlate_same if self.scanned else None
-            return nn.Conv(features, (size, size), stride, conv_general_dilated=kernel, name=name)
+        """The batch is of scenes whose sides are multiples of 16, or of one frame's `blocks`."""
 
-        batch, height, width, _ = image.shape
-        margins = [(0, 0), (0, -height % _COARSEST), (0, -width % _COARSEST), (0, 0)]
-        maps, early = jnp.pad(_inputs(image, background, contrast), margins), []
+        def in_blocks(maps: Array, kernel: Array, strides: Any, *_: Any, **__: Any) -> Array:
+            assert blocks is not None
+            return blocks.correlate(maps, kernel, strides[0])
+
+        def conv(features: int, size: int, name: str, stride: int = 1) -> nn.Conv:
+            form = in_blocks if blocks else None
+            return nn.Conv(features, (size, size), stride, conv_general_dilated=form, name=name)
+
+        maps, early = inputs, []
         for level, features in enumerate(_WIDTHS):
             maps = nn.relu(conv(features, 3 if level else 4, f"down{level}", 2)(maps))
             if level:
                 maps = nn.relu(maps + conv(features, 3, f"across{level}")(maps))
             early.append(maps)
         for level in reversed(range(len(_WIDTHS) - 1)):
-            maps = _enlarge(conv(_WIDTHS[level], 1, f"narrow{level}")(maps))
-            maps = nn.relu(conv(_WIDTHS[level], 3, f"up{level}")(maps + self.skips * early[level]))
-        maps = maps[:, : -(-height // STRIDE), : -(-width // STRIDE)]
+            maps = conv(_WIDTHS[level], 1, f"narrow{level}")(maps)
+            edged = blocks.surround(maps) if blocks else jnp.pad(maps, _MARGINS)
+            maps = _enlarge(edged) + self.skips * early[level]
+            maps = nn.relu(conv(_WIDTHS[level], 3, f"up{level}")(maps))
         heads = nn.Dense(8, kernel_init=nn.initializers.zeros, name="heads")(maps)
-        _, rows, columns, _ = heads.shape
-        pixels = heads[..., :4].reshape(batch, rows, columns, STRIDE, STRIDE).swapaxes(2, 3)
-        foreground = pixels.reshape(batch, STRIDE * rows, -1)[:, :height, :width]
+        pixels = heads[..., :4].reshape(*heads.shape[:3], STRIDE, STRIDE).swapaxes(2, 3)
+        foreground = pixels.reshape(inputs.shape[:3])
         # Gains and biases that leave every head's own output near 1 in size.
         offset, log_size = heads[..., 5:7] * OBJECT_SIZE / 2, heads[..., 7] + jnp.log(OBJECT_SIZE)
         return Maps(2 * foreground - 2, 2 * heads[..., 4] - 4, offset, log_size), maps
 
 
 def init_params(key: Array) -> Params:
-    blank = jnp.zeros((1, _COARSEST, _COARSEST, 3))
-    return Detector().init(key, blank, blank, jnp.float32(1))["params"]
+    return Detector().init(key, jnp.zeros((1, SIDE, SIDE, 7)))["params"]
 
 
-def _correlate_same(maps: Array, kernel: Array, strides: Any, padding: str, **_: Any) -> Array:
-    margins = lax.padtype_to_pads(maps.shape[1:3], kernel.shape[:2], strides, padding)
-    return correlate(maps, kernel, strides[0], tuple(margins))
+def make_inputs(
+    image: Colours, background: Colours, level: Array, contrast: Float[Array, ""] | np.float32
+) -> Float[Array, "batch height width 7"]:
+    """The image, its difference from the background and that difference's size, compressed.
 
-
-def _enlarge(maps: Float[Array, "batch rows columns features"]) -> Array:
-    """Twice the size, bilinearly, since votes are ramps. `jax.image.resize` is much slower."""
-    for axis in (1, 2):
-        side = maps.shape[axis]
-        edged = jnp.pad(maps, [(int(each == axis),) * 2 for each in range(4)])
-        neighbours = (lax.slice_in_dim(edged, at, at + side, 1, axis) for at in (0, 2))
-        pair = [0.75 * maps + 0.25 * each for each in neighbours]
-        maps = lax.collapse(jnp.stack(pair, axis + 1), axis, axis + 2)
-    return maps
-
-
-def _inputs(image: Images, background: Images, contrast: Float[Array, ""]) -> Array:
-    """The image, its difference from the background and that difference's size, compressed."""
+    `level` is the background's mean.
+    """
     difference = (image - background) * (3 / contrast)
-    size = jnp.sqrt((difference**2).mean(-1, keepdims=True) + 1e-6)
-    level = background.mean((1, 2, 3), keepdims=True)
-    channels = jnp.concatenate([(image - level) / contrast, difference, size], -1)
-    return channels / jnp.sqrt(1 + jnp.abs(channels))  # like asinh, and much quicker
+    size = jnp.sqrt(sum(difference**2) / 3 + 1e-6)
+    channels = jnp.concatenate([(image - level) / contrast, difference, size[None]])
+    # Like asinh, and much quicker.
+    return jnp.moveaxis(channels / jnp.sqrt(1 + jnp.abs(channels)), 0, -1)
+
+
+def _enlarge(edged: Float[Array, "batch rows columns features"]) -> Array:
+    """Twice the size, bilinearly, less a margin of one cell. `jax.image.resize` is much slower."""
+    for axis in (1, 2):
+        side = edged.shape[axis] - 2
+        before, own, after = (lax.slice_in_dim(edged, at, at + side, 1, axis) for at in range(3))
+        pair = [0.75 * own + 0.25 * each for each in (before, after)]
+        edged = lax.collapse(jnp.stack(pair, axis + 1), axis, axis + 2)
+    return edged

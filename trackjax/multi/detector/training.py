@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from trackjax.gated.mmd import linear_mmd
 from trackjax.interface import LEAN
-from trackjax.multi.detector.network import STRIDE, Detector, Maps, Params
+from trackjax.multi.detector.network import STRIDE, Detector, Maps, Params, make_inputs
 from trackjax.multi.detector.pasting import (
     CANVAS,
     LABELLED,
@@ -125,10 +125,12 @@ def train_step(
     scenes = jax.vmap(paste_scene, (None, None, 0))(how, material, keys)
     scenes = jax.lax.optimization_barrier(scenes)  # or XLA pastes them again for each use
     targets = jax.vmap(make_targets)(scenes)
+    image, background = (jnp.moveaxis(each, -1, 0) for each in (scenes.image, scenes.background))
+    level = background.mean((0, 2, 3), keepdims=True)
+    inputs = make_inputs(image, background, level, material.contrast)
 
     def see(params: Params) -> tuple[Maps, Array]:
-        given = scenes.image, scenes.background, material.contrast
-        maps, features = cast(tuple[Maps, Array], network.apply({"params": params}, *given))
+        maps, features = cast(tuple[Maps, Array], network.apply({"params": params}, inputs))
         return maps, features.reshape(-1, features.shape[-1])
 
     def loss(params: Params) -> Array:

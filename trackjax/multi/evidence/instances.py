@@ -6,103 +6,138 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from trackjax.multi.detector.blocks import SIDE, Blocks
 from trackjax.multi.detector.network import STRIDE, Maps
 from trackjax.multi.evidence.record import Detections
 from trackjax.multi.settings import Hparams
 
 _INDEX_BITS = 13
-_HOPS = 1
+_SHORTLIST = 8
+"""A block's cells choose among so many of the peaks that are nearest to it."""
 _USUAL_AREA = 0.8
+_NEVER = -1e4
+"""The log-odds where there is no map."""
+
+Cells = Float[Array, "blocks cells cells"]
 
 
 def find_instances(
-    maps: Maps, count: int, hparams: Hparams
+    maps: Maps, blocks: Blocks, shape: tuple[int, ...], count: int, hparams: Hparams
 ) -> tuple[Float[Array, "height width"], Int[Array, "height width"], Detections]:
-    """The foreground's probability, the label of each pixel, and at most `count` detections."""
+    """The foreground's probability, the label of each pixel, and at most `count` detections.
+
+    The maps are of those blocks of a frame of that shape.
+    """
+
+    def within_frame(values: Array, stride: int) -> Array:
+        x, y = blocks.pixels(stride)
+        return jnp.where((x - stride / 2 < shape[1]) & (y - stride / 2 < shape[0]), values, _NEVER)
+
+    log_odds, heat = within_frame(maps.foreground, 1), within_frame(maps.heat, STRIDE)
     # Outlines are drawn in relative to the body beside them, so that a faint tail is not lost.
-    body = jnp.maximum(_highest_near(_highest_near(maps.foreground)), 0)
-    foreground = jax.nn.sigmoid(maps.foreground - hparams.trim * body)
-    votes = follow_votes(maps.offset)
-    score, peaks, sizes = _find_peaks(maps, votes, count, hparams)
-    # The distance and the index share one number, because a minimum is much quicker than an argmin.
-    dx, dy = votes[0] - peaks[:, :1], votes[1] - peaks[:, 1:]
-    distance = jnp.where(score[:, None] > 0, jnp.minimum(4 * (dx * dx + dy * dy), 2**17), 2**17)
-    best = (distance.astype(int) << _INDEX_BITS | jnp.arange(count)[:, None]).min(0)
-    nearest, distance = best & (2**_INDEX_BITS - 1), (best >> _INDEX_BITS) / 4
-    near = (distance < (hparams.vote_reach * sizes[nearest]) ** 2) & (score[nearest] > 0)
-    cells = jnp.where(near, nearest + 1, 0).reshape(maps.heat.shape)
-    height, width = foreground.shape
-    labels = cells.repeat(STRIDE, 0).repeat(STRIDE, 1)[:height, :width] * (foreground > 0.5)
-    return foreground, labels, _measure(foreground, maps.foreground, cells, score, sizes)
+    body = _highest_near(_highest_near(blocks.surround(log_odds, (2, 2), _NEVER)))
+    foreground = jax.nn.sigmoid(log_odds - hparams.trim * jnp.maximum(body, 0))
+    peaks = jnp.where(heat >= _highest_near(blocks.surround(heat, fill=_NEVER)), heat, _NEVER)
+    votes = _follow_votes(maps.offset, blocks, shape)
+    score, places, sizes = _find_peaks(peaks, maps.log_size, votes, count, hparams)
+    cells = _nearest(blocks, votes, places, (score > 0) * hparams.vote_reach * sizes)
+    labels = cells.astype(jnp.int16).repeat(STRIDE, 1).repeat(STRIDE, 2) * (foreground > 0.5)
+    found = _measure(blocks, shape, foreground, log_odds, cells, score, sizes)
+    return blocks.paste(foreground, shape), blocks.paste(labels, shape), found
 
 
-def follow_votes(offset: Float[Array, "rows columns 2"]) -> Float[Array, "2 cells"]:
-    """Where each cell's vote leads, from vote to vote. The far end of a long object votes short."""
-    rows, columns, _ = offset.shape
-    middles = (jnp.indices((rows, columns))[::-1] + 0.5) * STRIDE
-    votes = (middles + jnp.moveaxis(offset, -1, 0)).reshape(2, -1)
-    for _ in range(_HOPS):
-        x, y = jnp.clip(votes / STRIDE, 0, jnp.array([[columns - 1], [rows - 1]])).astype(int)
-        cell = y * columns + x
-        votes = jnp.stack([each.at[cell].get(mode="promise_in_bounds") for each in votes])
-    return votes
+def _follow_votes(offset: Array, blocks: Blocks, shape: tuple[int, ...]) -> tuple[Cells, Cells]:
+    """The vote of the cell that each cell votes for. The far end of a long object votes short."""
+    votes = [middle + offset[..., axis] for axis, middle in enumerate(blocks.pixels(STRIDE))]
+    side = SIDE // STRIDE
+    x, y = (
+        jnp.clip(vote, 0, end - 1).astype(int) // STRIDE
+        for vote, end in zip(votes, shape[1::-1], strict=True)
+    )
+    block = blocks.place.at[y // side, x // side].get(mode="promise_in_bounds")
+    cell = (block * side + y % side) * side + x % side
+    x, y = (jnp.where(block < len(x), v.ravel().at[cell].get(mode="clip"), v) for v in votes)
+    return x, y
 
 
-def _highest_near(values: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:
-    edged = jnp.pad(values, 1, constant_values=-jnp.inf)
-    across = jnp.maximum(jnp.maximum(edged[:, :-2], edged[:, 2:]), edged[:, 1:-1])
-    return jnp.maximum(jnp.maximum(across[:-2], across[2:]), across[1:-1])
+def _highest_near(edged: Float[Array, "blocks rows columns"]) -> Array:
+    """Within one cell. The result is without the outermost."""
+    down = jnp.maximum(jnp.maximum(edged[:, :-2], edged[:, 2:]), edged[:, 1:-1])
+    return jnp.maximum(jnp.maximum(down[..., :-2], down[..., 2:]), down[..., 1:-1])
 
 
 def _find_peaks(
-    maps: Maps, votes: Array, count: int, hparams: Hparams
+    peaks: Cells, log_size: Cells, votes: tuple[Cells, Cells], count: int, hparams: Hparams
 ) -> tuple[Float[Array, " count"], Float[Array, "count 2"], Float[Array, " count"]]:
     """The score, place and size of the highest peaks that have no higher one close by."""
-    rows, columns = maps.heat.shape
-    heat = jnp.where(maps.heat >= _highest_near(maps.heat), jax.nn.sigmoid(maps.heat), 0).ravel()
-    score, cell = jax.lax.top_k(jnp.pad(heat, (0, max(count - rows * columns, 0))), count)
-    sizes = jnp.exp(maps.log_size.ravel()[cell])
+    padded = jnp.pad(peaks.ravel(), (0, max(count - peaks.size, 0)), constant_values=_NEVER)
+    heat, cell = jax.lax.top_k(padded, count)
+    score, sizes = jax.nn.sigmoid(heat), jnp.exp(log_size.ravel()[cell])
     # Two peaks of one object are apart, but vote for the same place.
-    voted = votes[:, cell].T
-    close = ((voted[:, None] - voted) ** 2).sum(-1) < (hparams.suppression * sizes) ** 2
+    x, y = (each.ravel()[cell] for each in votes)
+    close = (x[:, None] - x) ** 2 + (y[:, None] - y) ** 2 < (hparams.suppression * sizes) ** 2
     kept = (score > hparams.least_score) & ~jnp.tril(close, -1).any(1)
-    return score * kept, voted, sizes
+    return score * kept, jnp.stack([x, y], 1), sizes
+
+
+def _nearest(
+    blocks: Blocks, votes: tuple[Cells, Cells], places: Array, reach: Float[Array, " count"]
+) -> Int[Array, "blocks cells cells"]:
+    """1 more than the peak that is nearest to each cell's vote, or 0 if that is out of reach."""
+
+    def distance(x: Array, y: Array, peak: Array) -> Array:
+        squared = (x - places[peak, 0]) ** 2 + (y - places[peak, 1]) ** 2
+        return jnp.where(reach[peak] > 0, squared, jnp.inf)
+
+    x, y = (SIDE * (each[:, None] + 0.5) for each in (blocks.column, blocks.row))
+    to_block = distance(x, y, jnp.arange(len(reach)))
+    listed = jax.lax.top_k(-to_block, min(_SHORTLIST, len(reach)))[1].T[..., None, None]
+    # The distance and the index share one number, because a minimum is much quicker than an argmin.
+    keys = jnp.minimum(4 * distance(*votes, listed), 2**17).astype(int) << _INDEX_BITS | listed
+    best = functools.reduce(jnp.minimum, keys)
+    nearest = best & (2**_INDEX_BITS - 1)
+    return jnp.where((best >> _INDEX_BITS) / 4 < reach[nearest] ** 2, nearest + 1, 0)
 
 
 def _measure(
-    foreground: Array, log_odds: Array, cells: Int[Array, "rows columns"], heat: Array, sizes: Array
+    blocks: Blocks,
+    shape: tuple[int, ...],
+    cover: Float[Array, "blocks side side"],
+    log_odds: Float[Array, "blocks side side"],
+    cells: Int[Array, "blocks cells cells"],
+    heat: Float[Array, " count"],
+    sizes: Float[Array, " count"],
 ) -> Detections:
     """Moments, bounds and scores. Scatters are slow, so each cell's pixels are summed first."""
-    count, (rows, columns), (height, width) = len(heat), cells.shape, foreground.shape
-    margins = [(1, STRIDE * rows - height + 1), (1, STRIDE * columns - width + 1)]
-    edged = jnp.pad(foreground, margins)
-    cover = edged[1:-1, 1:-1]
-    inside = cover > 0.5
-    y, x = jnp.indices(cover.shape) + 0.5
+    count, inside, edged = len(heat), cover > 0.5, blocks.surround(cover)
+    x, y = blocks.pixels()
 
-    def by_cell(values: Array) -> list[Array]:
-        return [values[..., i::STRIDE, j::STRIDE] for i in range(STRIDE) for j in range(STRIDE)]
+    def by_cell(combine: jnp.ufunc, values: list[Array]) -> Array:
+        def pooled(each: Array) -> Array:
+            rows = functools.reduce(combine, (each[:, at::STRIDE] for at in range(STRIDE)))
+            return functools.reduce(combine, (rows[..., at::STRIDE] for at in range(STRIDE)))
+
+        return jnp.stack(list(map(pooled, values))).reshape(len(values), -1).T
 
     # An outline lies as far across its last two pixels as they are covered.
-    neighbours = edged[1:-1, :-2], edged[:-2, 1:-1], edged[1:-1, 2:], edged[2:, 1:-1]
-    sides = zip((-x, -y, x, y), neighbours, strict=True)
-    edges = jnp.stack([place - 0.5 + cover + beyond * (beyond < 0.5) for place, beyond in sides])
-    edges = jnp.stack(by_cell(jnp.where(inside, edges, -jnp.inf))).max(0)
-    edges = jax.ops.segment_max(edges.reshape(4, -1).T, cells.ravel() - 1, count)
-    bounds = jnp.clip(edges * jnp.array([-1, -1, 1, 1]), 0, jnp.array([width, height] * 2))
+    neighbours = edged[:, 1:-1, :-2], edged[:, :-2, 1:-1], edged[:, 1:-1, 2:], edged[:, 2:, 1:-1]
+    edges = [
+        jnp.where(inside, place - 0.5 + cover + beyond * (beyond < 0.5), -jnp.inf)
+        for place, beyond in zip((-x, -y, x, y), neighbours, strict=True)
+    ]
+    edges = jax.ops.segment_max(by_cell(jnp.maximum, edges), cells.ravel() - 1, count)
+    bounds = jnp.clip(edges * jnp.array([-1, -1, 1, 1]), 0, jnp.array(shape[1::-1] * 2))
 
     # About each object's own corner, since float32 would lose a small object far from the origin.
-    corner = jnp.pad(bounds[:, :2], [(1, 0), (0, 0)])[cells].repeat(STRIDE, 0).repeat(STRIDE, 1)
-    x, y = x - corner[..., 0], y - corner[..., 1]
-    sure = jax.nn.sigmoid(jnp.pad(log_odds, margins)[1:-1, 1:-1])
-    powers = inside * jnp.stack([x**0, x, y, x * x, x * y, x * y, y * y, sure])
-    sums = functools.reduce(jnp.add, by_cell(powers))
-    sums = jax.ops.segment_sum(sums.reshape(8, -1).T, cells.ravel() - 1, count)
+    left, top = (jnp.append(0, bounds[:, axis])[cells] for axis in range(2))
+    x, y = (at - c.repeat(STRIDE, 1).repeat(STRIDE, 2) for at, c in [(x, left), (y, top)])
+    powers = [inside * each for each in (1.0, x, y, x * x, x * y, y * y, jax.nn.sigmoid(log_odds))]
+    sums = jax.ops.segment_sum(by_cell(jnp.add, powers), cells.ravel() - 1, count)
     area = sums[:, 0]
     means = sums[:, 1:] / jnp.maximum(area, 1e-6)[:, None]
-    mean = means[:, :2]
-    covariance = means[:, 2:6].reshape(-1, 2, 2) - mean[:, None] * mean[..., None] + jnp.eye(2) / 12
+    mean, second = means[:, :2], means[:, jnp.array([[2, 3], [3, 4]])]
+    covariance = second - mean[:, None] * mean[..., None] + jnp.eye(2) / 12
     # A peak counts for less if its mask is unsure, or smaller than the network said it would be.
-    score = heat * means[:, 6] ** 2 * jnp.minimum(area / sizes**2 / _USUAL_AREA, 1)
+    score = heat * means[:, 5] ** 2 * jnp.minimum(area / sizes**2 / _USUAL_AREA, 1)
     bounds = jnp.where(area[:, None] > 0, bounds, 0)
     return Detections(score, bounds, bounds[:, :2] + mean, covariance, area)

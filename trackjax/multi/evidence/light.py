@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from trackjax.branching import when
 from trackjax.geometry.pooling import pool
 
 _CELLS, _WINDOW = 48, 13
@@ -29,14 +30,17 @@ def relight(
     cell = _cell(foreground.shape)
     hidden = pool(foreground, cell) > 0.2
 
-    def relight_plane(seen: Array, expected: Array, last: Array) -> tuple[Array, Array]:
+    def measure(seen: Array, expected: Array, last: Array) -> Array:
         measured = jnp.log(pool(expected + BLACK, cell) / pool(seen + BLACK, cell))
-        gains = _running_median(_running_median(jnp.where(hidden, last, measured)).T).T
-        gain = jnp.exp(gains * jnp.clip(jnp.abs(gains) / SLIGHT_GAIN - 1, 0, 1))
-        gain = jax.image.resize(gain, (cell * len(gain), cell * gain.shape[1]), "linear")
-        return jnp.clip((seen + BLACK) * gain[:height, :width] - BLACK, 0, 255), gains
+        return _running_median(_running_median(jnp.where(hidden, last, measured)).T).T
 
-    return jax.vmap(relight_plane)(image, background, last)
+    def undo() -> Planes:
+        gain = jnp.exp(gains * jnp.clip(jnp.abs(gains) / SLIGHT_GAIN - 1, 0, 1))
+        gain = jax.image.resize(gain, (3, *(cell * side for side in hidden.shape)), "linear")
+        return jnp.clip((image + BLACK) * gain[:, :height, :width] - BLACK, 0, 255)
+
+    gains = jax.vmap(measure)(image, background, last)
+    return when((jnp.abs(gains) > SLIGHT_GAIN).any(), undo, image), gains
 
 
 def even_light(shape: tuple[int, ...]) -> Gains:

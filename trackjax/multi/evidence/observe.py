@@ -1,14 +1,20 @@
 """From a frame to evidence: the camera's move, the light, the detector, and the background."""
 
-from typing import NamedTuple
+import functools
+import math
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
+from trackjax.branching import either, when
+from trackjax.frame import Frame
 from trackjax.geometry.pooling import box_mean
-from trackjax.multi.detector.network import Detector, Weights
+from trackjax.multi.detector.blocks import Blocks, grid_of
+from trackjax.multi.detector.network import Detector, Weights, make_inputs
 from trackjax.multi.evidence import camera
+from trackjax.multi.evidence.attention import urgency
 from trackjax.multi.evidence.instances import find_instances
 from trackjax.multi.evidence.light import Gains, Planes, even_light, relight
 from trackjax.multi.evidence.record import Detections, Evidence
@@ -36,23 +42,34 @@ def first_view(image: UInt8[Array, "height width 3"], known: bool | Array = True
     """A view whose background is the image or, if that is not `known`, the first usable frame."""
     shape = image.shape[:2]
     seen, foreground = jnp.full(shape, known), jnp.zeros(shape)
-    return View(_planes(image), seen, foreground, even_light(shape), jnp.zeros(3))
+    return View(to_planes(image), seen, foreground, even_light(shape), jnp.zeros(3))
 
 
 def detect(
-    spec: Spec, hparams: Hparams, weights: Weights, image: Array, background: Array
+    spec: Spec,
+    hparams: Hparams,
+    weights: Weights,
+    image: Planes,
+    background: Planes,
+    blocks: Blocks | None = None,
 ) -> tuple[Array, Array, Detections]:
-    """The foreground, labels and detections of an image against its background, channels last."""
-    given = image[None].astype(float), background[None].astype(float), weights.contrast
-    maps, _ = Detector(spec.skips, scanned=True).apply({"params": weights.params}, *given)
-    return find_instances(jax.tree.map(lambda each: each[0], maps), spec.detections, hparams)
+    """The foreground, labels and detections of an image, in some of its blocks or in all."""
+    shape = image.shape[1:]
+    blocks = blocks or Blocks.every(grid_of(shape))
+    seen, behind = (jax.vmap(blocks.cut)(each) for each in (image, background))
+    inputs = make_inputs(seen, behind, background.mean(), weights.contrast)
+    x, y = blocks.pixels()
+    inputs *= ((x < shape[1]) & (y < shape[0]))[..., None]
+    maps: Any = Detector(spec.skips).apply({"params": weights.params}, inputs, blocks)[0]
+    return find_instances(maps, blocks, shape, spec.detections, hparams)
 
 
 def observe(
-    spec: Spec, hparams: Hparams, weights: Weights, view: View, pixels: UInt8[Array, "h w 3"]
+    spec: Spec, hparams: Hparams, weights: Weights, view: View, frame: Frame
 ) -> tuple[View, Evidence]:
     """Finds a frame's objects, and learns the background round them."""
-    image, moved, motion = _planes(pixels), view, jnp.eye(3)
+    pixels = frame.image
+    image, moved, motion = to_planes(pixels), view, jnp.eye(3)
     expected, known = view.background, view.known
     if spec.moving_camera:
         pose = camera.locate(image.mean(0), expected.mean(0), known, view.pose)
@@ -65,29 +82,39 @@ def observe(
         expected, known = planes[:3], inside & (planes[3] > 0.99)
     lit, gains = relight(image, jnp.where(known, expected, image), view.foreground, view.gains)
     expected = jnp.where(known, expected, lit)
-    change = lit - expected
-    blank = (jnp.ptp(pixels) < _FLAT) & ~(known.any() & (jnp.abs(image - expected).mean() < _FLAT))
-    changed = (sum(jnp.abs(change)) > 1.5 * weights.contrast).mean()
-    usable = ~blank & (changed < hparams.disturbance)
+    change = sum(jnp.abs(lit - expected)) / (3 * weights.contrast)
+    blank = jnp.ptp(pixels) < _FLAT
+    blank &= ~when(blank, lambda: known.any() & (jnp.abs(image - expected).mean() < _FLAT), blank)
+    usable = ~blank & ((change > 0.5).mean() < hparams.disturbance)
 
-    seen, behind = (jnp.moveaxis(each, 0, -1) for each in (lit, expected))
-    foreground, labels, detections = detect(spec, hparams, weights, seen, behind)
+    look = functools.partial(detect, spec, hparams, weights, lit, expected)
+    if spec.blocks < math.prod(grid_of(known.shape)):
+        urgent = urgency(jax.lax.stop_gradient(jnp.maximum(change, view.foreground > 0.5)))
+        crowded = ((urgent > 1).sum() > spec.blocks) & usable
+        everywhere = crowded | (frame.index % spec.full_interval == 0)
+        found = either(everywhere, look, lambda: look(Blocks.highest(urgent, spec.blocks)))
+    else:
+        found = look()
+    foreground, labels, detections = found
     # Only away from objects, so that one which stops is never learned.
     rate = (box_mean(foreground, 3) < 0.03) / hparams.background_time
-    lesson, visible = jnp.concatenate([lit, rate[None]]), jnp.ones_like(known)
+    lesson, visible = lit, jnp.ones_like(known)
     if spec.moving_camera:
-        lesson, visible = camera.align(lesson, moved.pose)
-    rate = jnp.where(moved.known, lesson[3], 1) * visible
-    background = moved.background + rate * (lesson[:3] - moved.background)
+        planes, visible = camera.align(jnp.concatenate([lit, rate[None]]), moved.pose)
+        lesson, rate = planes[:3], planes[3]
+    rate = jnp.where(moved.known, rate, 1) * visible
+    background = moved.background + rate * (lesson - moved.background)
     learned = View(background, moved.known | visible, foreground, gains, moved.pose)
     view = jax.tree.map(lambda new, old: jnp.where(usable, new, old), learned, view)
     detections = detections._replace(score=detections.score * usable)
     motion = jnp.where(usable, motion, jnp.eye(3))[:2]
-    return view, Evidence(seen.astype(jnp.uint8), foreground, labels, detections, motion, usable)
+    seen = jnp.stack(list(lit), -1).astype(jnp.uint8)
+    return view, Evidence(seen, foreground, labels, detections, motion, usable)
 
 
-def _planes(image: UInt8[Array, "height width 3"]) -> Planes:
-    return jnp.moveaxis(image, -1, 0).astype(jnp.float32)
+def to_planes(image: UInt8[Array, "height width 3"]) -> Planes:
+    # After a transpose, XLA would keep the colours innermost, and copy them at every branch.
+    return jnp.stack([image[..., colour] for colour in range(3)]).astype(jnp.float32)
 
 
 def _follow_pan(view: View) -> View:

@@ -1,0 +1,25 @@
+"""Which blocks of a frame the detector needs to look at."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from trackjax.geometry.pooling import pool
+from trackjax.multi.detector.blocks import SIDE
+
+FAINT = 0.08
+"""What differs from the background by under this share of the contrast is no object."""
+_CELL = 4
+"""Differences are averaged over so many pixels a side, and their surroundings reach as far."""
+
+
+def urgency(change: Float[Array, "height width"]) -> Float[Array, "rows columns"]:
+    """For each block, over 1 if it has to be looked at. Its neighbours come before empty ground.
+
+    `change` is the difference from the background, as a share of the contrast.
+    """
+    cells, side = pool(change, _CELL) / FAINT, SIDE // _CELL
+    margins = [(1, 1 + -each % side) for each in cells.shape]
+    own = jax.lax.reduce_window(cells, 0.0, jax.lax.max, (side + 2,) * 2, (side,) * 2, margins)
+    beside = jax.lax.reduce_window(own, 0.0, jax.lax.max, (3, 3), (1, 1), "SAME")
+    return jnp.maximum(own, beside / (1 + beside) * (beside > 1))
