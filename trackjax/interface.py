@@ -7,6 +7,7 @@ pure, and are scanned over the frames. `link` turns the scan's rows into tracks,
 from __future__ import annotations
 
 import dataclasses
+import importlib.util
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -25,9 +26,11 @@ if TYPE_CHECKING:  # the pure form needs neither
 
 Step = Callable[[Any, Any, Any, Any, Any], tuple[Any, Any]]
 """Maps (spec, hparams, weights, state, input) to the next state and a result."""
-LEAN = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
+_CPU_ALONE = not any(map(importlib.util.find_spec, ["jax_plugins", "libtpu"]))
+_HAS_SWITCH = jax.__version_info__ < (0, 11)
+LEAN = {"xla_cpu_use_fusion_emitters": False} if _CPU_ALONE and _HAS_SWITCH else None
 """Compiler options for a step of many small kernels, on which JAX 0.10's newer CPU emitters take
-twice the time to compile, and run no faster. Later versions have no such switch."""
+twice the time to compile, and run slower. Where JAX can use an accelerator, there are none."""
 WEIGHTS_OPTION = {"track": "filters", "follow": "weights"}
 """What each command calls `Options.weights`."""
 
@@ -160,6 +163,8 @@ class Tracker:
     metric: str | None = None
     """What ranks its settings in a sweep, if not the command's usual score."""
     compiler_options: dict[str, Any] | None = None
+    at_once: int = 1
+    """How many of a data set's sequences may run together, where one cannot keep the cores busy."""
     looks_ahead: bool = False
     """Whether `calibrate` reads later frames unless a run is causal. `link` is taken to."""
 

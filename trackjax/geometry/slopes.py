@@ -46,8 +46,7 @@ def correlate(
     margins: Margins,
 ) -> Float[Array, "batch rows columns features"]:
     """`lax.conv`, whose own gradient is very slow inside a scan on a CPU."""
-    layout = ("NHWC", "HWIO", "NHWC")
-    return jax.lax.conv_general_dilated(maps, kernel, (stride,) * 2, margins, None, None, layout)
+    return _convolve(stride, margins, maps, kernel)
 
 
 @correlate.defjvp
@@ -62,5 +61,12 @@ def _(
             maps = jnp.concatenate(shifts, -1)
         return maps @ kernel.reshape(-1, kernel.shape[-1])
 
-    change = by_patches(changes[0], values[1]) + by_patches(values[0], changes[1])
+    plain = functools.partial(_convolve, stride, margins)
+    linear = functools.partial(jax.lax.platform_dependent, cpu=by_patches, default=plain)
+    change = linear(changes[0], values[1]) + linear(values[0], changes[1])
     return correlate(*values, stride, margins), change
+
+
+def _convolve(stride: int, margins: Margins, maps: Floats, kernel: Floats) -> Floats:
+    layout = ("NHWC", "HWIO", "NHWC")
+    return jax.lax.conv_general_dilated(maps, kernel, (stride,) * 2, margins, None, None, layout)

@@ -61,8 +61,10 @@ def read_image(path: Path, channel: int | None = None) -> np.ndarray:
 def _declared_size(path: Path) -> tuple[int, int]:
     """From the header alone, since a small file can decode to gigabytes."""
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            return image.size
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="PIL")  # and not other threads' notes
+            with Image.open(path) as image:
+                return image.size
     except Image.DecompressionBombError:
         raise InputError(f"{path} is past the limit of {MAX_SIDE} pixels a side") from None
     except (OSError, ValueError):

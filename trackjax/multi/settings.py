@@ -145,7 +145,8 @@ class Hparams(NamedTuple):
     vote_reach: Positive = 0.7
     """A pixel belongs to the detection nearest to its vote, if that is this near."""
     trim: Part = 0.2
-    """An outline lies where the log-odds fall to this share of the body's. SAM's take in a rim."""
+    """An outline lies where the log-odds fall to this share of the body's, since SAM's take in a
+    rim, but never inside the steepest edges of the video that the detector learned from."""
     background_time: Annotated[float, (1, 1e9)] = 200.0
     """Frames that the background takes to follow a change."""
     disturbance: Share = 0.3

@@ -1,4 +1,4 @@
-"""Convolutions in the forms that are quickest on a CPU. They equal `lax.conv` up to rounding."""
+"""Convolutions: `lax.conv`, or on a CPU a quicker form that equals it up to rounding."""
 
 import functools
 from collections.abc import Callable
@@ -37,23 +37,23 @@ class Conv(nn.Module):
 
 def convolve(maps: Maps, kernel: Kernel, stride: int, padding: int) -> Maps:
     """Cross-correlates zero-padded maps with a kernel."""
+
+    def plainly(maps: Maps, kernel: Kernel) -> Maps:
+        layout, margins = ("NHWC", "HWIO", "NHWC"), [(padding, padding)] * 2
+        return lax.conv_general_dilated(maps, kernel, (stride,) * 2, margins, None, None, layout)
+
+    def by_patches(maps: Maps, kernel: Kernel) -> Maps:
+        return patches(maps, size, stride, padding) @ kernel.reshape(-1, kernel.shape[-1])
+
     size, side = len(kernel), maps.shape[1]
     if stride == 1 and size == 2 * padding + 1 and side == maps.shape[2] <= 5:
         # These are the layers that learn online, and lax.conv's gradient is very slow in a loop.
-        if size == 3:
-            return _winograd(maps, kernel)
-        return patches(maps, size, stride, padding) @ kernel.reshape(-1, kernel.shape[-1])
-    if len(maps) * (side // stride) ** 2 <= 100:  # lax.conv is slow to rearrange the kernel
-        return patches(maps, size, stride, padding) @ kernel.reshape(-1, kernel.shape[-1])
-    return lax.conv_general_dilated(
-        maps,
-        kernel,
-        (stride, stride),
-        [(padding, padding)] * 2,
-        None,
-        None,
-        ("NHWC", "HWIO", "NHWC"),
-    )
+        quick = _winograd if size == 3 else by_patches
+    elif len(maps) * (side // stride) ** 2 <= 100:  # lax.conv is slow to rearrange the kernel
+        quick = by_patches
+    else:
+        return plainly(maps, kernel)
+    return lax.platform_dependent(maps, kernel, cpu=quick, default=plainly)
 
 
 def patches(maps: Maps, size: int, stride: int, padding: int) -> Maps:

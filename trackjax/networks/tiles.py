@@ -1,6 +1,6 @@
 """3x3 convolutions by Winograd's F(3x3, 3x3) (Lavin and Gray, 2016): 25 products in place of 81.
 
-The kernels are transformed once, so this is for layers that stay frozen.
+The kernels are transformed once, so this is for layers that stay frozen. It pays only on a CPU.
 """
 
 import flax.linen as nn
@@ -9,6 +9,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from trackjax.geometry.slopes import correlate
 from trackjax.networks.convolution import Maps
 
 _TILE, _SPAN = 3, 5
@@ -17,7 +18,8 @@ _EVALUATE = np.array([[1, 0, 0], [1, 1, 1], [1, -1, 1], [1, 2, 4], [0, 0, 1]])
 _FOR_MAPS = np.array(
     [[2, -1, -2, 1, 0], [0, 2, 1, -1, 0], [0, -2, 3, -1, 0], [0, -1, 0, 1, 0], [0, 2, -1, -2, 1]]
 )
-_FOR_KERNELS = _EVALUATE / np.array([2, 2, 6, 6, 1])[:, None]
+_SCALED = _EVALUATE / np.array([2, 2, 6, 6, 1])[:, None]
+_FOR_KERNELS = np.einsum("bj,ai->baij", _SCALED, _SCALED).reshape(_SPAN**2, 9)
 
 
 class TiledConv(nn.Module):
@@ -34,12 +36,20 @@ class TiledConv(nn.Module):
 
 def transform(kernel: Float[np.ndarray, "3 3 channels features"]) -> Float[np.ndarray, "25 _ _"]:
     """A kernel's values at the 5x5 points."""
-    both = np.einsum("bj,ai->baij", _FOR_KERNELS, _FOR_KERNELS).reshape(_SPAN**2, 9)
-    return (both @ kernel.reshape(9, -1)).astype(np.float32).reshape(-1, *kernel.shape[2:])
+    return (_FOR_KERNELS @ kernel.reshape(9, -1)).astype(np.float32).reshape(-1, *kernel.shape[2:])
 
 
 def convolve(maps: Maps, kernel: Float[Array, "25 channels features"]) -> Maps:
     """Cross-correlates zero-padded maps with a transformed kernel."""
+    return lax.platform_dependent(maps, kernel, cpu=_by_tiles, default=_plainly)
+
+
+def _plainly(maps: Maps, kernel: Array) -> Maps:
+    taps = jnp.tensordot(np.linalg.pinv(_FOR_KERNELS), kernel, 1, precision="highest")
+    return correlate(maps, taps.reshape(3, 3, *kernel.shape[1:]), 1, ((1, 1), (1, 1)))
+
+
+def _by_tiles(maps: Maps, kernel: Array) -> Maps:
     batch, height, width, channels = maps.shape
     rows, columns = -(-height // _TILE), -(-width // _TILE)
     margins = [(1, 1 + -side % _TILE) for side in (height, width)]
@@ -48,8 +58,7 @@ def convolve(maps: Maps, kernel: Float[Array, "25 channels features"]) -> Maps:
         ends = [(start, start + _TILE * (count - 1) + 1) for start in range(_SPAN)]
         lines = [lax.slice_in_dim(values, *each, _TILE, axis) for each in ends]
         values = jnp.stack(_mix(_FOR_MAPS, lines))
-    # The transforms cancel large terms, which an accelerator's default precision would not survive.
-    values = jnp.matmul(values.reshape(_SPAN**2, -1, channels), kernel, precision="highest")
+    values = jnp.matmul(values.reshape(_SPAN**2, -1, channels), kernel)
     values = values.reshape(_SPAN, _SPAN, batch, rows, columns, -1)
     for axis in (4, 2):
         values = jnp.stack(_mix(_EVALUATE.T, list(values)), axis)

@@ -1,15 +1,18 @@
 """Running a tracker into a folder: checkpoints, the results, the run's record and its overlay."""
 
+import concurrent.futures
 import contextlib
 import functools
 import importlib.metadata
 import signal
+import threading
 import time
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import jax
 
 from trackjax.analysis.labels import label_images
@@ -21,13 +24,13 @@ from trackjax.io.folders import describe_run
 from trackjax.io.frames import FrameSource
 from trackjax.io.mask_folder import MASKS, write_masks
 from trackjax.io.run_folder import RowLog, RunFolder
-from trackjax.io.sequences import Recording, find_sequences, is_data_set
+from trackjax.io.sequences import Recording, Sequence, find_sequences, is_data_set
 from trackjax.provenance import fingerprint
 from trackjax.runner import collection, tables
 from trackjax.runner.finished import ZONES, describe_input, finished_masks, zone_files
 from trackjax.runner.pictures import OVERLAY, TRAJECTORIES, draw_overlay, plot_paths, progress_bar
 from trackjax.runner.run import Run
-from trackjax.runner.setup import Setup, calibrate, identity, load, open_source, require_one_video
+from trackjax.runner.setup import Setup, calibrate, choose, identity, load, open_source, require_one_video
 from trackjax.runner.shared import learn_once
 
 CHECKPOINT_SECONDS = 5.0
@@ -64,7 +67,7 @@ def run_to_folder(
     shared = {}
     if options.one_detector and len(sequences) > 1:
         shared = learn_once(out, options, sequences, outputs.overwrite)
-    failed = []
+    failed, loading, stopped = [], threading.Lock(), threading.Event()
 
     @contextlib.contextmanager
     def surviving(name: str) -> Iterator[None]:
@@ -76,20 +79,31 @@ def run_to_folder(
             note(f"{name} failed: {error}")
             failed.append(name)
 
-    for sequence in sequences[share]:
+    def attempt(sequence: Sequence) -> dict[str, Any] | None:
         with surviving(sequence.name):
             source, checked = open_source(sequence, options)
         if sequence.name in failed:
-            continue
-        setup, folder = loaded()._replace(options=checked), out / sequence.name if data_set else out
+            return None
+        with loading:
+            setup = loaded()._replace(options=checked)
+        folder = out / sequence.name if data_set else out
         about = {"sequence": sequence.name} | describe_input(path)
         with surviving(sequence.name):
-            yield record_run(folder, setup, source, about, outputs, shared)
+            return record_run(folder, setup, source, about, outputs, shared, stopped)
+        return None
+
+    at_once = min(choose(options).at_once, cv2.getNumberOfCPUs(), len(sequences[share]))
+    with concurrent.futures.ThreadPoolExecutor(max(at_once, 1)) as pool:
+        try:
+            yield from filter(None, (pool.map if at_once > 1 else map)(attempt, sequences[share]))
+        finally:
+            stopped.set()
+            pool.shutdown(cancel_futures=True)
     if together:
         collection.write_summary(out)
     if failed:
         count = len(sequences[share])
-        raise InputError(f"{len(failed)} of {count} sequences failed: {', '.join(failed)}")
+        raise InputError(f"{len(failed)} of {count} sequences failed: {', '.join(sorted(failed))}")
     if not sequences[share]:
         remedy = "if each has its own input, set TRACKJAX_PROCESSES=1"
         note(f"{describe_input(path)['input']} is left to other tasks; {remedy}")
@@ -102,10 +116,11 @@ def record_run(
     about: dict[str, Any],
     outputs: Outputs,
     shared: Mapping[str, bytes] | None = None,
+    stopped: threading.Event | None = None,
 ) -> dict[str, Any]:
     """Runs, resumes or skips one sequence, and returns its record, with `skipped` added.
 
-    `shared` is what was learned from a whole data set.
+    `shared` is what was learned from a whole data set. Another thread interrupts it by `stopped`.
     """
     frames, zones, name = setup.options.frames, setup.options.zones, about["sequence"]
     if outputs.overlay and not source.rereadable:
@@ -154,7 +169,7 @@ def record_run(
         logs: Any = *folder.logs, final
         run, drafts = Run(setup, calibration, source, *logs), folder.drafts
         with contextlib.nullcontext() if source.rereadable else _ending_at_ctrl_c(source):
-            fault = _scan(run, folder, name, outputs.save_masks)
+            fault = _scan(run, folder, name, outputs.save_masks, stopped)
         archive = run.archive()
         record = about | tables.write_tables(drafts, run, archive.rows)
         record |= run.describe() | _speed(run.progress) | describe_machine()
@@ -210,7 +225,9 @@ def _ending_at_ctrl_c(source: FrameSource) -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
 
 
-def _scan(run: Run, folder: RunFolder, name: str, needs_labels: bool) -> InputError | None:
+def _scan(
+    run: Run, folder: RunFolder, name: str, needs_labels: bool, stopped: threading.Event | None
+) -> InputError | None:
     """Tracks the frames after the last checkpoint. Returns the fault that ended them, if any."""
     leaves, stored = folder.resume()
     run.progress = progress = stored or {"count": 0, "seconds": 0.0, "compile_seconds": 0.0}
@@ -220,6 +237,8 @@ def _scan(run: Run, folder: RunFolder, name: str, needs_labels: bool) -> InputEr
         previous = saved
         try:
             for chunk in chunks:
+                if stopped and stopped.is_set():
+                    raise KeyboardInterrupt
                 run.add(chunk)
                 if needs_labels and not run.has_labels:
                     break

@@ -22,7 +22,7 @@ from trackjax.output import Output
 from trackjax.runner import hosts, programs
 from trackjax.runner.setup import Setup
 
-_CHUNK_BYTES = 16 << 20
+_CHUNK_BYTES = 8 << 20
 _MOST_CHUNK_FRAMES = 64
 _FIRST_CHUNK_FRAMES = 2
 """Chunks start this short and double, so that no thread waits long for its first."""
@@ -152,19 +152,11 @@ def stream(
         batches = _observed(observe, getattr(state, "view", None), batches)
         batches = batches if chunk_size == 1 else _prefetch(batches)  # a live run must not lag
         state = with_view(state, None)
-    update = _Scan(tracker.update, *given)
-    for batch in batches:
-        while True:
-            after, padded, seconds = update(state, batch)
-            batch = batch._replace(compile_seconds=batch.compile_seconds + seconds)
-            unpad = operator.itemgetter(slice(len(batch.indices)))
-            outputs = jax.tree.map(unpad, hosts.fetch(padded))
-            if not (tracker.enlarge and np.any(outputs.full)):
-                break
-            state, update = tracker.enlarge(state), _Scan(tracker.update, *given)
-        state = after
-        whole = with_view(state, batch.view) if tracker.observe else state
-        yield Chunk(batch.indices, batch.times, outputs, whole, batch.compile_seconds, batch.kept)
+    chunks = _updated(tracker, given, state, batches)
+    # Several processes must all come to their exchanges in one order.
+    for chunk in chunks if chunk_size == 1 or jax.process_count() > 1 else _prefetch(chunks):
+        unpad = operator.itemgetter(slice(len(chunk.indices)))
+        yield chunk._replace(outputs=jax.tree.map(unpad, hosts.fetch(chunk.outputs)))
 
 
 def as_arrays(tree: Any) -> Any:
@@ -214,7 +206,7 @@ def _call(function: Any, spec: Any, *arguments: Any) -> Any:
 def _scan(
     step: Step, spec: Any, hparams: Any, weights: Any, state: Any, inputs: Any, count: jax.Array
 ) -> tuple[Any, Any]:
-    """Runs `step` over the first `count` of the stacked inputs. The rest give zeros."""
+    """Runs `step` over the first `count` of the stacked inputs. The other results mean nothing."""
     # Under jit, so that asking for the shapes costs no second trace.
     advance = jax.jit(functools.partial(step, spec, hparams, weights))
 
@@ -227,8 +219,37 @@ def _scan(
 
     length, shapes = len(jax.tree.leaves(inputs)[0]), advance.eval_shape(state, input_at(0))[1]
     blank = jax.tree.map(lambda row: jnp.zeros((length, *row.shape), row.dtype), shapes)
-    # A `lax.scan` would need a `cond` for the padding, round which XLA copies the whole state.
-    return jax.lax.fori_loop(0, count, run_one, (state, blank))
+
+    def run_counted() -> tuple[Any, Any]:
+        return jax.lax.fori_loop(0, count, run_one, (state, blank))
+
+    def run_padded() -> tuple[Any, Any]:
+        def run_or_keep(before: Any, place: Any) -> tuple[Any, Any]:
+            after, result = advance(before, input_at(jnp.minimum(place, count - 1)))
+            return jax.tree.map(functools.partial(jnp.where, place < count), after, before), result
+
+        return jax.lax.scan(run_or_keep, state, jnp.arange(length))
+
+    # A CPU would copy the whole state in each frame. An accelerator would wait to hear the count.
+    return jax.lax.platform_dependent(cpu=run_counted, default=run_padded)
+
+
+def _updated(
+    tracker: Tracker, given: tuple, state: Any, batches: Iterator[_Batch]
+) -> Iterator[Chunk]:
+    """Chunks whose outputs are still padded, and on the device."""
+    update = _Scan(tracker.update, *given)
+    for batch in batches:
+        seconds, count = batch.compile_seconds, len(batch.indices)
+        while True:
+            after, outputs, compiling = update(state, batch)
+            seconds += compiling
+            if not (tracker.enlarge and np.any(np.atleast_1d(hosts.fetch(outputs.full))[:count])):
+                break
+            state, update = tracker.enlarge(state), _Scan(tracker.update, *given)
+        state = jax.block_until_ready(after)
+        whole = with_view(state, batch.view) if tracker.observe else state
+        yield Chunk(batch.indices, batch.times, outputs, whole, seconds, batch.kept)
 
 
 def _observed(observe: _Scan, view: Any, batches: Iterator[_Batch]) -> Iterator[_Batch]:

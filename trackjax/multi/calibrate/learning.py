@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple
+import itertools
+from typing import Any, NamedTuple
 
 import cv2
 import jax
@@ -26,6 +27,7 @@ from trackjax.multi.settings import Hparams, Spec
 
 _LONGEST = 48
 """Working pixels along a typical example, beyond which the network could not see it whole."""
+_TRIMS, _EDGE_TILES = np.linspace(0, 0.4, 11), 16
 
 
 def working_scale(examples: list[Example]) -> float:
@@ -124,8 +126,9 @@ def train(spec: Spec, start: Weights, footage: Footage, scale: float, seed: int)
         "upright": bool(material.upright),
         "landmarks": footage.landmarks,
     }
-    params = jax.device_get(training.params)
-    return Learned(weights._replace(params=params), footage.looks, provenance)
+    weights = weights._replace(params=jax.device_get(training.params))
+    weights = weights._replace(edge=find_edge(spec, weights, footage.real))
+    return Learned(weights, footage.looks, provenance)
 
 
 def gather_material(
@@ -162,10 +165,9 @@ def gather_material(
 
 def label_tiles(spec: Spec, weights: Weights, tiles: Tiles) -> Tiles:
     """The tiles with the detector's confident objects, and with its doubtful ones left out."""
-    blank = Spec(detections=4 * LABELLED, skips=spec.skips)
     labelled = []
     for image, background, _ in zip(*tiles, strict=True):
-        foreground, labels, found = jax.device_get(_detect(blank, weights, image, background))
+        foreground, labels, found = _detect_tile(spec, weights, image, background, 0)
         # The background is taken to be empty, so what does not differ from it is a mistake.
         differences = difference(image, background).ravel()
         apart = np.bincount(labels.ravel(), differences, len(found.score) + 1)
@@ -179,6 +181,27 @@ def label_tiles(spec: Spec, weights: Weights, tiles: Tiles) -> Tiles:
     return tiles._replace(labels=jnp.asarray(np.stack(labelled)))
 
 
+def find_edge(spec: Spec, weights: Weights, tiles: Tiles) -> np.float32:
+    """The `trim` at which the difference from the background falls most across the outlines."""
+    falls, lengths = np.zeros((2, len(_TRIMS)))
+    for image, background, _ in itertools.islice(zip(*tiles, strict=True), _EDGE_TILES):
+        apart = cv2.absdiff(image, background).mean(-1)
+        for index, trim in enumerate(_TRIMS):
+            inside = np.int8(_detect_tile(spec, weights, image, background, trim)[1] > 0)
+            for axis in (0, 1):
+                crossing = np.diff(inside, axis=axis)
+                falls[index] += (np.diff(apart, axis=axis) * crossing).sum()
+                lengths[index] += np.count_nonzero(crossing)
+    return np.float32(_TRIMS[np.argmax(falls / (lengths + 1))] if falls.any() else weights.edge)
+
+
+def _detect_tile(
+    spec: Spec, weights: Weights, image: np.ndarray, background: np.ndarray, trim: float
+) -> tuple:
+    shapes = Spec(detections=4 * LABELLED, skips=spec.skips)
+    return jax.device_get(_detect(shapes, np.float32(trim), weights, image, background))
+
+
 @functools.partial(jax.jit, static_argnums=0, compiler_options=LEAN)
-def _detect(spec: Spec, weights: Weights, image: jax.Array, background: jax.Array) -> tuple:
-    return detect(spec, Hparams(trim=0), weights, to_planes(image), to_planes(background))
+def _detect(spec: Spec, trim: Any, weights: Weights, *images: jax.Array) -> tuple:
+    return detect(spec, Hparams(trim=trim), weights, *map(to_planes, images))

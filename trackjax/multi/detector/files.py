@@ -30,10 +30,10 @@ class Learned(NamedTuple):
 
 
 def encode_detector(learned: Learned) -> bytes:
-    params, contrast, scale = learned.weights
+    params, contrast, scale, edge = learned.weights
     tensors = flatten_dict({_PARAMS: params}, sep="/")
     tensors |= {"contrast": contrast, "scale": scale, "looks": learned.looks}
-    return encode_tensors(KIND, tensors, learned.provenance)
+    return encode_tensors(KIND, tensors, learned.provenance | {"edge": float(edge)})
 
 
 def load_detector(path: str | os.PathLike[str]) -> Learned:
@@ -46,7 +46,8 @@ def load_detector(path: str | os.PathLike[str]) -> Learned:
     if {name: tensor.shape for name, tensor in tensors.items()} != shapes:
         raise InputError(f"{path} is damaged: its layers are not the detector's")
     params = unflatten_dict(tensors, sep="/")[_PARAMS]
-    weights = Weights(params, np.float32(tensors["contrast"]), np.float32(tensors["scale"]))
+    edge = provenance.pop("edge", 1)  # the pre-trained weights have seen no real edges
+    weights = Weights(params, *np.float32([tensors["contrast"], tensors["scale"], edge]))
     return Learned(weights, tensors["looks"], provenance)
 
 

@@ -28,6 +28,8 @@ class Weights(NamedTuple):
     """The grey levels by which its objects differ from the background."""
     scale: Float[Array, ""] | np.float32
     """Working pixels in a pixel of the video that it learned from, or 0 if it has seen none."""
+    edge: Float[Array, ""] | np.float32 = np.float32(1)
+    """The `trim` that puts its outlines on the objects' steepest edges. None goes further in."""
 
 
 class Maps(NamedTuple):

@@ -61,6 +61,7 @@ def detect(
     x, y = blocks.pixels()
     inputs *= ((x < shape[1]) & (y < shape[0]))[..., None]
     maps: Any = Detector(spec.skips).apply({"params": weights.params}, inputs, blocks)[0]
+    hparams = hparams._replace(trim=jnp.minimum(hparams.trim, weights.edge))
     return find_instances(maps, blocks, shape, spec.detections, hparams)
 
 
