@@ -31,12 +31,14 @@ def measure_masks(
     cover: Float[np.ndarray, "2"],
     size: tuple[int, int],
     aspect: float,
+    outlined: bool = True,
 ) -> pd.DataFrame:
     """A row for each mask in some frames' `labels.encode`d runs.
 
     The label images span a width and height of `cover` in the pixels of a source of `size`. Each
     frame's image spans that source, at any resolution. Lengths are in pixel heights, of which a
     pixel is `aspect` wide. `axis` is in radians, and `elongation` runs from 0 for a disc to 1.
+    Masks that are not `outlined` get only their intensities.
     """
     frame, key, length, columns = runs[["frame", "outline", "length", "columns"]].to_numpy(int).T
     pixels = length.sum() // len(images)
@@ -60,7 +62,11 @@ def measure_masks(
         return np.repeat(values.astype(np.float32), count)
 
     values = _look_up(images, image, x / size[0], y / size[1])
-    centroid, intensities = (mean(x), mean(y)), [mean(plane) for plane in values]
+    intensities, table = list(map(mean, values)), {"frame": frame[opens], "outline": key[opens]}
+    named = {f"{INTENSITY}{channel}": each for channel, each in enumerate(intensities)}
+    if not outlined:
+        return pd.DataFrame(table | named)
+    centroid = mean(x), mean(y)
     x, y = (x - spread(centroid[0])) * np.float32(aspect), y - spread(centroid[1])
     wide, high = step * (aspect, 1)
     xx, xy, yy = mean(x * x) + wide**2 / 12, mean(x * y), mean(y * y) + high**2 / 12
@@ -79,9 +85,8 @@ def measure_masks(
     inset = np.maximum(wide * np.cos(axis) ** 2, high * np.sin(axis) ** 2)
     geometry = *centroid, count * wide * high, extent + inset, axis, elongation
     cues = (np.nan_to_num(mean(product)) for product in products)
-    table = {"frame": frame[opens], "outline": key[opens]}
     table |= zip(GEOMETRY, [*geometry, *cues], strict=True)
-    return pd.DataFrame(table | {f"{INTENSITY}{n}": each for n, each in enumerate(intensities)})
+    return pd.DataFrame(table | named)
 
 
 def _look_up(

@@ -7,10 +7,10 @@ from jaxtyping import Array, Float
 
 def box_mean(image: Float[Array, "height width"], radius: int) -> Float[Array, "height width"]:
     """The mean within `radius` of each pixel, counting zeros beyond the border."""
-    side = 2 * radius + 1
-    for window in ((side, 1), (1, side)):
-        image = jax.lax.reduce_window(image, 0.0, jax.lax.add, window, (1, 1), "SAME")
-    return image / side**2
+    side, width, edged = 2 * radius + 1, image.shape[1], jnp.pad(image, radius)
+    # Along the rows, a sum of slices is vectorised, and `reduce_window` is not.
+    across = sum((edged[:, at : at + width] for at in range(1, side)), edged[:, :width])
+    return jax.lax.reduce_window(across, 0.0, jax.lax.add, (side, 1)) / side**2
 
 
 def pool(image: Float[Array, "height width"], cell: int) -> Float[Array, "rows columns"]:

@@ -171,7 +171,8 @@ def paint(evidence: Evidence, won: Int[Array, " slots"], owners: Owners | None) 
 
     def by_label(detections: Array) -> Array:
         places = (jnp.arange(len(detections)) + 1) * (detections != NONE)
-        return jnp.zeros(count + 1, int).at[detections + 1].max(places)[labels]
+        table = jnp.zeros(count + 1, int).at[detections + 1].max(places).astype(jnp.int16)
+        return table.at[labels].get(mode="clip", wrap_negative_indices=False)
 
     whole = by_label(won)
     if owners is None:
@@ -186,6 +187,6 @@ def paint(evidence: Evidence, won: Int[Array, " slots"], owners: Owners | None) 
             jnp.clip((place - low) / jnp.maximum(high - low, 1) * side, 0, side - 1).astype(int)
             for place, low, high in [(y, top, bottom), (x, left, right)]
         )
-        return jnp.where(sharer == NONE, whole, owners.slot[sharer, row, column] + 1)
+        return jnp.where(sharer == NONE, whole, jnp.int16(owners.slot + 1)[sharer, row, column])
 
     return jax.lax.cond((owners.detection != NONE).any(), with_parts, lambda: whole)

@@ -28,7 +28,7 @@ class Spec:
     """How many subtrackers at once may compete for the pixels of detections that cover several."""
     divisions: bool = False
     """Whether objects may divide. `--divide` sets it."""
-    full_interval: Annotated[int, (1, 10**6)] = 32
+    full_interval: Annotated[int, (1, 10**6)] = 100
     """Frames between looks at every block, which find an object that is in the background too."""
 
     detections: Annotated[int, (1, MOST_SLOTS)] = auto(int)

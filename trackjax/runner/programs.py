@@ -8,6 +8,7 @@ import functools
 import importlib.metadata
 import os
 import pickle
+import platform
 import threading
 import uuid
 from pathlib import Path
@@ -35,7 +36,8 @@ def keep_in(folder: Path | None) -> None:
 def build(jitted: Any, step: Any, spec: Any, arguments: tuple, options: Any) -> Compiled:
     """`jitted(step, spec, *arguments)`, compiled for the arguments' shapes."""
     stages = step, *settings.with_stages(spec).values()
-    if _folder is None or jax.device_count() > 1 or provenance.users_code(stages):
+    one_cpu = jax.default_backend() == "cpu" and jax.device_count() == 1
+    if _folder is None or not one_cpu or provenance.users_code(stages):
         return jitted.lower(step, spec, *arguments).compile(options)
     leaves, structure = jax.tree.flatten(arguments)
     shapes = str(structure), [str(jax.typeof(leaf)) for leaf in leaves]
@@ -49,6 +51,8 @@ def build(jitted: Any, step: Any, spec: Any, arguments: tuple, options: Any) -> 
 
 
 def _load(path: Path) -> Compiled | None:
+    # JAX finds LAPACK only when it first lowers a call to it. A loaded program's call would crash.
+    jax.jit(jax.lax.linalg.cholesky).lower(np.eye(1))
     with contextlib.suppress(Exception):  # a file that is missing or damaged costs only time
         return serialize_executable.deserialize_and_load(*pickle.loads(path.read_bytes()))
     return None
@@ -66,8 +70,7 @@ def _compile(call: Any, arguments: tuple, options: Any, path: Path) -> Compiled:
 @functools.cache
 def _surroundings() -> str:
     """All else that decides what is compiled."""
-    device, features = jax.devices()[0], np.show_config("dicts")["SIMD Extensions"]
     versions = list(map(importlib.metadata.version, ["jax", "jaxlib", "flax", "optax", "numpy"]))
     chosen = sorted(jax.config.values.items()), os.environ.get("XLA_FLAGS")
-    machine = device.device_kind, device.client.platform_version, features
+    machine = platform.machine(), np.show_config("dicts")["SIMD Extensions"]
     return str([provenance.CODE, versions, chosen, machine])

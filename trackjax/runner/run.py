@@ -98,10 +98,8 @@ class Run:
         return shapes.shrink(planes, small.shape)
 
     def _measure(self, runs: pd.DataFrame, images: Any) -> pd.DataFrame:
-        table = shapes.measure_masks(
-            runs, images, self._cover, self._size, self.source.pixel_aspect
-        )
-        return table if self.calibration.outlined else table.drop(columns=shapes.GEOMETRY)
+        stated = self._size, self.source.pixel_aspect, self.calibration.outlined
+        return shapes.measure_masks(runs, images, self._cover, *stated)
 
     def tabulate(self, chunk: Chunk) -> pd.DataFrame:
         """A chunk's raw rows."""

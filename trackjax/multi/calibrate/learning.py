@@ -21,12 +21,13 @@ from trackjax.multi.detector.files import Learned
 from trackjax.multi.detector.network import OBJECT_SIZE, Detector, Weights
 from trackjax.multi.detector.pasting import DOUBTFUL, LABELLED, Augmentations, Material, Tiles
 from trackjax.multi.detector.training import learning_rate, start_training, train_step
-from trackjax.multi.evidence.attention import FAINT
 from trackjax.multi.evidence.observe import detect, to_planes
 from trackjax.multi.settings import Hparams, Spec
 
 _LONGEST = 48
 """Working pixels along a typical example, beyond which the network could not see it whole."""
+_STATIC = 0.08
+"""A detection that differs from the background by under this share of the contrast is false."""
 _TRIMS, _EDGE_TILES = np.linspace(0, 0.4, 11), 16
 
 
@@ -171,7 +172,7 @@ def label_tiles(spec: Spec, weights: Weights, tiles: Tiles) -> Tiles:
         # The background is taken to be empty, so what does not differ from it is a mistake.
         differences = difference(image, background).ravel()
         apart = np.bincount(labels.ravel(), differences, len(found.score) + 1)
-        static = apart[1:] < FAINT * weights.contrast * found.area
+        static = apart[1:] < _STATIC * weights.contrast * found.area
         foreground = foreground * ~np.append(False, static)[labels]
         sure = np.append(False, (found.score > spec.sure_score) & ~static)
         numbers = (sure.cumsum() * sure)[labels]

@@ -18,7 +18,7 @@ Thumbnail = Float[Array, "2 rows columns"]
 
 def thumbnail(image: UInt8[Array, "height width 3"], foreground: Array) -> Thumbnail:
     cell = _cell(foreground.shape)
-    grey = box_mean(pool(image.astype(jnp.float32).mean(-1), cell), 1)
+    grey = box_mean(pool(sum(image[..., colour] / 3 for colour in range(3)), cell), 1)
     return jnp.stack([grey, 1.0 * (box_mean(pool(foreground, cell), 2) < 0.01)])
 
 
@@ -29,16 +29,19 @@ def camera_motion(last: Thumbnail, now: Thumbnail, shape: tuple[int, ...]) -> Fl
     """
     rows, columns = last.shape[1:]
     middle = jnp.array([columns - 1, rows - 1]) / 2
-    y, x = jnp.indices((rows, columns)).reshape(2, -1) - middle[::-1, None]
-    along_x, along_y = (slope.ravel() for slope in gradients(last[0]))
+    # Thumbnails are blurred, so every other point says as much.
+    y, x = jnp.indices((rows, columns))[:, ::2, ::2].reshape(2, -1) - middle[::-1, None]
+    along_x, along_y, before, was_free = (
+        each[::2, ::2].ravel() for each in (*gradients(last[0]), *last)
+    )
     edge = jnp.hypot(along_x, along_y)
     design = jnp.stack([along_x, along_y, x * along_x + y * along_y, x * along_y - y * along_x])
 
     def residuals(move: Array) -> tuple[Array, Array]:
         across = middle[0] + move[0] + (1 + move[2]) * x - move[3] * y
         down = middle[1] + move[1] + move[3] * x + (1 + move[2]) * y
-        grey, free = jax.vmap(lambda plane: map_coordinates(plane, [down, across], 1))(now)
-        error, valid = last[0].ravel() - grey, (free > 0.999) * last[1].ravel()
+        grey, free = (map_coordinates(plane, [down, across], 1) for plane in now)
+        error, valid = before - grey, (free > 0.999) * was_free
         return error - (error * valid).sum() / (valid.sum() + 1), valid
 
     def misfit(move: Array) -> Array:
@@ -49,7 +52,7 @@ def camera_motion(last: Thumbnail, now: Thumbnail, shape: tuple[int, ...]) -> Fl
         error, valid = residuals(move)
         typical = ((jnp.sqrt(jnp.abs(error)) * valid).sum() / (valid.sum() + 1)) ** 2 + 0.1
         weighted = design * valid / (1 + (error / (3 * typical + edge)) ** 2) ** 2
-        damping = 30 * typical**2 * jnp.array([1, 1, (columns / 2) ** 2, (columns / 2) ** 2])
+        damping = 8 * typical**2 * jnp.array([1, 1, (columns / 2) ** 2, (columns / 2) ** 2])
         normal = jnp.matmul(weighted, design.T, precision="highest") + jnp.diag(damping)
         return move + jnp.linalg.solve(normal, (weighted * error).sum(1))
 

@@ -28,15 +28,16 @@ def from_boxes(
 ) -> Given:
     """Each object is the ellipse in its box. One that ends lower in the picture is in front."""
     order = np.argsort(-scores, kind="stable")
-    bounds, labels = bounds[order], np.zeros(shape, np.int32)
+    bounds, labels = bounds[order], np.zeros(shape, np.int16)
     centres, halves = (bounds[:, :2] + bounds[:, 2:]) / 2, (bounds[:, 2:] - bounds[:, :2]) / 2
-    for index in np.argsort(bounds[:, 3], kind="stable"):
-        corners = np.r_[np.floor(bounds[index, :2]), np.ceil(bounds[index, 2:])]
-        left, top, right, bottom = np.clip(corners, 0, labels.shape[::-1] * 2).astype(int)
-        (x, y), (wide, high) = centres[index] - 0.5, np.maximum(halves[index], 0.75)
-        rows, columns = np.ogrid[top:bottom, left:right]
-        inside = ((columns - x) / wide) ** 2 + ((rows - y) / high) ** 2 <= 1
-        labels[top:bottom, left:right][inside] = index + 1
+    corners = np.hstack([np.floor(bounds[:, :2]), np.ceil(bounds[:, 2:])])
+    corners = np.clip(corners, 0, shape[::-1] * 2).astype(int).tolist()
+    middles, reaches = (centres - 0.5).tolist(), np.maximum(halves, 0.75).tolist()
+    for index in np.argsort(bounds[:, 3], kind="stable").tolist():
+        left, top, right, bottom = corners[index]
+        (x, y), (wide, high) = middles[index], reaches[index]
+        across, down = (np.arange(left, right) - x) / wide, (np.arange(top, bottom) - y) / high
+        labels[top:bottom, left:right][across**2 <= 1 - down[:, None] ** 2] = index + 1
     covariances = (halves / 2)[..., None] ** 2 * np.eye(2)
     found = _padded(count, scores[order], bounds, centres, covariances, np.pi * halves.prod(1))
     return Given(labels, found)

@@ -62,8 +62,7 @@ def _follow_votes(offset: Array, blocks: Blocks, shape: tuple[int, ...]) -> tupl
 
 def _highest_near(edged: Float[Array, "blocks rows columns"]) -> Array:
     """Within one cell. The result is without the outermost."""
-    down = jnp.maximum(jnp.maximum(edged[:, :-2], edged[:, 2:]), edged[:, 1:-1])
-    return jnp.maximum(jnp.maximum(down[..., :-2], down[..., 2:]), down[..., 1:-1])
+    return jax.lax.reduce_window(edged, -jnp.inf, jax.lax.max, (1, 3, 3), (1, 1, 1), "VALID")
 
 
 def _find_peaks(
