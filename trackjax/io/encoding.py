@@ -6,6 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
 
@@ -45,7 +46,7 @@ def write_video(
         # x264's output depends on its number of threads, so that is not left to the machine.
         codec.thread_count = 2
         for index, image in enumerate(itertools.chain([first], images)):
-            even = np.pad(image, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
+            even = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
             frame = av.VideoFrame.from_ndarray(even, "rgb24").reformat(format="yuv420p", threads=1)
             frame.pts, frame.time_base = index, period
             container.mux(stream.encode(frame))

@@ -19,7 +19,8 @@ def write_masks(run: Path, makers: Makers) -> None:
     """Writes one image at a time."""
     (run / MASKS).mkdir()
     for frame, make in makers:
-        tifffile.imwrite(run / MASKS / f"mask{frame:05}.tif", make(), compression="zlib")
+        path = run / MASKS / f"mask{frame:05}.tif"
+        tifffile.imwrite(path, make(), compression="zlib", compressionargs={"level": 1})
 
 
 def read_masks(run: Path) -> Makers:

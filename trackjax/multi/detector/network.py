@@ -77,11 +77,12 @@ class Detector(nn.Module):
             maps = _enlarge(edged) + self.skips * early[level]
             maps = nn.relu(conv(_WIDTHS[level], 3, f"up{level}")(maps))
         heads = nn.Dense(8, kernel_init=nn.initializers.zeros, name="heads")(maps)
-        pixels = heads[..., :4].reshape(*heads.shape[:3], STRIDE, STRIDE).swapaxes(2, 3)
+        pixels, heat, offset, size = jnp.split(heads, [4, 5, 7], -1)
+        pixels = pixels.reshape(*heads.shape[:3], STRIDE, STRIDE).swapaxes(2, 3)
         foreground = pixels.reshape(inputs.shape[:3])
         # Gains and biases that leave every head's own output near 1 in size.
-        offset, log_size = heads[..., 5:7] * OBJECT_SIZE / 2, heads[..., 7] + jnp.log(OBJECT_SIZE)
-        return Maps(2 * foreground - 2, 2 * heads[..., 4] - 4, offset, log_size), maps
+        offset, log_size = offset * OBJECT_SIZE / 2, size[..., 0] + jnp.log(OBJECT_SIZE)
+        return Maps(2 * foreground - 2, 2 * heat[..., 0] - 4, offset, log_size), maps
 
 
 def init_params(key: Array) -> Params:

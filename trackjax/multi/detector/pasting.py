@@ -69,8 +69,8 @@ class Augmentations(NamedTuple):
 
 
 class Scene(NamedTuple):
-    image: Float[Array, "side side 3"]
-    background: Float[Array, "side side 3"]
+    image: Float[Array, "3 side side"]
+    background: Float[Array, "3 side side"]
     foreground: Float[Array, "side side"]
     labels: Int[Array, "side side"]
     known: Bool[Array, "side side"]
@@ -140,7 +140,6 @@ def paste_scene(how: Augmentations, material: Material, key: Array) -> Scene:
     noise = jax.random.uniform(noise_key, (CANVAS, CANVAS), minval=-1) * dice.uniform(0, 0.08)
     image = jnp.clip(image * light + noise * material.contrast, 0, 255)
     background = jnp.clip(background * jnp.where(dice.chance(0.5), light, 1), 0, 255)
-    image, background = (jnp.moveaxis(each, 0, -1) for each in (image, background))
     return Scene(image, background, foreground, labels, known | (labels > 0))
 
 

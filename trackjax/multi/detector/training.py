@@ -97,7 +97,10 @@ def make_targets(scene: Scene) -> Targets:
 def detection_loss(maps: Maps, scenes: Scene, targets: Targets) -> Float[Array, ""]:
     """Cross-entropy of the foreground, a focal loss on the heat, and L1 on votes and sizes."""
     objects = targets.weight.sum() + len(scenes.image)
-    entropy = optax.sigmoid_binary_cross_entropy
+
+    def entropy(log_odds: Array, target: Array) -> Array:
+        return jax.nn.softplus(log_odds) - log_odds * target
+
     outline = (entropy(maps.foreground, scenes.foreground) * scenes.known).sum()
     focus = (jax.nn.sigmoid(maps.heat) - targets.heat) ** 2 * scenes.known[:, ::STRIDE, ::STRIDE]
     centres = (focus * entropy(maps.heat, targets.heat)).sum()
@@ -122,10 +125,12 @@ def train_step(
     Call it in a Python loop: on a CPU, a convolution's gradient is ten times slower in a `scan`.
     """
     keys = jax.random.split(jax.random.fold_in(key, step), BATCH)
-    scenes = jax.vmap(paste_scene, (None, None, 0))(how, material, keys)
-    scenes = jax.lax.optimization_barrier(scenes)  # or XLA pastes them again for each use
+    paste = jax.jit(functools.partial(paste_scene, how, material))
+    # Without a loop round them, a CPU pastes the scenes again for each use.
+    in_turn = functools.partial(jax.lax.map, paste)
+    scenes = jax.lax.platform_dependent(keys, cpu=in_turn, default=jax.vmap(paste))
     targets = jax.vmap(make_targets)(scenes)
-    image, background = (jnp.moveaxis(each, -1, 0) for each in (scenes.image, scenes.background))
+    image, background = scenes.image.swapaxes(0, 1), scenes.background.swapaxes(0, 1)
     level = background.mean((0, 2, 3), keepdims=True)
     inputs = make_inputs(image, background, level, material.contrast)
 
