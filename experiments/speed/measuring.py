@@ -24,12 +24,20 @@ Rows = list[dict[str, Any]]
 class Inputs(NamedTuple):
     scene: Sequence
     """For `track`."""
+    scenes: Path | None
+    detected: Path | None
     targets: Path | None
     """Sequences for `follow`."""
+    dividing: list[str]
+    peers: dict[str, list[str]]
+    """Each case's commands."""
     peer_python: str | None
-    peer_models: str | None
-    """The folder of TrackerNano's and TrackerVit's networks."""
     out: Path
+
+    @property
+    def folder(self) -> Path:
+        """The scene's."""
+        return Path(str(self.scene.frames)).parent
 
     @property
     def target(self) -> Sequence | None:

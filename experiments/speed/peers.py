@@ -1,11 +1,9 @@
-"""Each tracker beside what one would otherwise use. Speeds leave out compilation."""
+"""The paper presets and the CRBM beside their peers. Speeds leave out compilation."""
 
 import functools
 import json
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,40 +12,21 @@ import numpy as np
 
 import trackjax
 from experiments.peak_memory import peak_mb
-from experiments.speed.following import contenders
 from experiments.speed.measuring import Inputs, Rows, calibrated, seconds
 from tests.reference import cactus as cactus_reference
 from tests.reference import crbm as crbm_reference
 from trackjax.filters import crbm
 from trackjax.gated.settings import Spec
-from trackjax.interface import Options
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.checks import open_sequence
 from trackjax.io.encoding import write_video
 from trackjax.io.vggm import SHIPPED, load_vggm
-from trackjax.runner.record import Outputs, run_to_folder
 from trackjax.runner.stream import as_arrays, scan
 from trackjax.training.learn_filters import gather_patches
 
 _EXPERIMENTS = Path(__file__).parents[1]
 _ROUNDS = 3
 """The two take turns this many times, so that a noisy machine slows both."""
-
-
-def track(inputs: Inputs) -> Rows:
-    video, out = Path(str(inputs.scene.frames)), inputs.out / "track"
-
-    def ours() -> dict[str, Any]:
-        start = time.perf_counter()
-        record = next(run_to_folder(video, out, Options(), Outputs(overwrite=True)))
-        whole = {"whole_seconds": time.perf_counter() - start, "peak_mb": peak_mb()}
-        return {key: record[key] for key in ("frames_per_second", "compile_seconds")} | whole
-
-    trackers = {"trackjax": ours}
-    if inputs.peer_python:
-        options = video, f"--out={out}-peer", f"--shadows={video.parent.name}"
-        trackers["MOG2 with ByteTrack"] = lambda: _peer(inputs, "mog2_peer.py", *options)
-    return _take_turns(trackers)
 
 
 def track_paper(inputs: Inputs) -> Rows:
@@ -72,13 +51,6 @@ def track_paper(inputs: Inputs) -> Rows:
             ((source.length or 0) / seconds(ours), 15 / seconds(theirs)) for _ in range(_ROUNDS)
         ]
     return _pair(rates, "NumPy/OpenCV reference", first.compile_seconds)
-
-
-def follow(inputs: Inputs) -> Rows:
-    """With decoding and the first frame's training. `Follower` is the live loop."""
-    if not inputs.targets:
-        return []
-    return _take_turns(contenders(inputs.targets, inputs.peer_models, inputs.out / "follow"))
 
 
 def follow_paper(inputs: Inputs) -> Rows:
@@ -127,16 +99,6 @@ def crbm_steps(inputs: Inputs) -> Rows:
 def _peer(inputs: Inputs, script: str, *arguments: Any) -> dict[str, Any]:
     command = [str(inputs.peer_python), str(_EXPERIMENTS / script), *map(str, arguments)]
     return json.loads(subprocess.check_output(command))
-
-
-def _take_turns(trackers: Mapping[str, Callable[[], dict[str, Any]]]) -> Rows:
-    """Each tracker's figures from its first run, with its median speed over the rounds."""
-    rounds = [{name: run() for name, run in trackers.items()} for _ in range(_ROUNDS)]
-    rows = []
-    for name, first in rounds[0].items():
-        speed = np.median([each[name]["frames_per_second"] for each in rounds])
-        rows.append({"tracker": name, **first, "frames_per_second": speed})
-    return _with_ratio(rows)
 
 
 def _pair(rates: list[tuple[float, float]], reference: str, compiling: float) -> Rows:

@@ -1,10 +1,7 @@
 """How time and memory grow, on synthetic scenes of look-alike animals."""
 
-import concurrent.futures
 import itertools
-import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -12,15 +9,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-import trackjax
 from experiments.peak_memory import peak_mb
 from experiments.speed.measuring import Inputs, Rows, calibrated, in_own_process
-from trackjax.interface import Options
-from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
 from trackjax.io.scenes import swarm_scene
-from trackjax.metrics.many import score_many
-from trackjax.runner.record import run_to_folder
 from trackjax.runner.run import Run
 from trackjax.runner.stream import scan
 
@@ -103,23 +95,3 @@ def _plot(table: pd.DataFrame) -> Figure:
     memory.set(xlabel="Times the frames", ylabel="Peak memory (MB)", ylim=(0, None))
     panels[0].legend(title="Synthetic scenes")
     return figure
-
-
-def crowd(_: Inputs) -> Rows:
-    scene = swarm_scene(500, 100, 800, 0)
-    rows = trackjax.track(list(scene.frames()), fps=scene.fps).to_dataframe()
-    scores = score_many(rows, scene.truth())
-    found = {"tracks": rows["id"].nunique(), "mota": scores["mota"], "idf1": scores["idf1"]}
-    return [{"synthetic": True, **found, "peak_mb": peak_mb()}]
-
-
-def long(_: Inputs) -> Rows:
-    """A whole `track` of 100,000 frames of 20 animals, with its peak memory at each tenth."""
-    scene, peaks = swarm_scene(20, 100_000, 160, 0), []
-    with tempfile.TemporaryDirectory() as folder, concurrent.futures.ThreadPoolExecutor(1) as pool:
-        write_video(video := Path(folder, "swarm.mp4"), scene.frames(), scene.fps)
-        running: Any = pool.submit(next, run_to_folder(video, Path(folder, "run"), Options()))
-        while concurrent.futures.wait([running], 1).not_done:
-            peaks.append(peak_mb())
-    tenths = pd.Series(peaks).quantile(np.arange(1, 11) / 10).astype(int).tolist()
-    return [{"synthetic": True, "tracks": running.result()["tracks"], "mb_at_each_tenth": tenths}]

@@ -14,7 +14,6 @@ from experiments.peak_memory import peak_mb
 from experiments.speed.measuring import Inputs, Rows, seconds
 from trackjax.interface import Options
 from trackjax.io.annotations import read_target_boxes
-from trackjax.io.checks import open_sequence
 from trackjax.runner.record import run_to_folder
 from trackjax.training.learn_filters import learn_filters
 
@@ -56,7 +55,7 @@ def measure(inputs: Inputs) -> Rows:
 
 
 def _cases(inputs: Inputs) -> Iterator[tuple[str, Case]]:
-    video, length = Path(str(inputs.scene.frames)), open_sequence(inputs.scene).length or 0
+    video = Path(str(inputs.scene.frames))
 
     def case(command: str, path: Path, varied: Any, count: int, **options: Any) -> Case:
         chosen = Options.of(command, **options)
@@ -74,8 +73,6 @@ def _cases(inputs: Inputs) -> Iterator[tuple[str, Case]]:
     def learn(out: Path) -> Any:
         return learn_filters([video], out / "bank", **training)
 
-    # Or the single runs would be charged for learning 16 detectors.
-    yield "track --detector", track(("gate", 2.3, 2.9), length, detector=inputs.learn_detector())
     yield "track, paper", track(("shape_gain", 0.2, 0.4), 39, preset="paper", frames=slice(39))
     training: dict[str, Any] = {"changes": {"steps": 300}, "frames": slice(10)}
     yield "CRBM", Case("learn-filters", training, ("sparsity", 0.001, 0.004), 300, learn)

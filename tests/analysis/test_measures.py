@@ -44,8 +44,7 @@ def test_the_default_tracker_measures_exact_motion():
     scene = study.pacing(herd_scene(6, 300))
     figures = study.against_exact(scene, trackjax.track(list(scene.frames()), fps=scene.fps))
     assert figures["heading within 10"] > 95
-    assert max(abs(figures[name]) for name in ("distance", "speed")) < 3
-    assert abs(figures["area"]) < 5  # which is the detector's doing, as docs/measures.md says
+    assert max(abs(figures[name]) for name in ("distance", "speed", "area")) < 3
 
 
 @pytest.mark.parametrize("aspect", [1, 1.5])

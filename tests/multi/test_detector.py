@@ -1,5 +1,7 @@
 """The detector's pure parts, against plain oracles, and its file."""
 
+import functools
+
 import cv2
 import jax
 import jax.numpy as jnp
@@ -7,12 +9,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from trackjax import InputError
+from trackjax import InputError, make_frame
 from trackjax.io.banks import load_bank
+from trackjax.multi.calibrate import learning
+from trackjax.multi.calibrate.budget import choose_blocks
 from trackjax.multi.calibrate.rendered import render_material
 from trackjax.multi.detector import files, network, pasting, training
+from trackjax.multi.detector.blocks import Blocks, grid_of
 from trackjax.multi.evidence.instances import find_instances
 from trackjax.multi.evidence.light import even_light, relight
+from trackjax.multi.evidence.observe import first_view, observe
 from trackjax.multi.settings import Hparams, Spec
 
 
@@ -26,12 +32,19 @@ def ideal_maps(labels):
     return network.Maps(40 * scene.foreground - 20, heat, offset, jnp.log(targets.size))
 
 
+def in_blocks(array, grid):
+    side = len(array) // grid[0]
+    blocks = array.reshape(grid[0], side, grid[1], side, *array.shape[2:]).swapaxes(1, 2)
+    return blocks.reshape(-1, *blocks.shape[2:])
+
+
 def test_perfect_maps_give_back_touching_objects_exactly():
     labels = np.zeros((pasting.CANVAS,) * 2, np.int32)
     labels[10:30, 10:20], labels[12:26, 20:44], labels[60:80, 0:8] = 1, 2, 3
     cv2.ellipse(labels, (55, 55), (16, 5), 30, 0, 360, 4, cv2.FILLED)
-    find = jax.jit(find_instances, static_argnums=1)
-    _, found, detections = find(ideal_maps(labels), 8, Hparams())
+    find, grid = jax.jit(find_instances, static_argnums=(2, 3)), grid_of(labels.shape)
+    maps = jax.tree.map(lambda each: in_blocks(each, grid), ideal_maps(labels))
+    _, found, detections = find(maps, Blocks.every(grid), labels.shape, 12, Hparams())
     assert (detections.score > 0.9).sum() == (detections.score > 0).sum() == 4
     for label in range(1, 5):
         points = np.argwhere(labels == label)[:, ::-1]
@@ -58,8 +71,9 @@ def test_pasted_objects_are_where_their_labels_say():
     keys = jax.random.split(jax.random.key(0), 16)
     scenes = jax.jit(jax.vmap(pasting.paste_scene, (None, None, 0)))(calm, material, keys)
     assert 0.03 < scenes.foreground.mean() < 0.4
-    assert_allclose(scenes.image[scenes.foreground == 0], 100, atol=0.1)
-    assert scenes.image[scenes.foreground == 1].min() > 160
+    images = np.moveaxis(scenes.image, 1, -1)
+    assert_allclose(images[scenes.foreground == 0], 100, atol=0.1)
+    assert images[scenes.foreground == 1].min() > 160
     assert np.array_equal(scenes.labels > 0, scenes.foreground > 0.3)
     assert (scenes.background == 100).all()
 
@@ -67,7 +81,72 @@ def test_pasted_objects_are_where_their_labels_say():
 def test_enlarging_is_bilinear():
     maps = np.random.default_rng(0).normal(size=(2, 5, 7, 3)).astype(np.float32)
     plain = jax.image.resize(maps, (2, 10, 14, 3), "linear")
-    assert_allclose(network._enlarge(maps)[:, 1:-1, 1:-1], plain[:, 1:-1, 1:-1], atol=1e-5)
+    assert_allclose(network._enlarge(maps), plain[:, 2:-2, 2:-2], atol=1e-5)
+
+
+def test_the_network_on_a_rectangle_of_blocks_equals_itself_on_that_crop():
+    inputs = np.random.default_rng(0).normal(size=(32, 48, 7)).astype(np.float32)
+    blocks = Blocks.highest(np.pad(np.ones((2, 3)), [(1, 1), (2, 0)]), 6)
+    apply = jax.jit(network.Detector().apply)
+    params = {"params": files.load_detector(files.PRETRAINED).weights.params}
+    plain, sparse = apply(params, inputs[None]), apply(params, in_blocks(inputs, (2, 3)), blocks)
+    for whole, parts in zip(plain[0], sparse[0], strict=True):
+        assert_allclose(in_blocks(whole[0], (2, 3)), parts, atol=1e-3)
+
+
+def test_few_blocks_find_what_all_do_and_a_crowd_or_a_resting_object_is_not_missed():
+    ground = np.random.default_rng(0).normal(180, 2, (150, 210, 3)).astype(np.uint8)
+    places = [(25 + 52 * (n % 4), 30 + 45 * (n // 4)) for n in range(12)]
+
+    def scene(count):
+        image = ground.copy()
+        for place in places[:count]:
+            cv2.ellipse(image, place, (11, 7), 20, 0, 360, (60, 60, 60), cv2.FILLED)
+        return image
+
+    weights = files.load_detector(files.PRETRAINED).weights._replace(contrast=np.float32(120))
+    spec = Spec(detections=16, blocks=24, moving_camera=False, full_interval=5)
+    step = jax.jit(functools.partial(observe, spec, Hparams(), weights))
+
+    def found(view, image, index):
+        view, evidence = step(view, make_frame(image, index))
+        score, bounds = jax.device_get(evidence.detections[:2])
+        return view, np.sort(bounds[score > 0.3], 0)
+
+    empty = first_view(ground)
+    sparse, full = (found(empty, scene(2), index)[1] for index in (1, 5))
+    assert len(full) == 2 and not np.array_equal(sparse, full)
+    assert_allclose(sparse, full, atol=0.3)
+    assert len(found(empty, scene(12), 1)[1]) == 12
+    # What is in the background too is held in view by the last frame's foreground.
+    resting = scene(12)[::-1]
+    resting[:100] = ground[:100]
+    still = first_view(resting)._replace(foreground=1.0 * (resting[..., 0] < 100))
+    assert step(still, make_frame(resting, 1))[1].foreground[100:].max() > 0
+    assert step(first_view(resting), make_frame(resting, 1))[1].foreground[100:].max() == 0
+    assert step(first_view(resting), make_frame(resting, 5))[1].foreground[100:].max() > 0
+
+
+@pytest.mark.parametrize(
+    ("needed", "blocks"), [([0], 16), ([40] * 35 + [300], 48), ([40, 100], 128), ([300], 400)]
+)
+def test_the_budget_of_blocks_serves_most_frames(needed, blocks):
+    assert choose_blocks(np.array(needed), (320, 320)) == blocks
+
+
+def test_an_outline_is_not_trimmed_past_a_crisp_edge():
+    ground = np.full((1, pasting.TILE, pasting.TILE, 3), 180, np.uint8)
+    image = ground.copy()
+    for place in [(25, 30), (70, 40), (50, 85)]:
+        cv2.ellipse(image[0], place, (12, 6), 20, 0, 360, (60, 60, 60), cv2.FILLED)
+    weights = files.load_detector(files.PRETRAINED).weights._replace(contrast=np.float32(120))
+    edge = learning.find_edge(Spec(), weights, pasting.Tiles(image, ground, [None]))
+
+    def area(weights):
+        return learning._detect_tile(Spec(), weights, image[0], ground[0], 0.6)[2].area.sum()
+
+    assert area(weights._replace(edge=edge)) == pytest.approx((image[..., 0] < 99).sum(), rel=0.03)
+    assert area(weights) < 0.9 * area(weights._replace(edge=edge))
 
 
 def test_light_that_halves_on_one_side_is_undone_and_an_object_is_not():

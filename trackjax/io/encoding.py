@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -46,7 +47,7 @@ def write_video(
         # x264's output depends on its number of threads, so that is not left to the machine.
         codec.thread_count = 2
         for index, image in enumerate(itertools.chain([first], images)):
-            even = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+            even: Any = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
             frame = av.VideoFrame.from_ndarray(even, "rgb24").reformat(format="yuv420p", threads=1)
             frame.pts, frame.time_base = index, period
             container.mux(stream.encode(frame))

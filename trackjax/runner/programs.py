@@ -16,6 +16,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from cv2 import getNumberOfCPUs
 from jax.experimental import serialize_executable
 from jax.stages import Compiled
 
@@ -72,5 +73,5 @@ def _surroundings() -> str:
     """All else that decides what is compiled."""
     versions = list(map(importlib.metadata.version, ["jax", "jaxlib", "flax", "optax", "numpy"]))
     chosen = sorted(jax.config.values.items()), os.environ.get("XLA_FLAGS")
-    machine = platform.machine(), np.show_config("dicts")["SIMD Extensions"]
+    machine = platform.machine(), np.show_config("dicts")["SIMD Extensions"], getNumberOfCPUs()
     return str([provenance.CODE, versions, chosen, machine])

@@ -30,7 +30,15 @@ from trackjax.runner import collection, tables
 from trackjax.runner.finished import ZONES, describe_input, finished_masks, zone_files
 from trackjax.runner.pictures import OVERLAY, TRAJECTORIES, draw_overlay, plot_paths, progress_bar
 from trackjax.runner.run import Run
-from trackjax.runner.setup import Setup, calibrate, choose, identity, load, open_source, require_one_video
+from trackjax.runner.setup import (
+    Setup,
+    calibrate,
+    choose,
+    identity,
+    load,
+    open_source,
+    require_one_video,
+)
 from trackjax.runner.shared import learn_once
 
 CHECKPOINT_SECONDS = 5.0

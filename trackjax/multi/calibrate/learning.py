@@ -204,5 +204,5 @@ def _detect_tile(
 
 
 @functools.partial(jax.jit, static_argnums=0, compiler_options=LEAN)
-def _detect(spec: Spec, trim: Any, weights: Weights, *images: jax.Array) -> tuple:
-    return detect(spec, Hparams(trim=trim), weights, *map(to_planes, images))
+def _detect(spec: Spec, trim: Any, weights: Weights, image: Any, background: Any) -> tuple:
+    return detect(spec, Hparams(trim=trim), weights, to_planes(image), to_planes(background))

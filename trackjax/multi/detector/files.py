@@ -47,7 +47,7 @@ def load_detector(path: str | os.PathLike[str]) -> Learned:
         raise InputError(f"{path} is damaged: its layers are not the detector's")
     params = unflatten_dict(tensors, sep="/")[_PARAMS]
     edge = provenance.pop("edge", 1)  # the pre-trained weights have seen no real edges
-    weights = Weights(params, *np.float32([tensors["contrast"], tensors["scale"], edge]))
+    weights = Weights(params, *map(np.float32, (tensors["contrast"], tensors["scale"], edge)))
     return Learned(weights, tensors["looks"], provenance)
 
 

@@ -18,7 +18,7 @@ Thumbnail = Float[Array, "2 rows columns"]
 
 def thumbnail(image: UInt8[Array, "height width 3"], foreground: Array) -> Thumbnail:
     cell = _cell(foreground.shape)
-    grey = box_mean(pool(sum(image[..., colour] / 3 for colour in range(3)), cell), 1)
+    grey = box_mean(pool((image[..., 0] / 3 + image[..., 1] / 3 + image[..., 2] / 3), cell), 1)
     return jnp.stack([grey, 1.0 * (box_mean(pool(foreground, cell), 2) < 0.01)])
 
 

@@ -1,6 +1,7 @@
 """From the detector's maps to detections: peaks of the heat, and the pixels that vote for each."""
 
 import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -111,7 +112,7 @@ def _measure(
     count, inside, edged = len(heat), cover > 0.5, blocks.surround(cover)
     x, y = blocks.pixels()
 
-    def by_cell(combine: jnp.ufunc, values: list[Array]) -> Array:
+    def by_cell(combine: Callable[[Array, Array], Array], values: list[Array]) -> Array:
         def pooled(each: Array) -> Array:
             rows = functools.reduce(combine, (each[:, at::STRIDE] for at in range(STRIDE)))
             return functools.reduce(combine, (rows[..., at::STRIDE] for at in range(STRIDE)))
@@ -124,8 +125,8 @@ def _measure(
         jnp.where(inside, place - 0.5 + cover + beyond * (beyond < 0.5), -jnp.inf)
         for place, beyond in zip((-x, -y, x, y), neighbours, strict=True)
     ]
-    edges = jax.ops.segment_max(by_cell(jnp.maximum, edges), cells.ravel() - 1, count)
-    bounds = jnp.clip(edges * jnp.array([-1, -1, 1, 1]), 0, jnp.array(shape[1::-1] * 2))
+    reach = jax.ops.segment_max(by_cell(jnp.maximum, edges), cells.ravel() - 1, count)
+    bounds = jnp.clip(reach * jnp.array([-1, -1, 1, 1]), 0, jnp.array(shape[1::-1] * 2))
 
     # About each object's own corner, since float32 would lose a small object far from the origin.
     left, top = (jnp.append(0, bounds[:, axis])[cells] for axis in range(2))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from trackjax.branching import either, when
@@ -61,8 +62,8 @@ def detect(
     x, y = blocks.pixels()
     inputs *= ((x < shape[1]) & (y < shape[0]))[..., None]
     maps: Any = Detector(spec.skips).apply({"params": weights.params}, inputs, blocks)[0]
-    hparams = hparams._replace(trim=jnp.minimum(hparams.trim, weights.edge))
-    return find_instances(maps, blocks, shape, spec.detections, hparams)
+    trim: Any = jnp.minimum(hparams.trim, weights.edge)
+    return find_instances(maps, blocks, shape, spec.detections, hparams._replace(trim=trim))
 
 
 def observe(
@@ -113,7 +114,7 @@ def observe(
     return view, Evidence(seen, foreground, labels, detections, motion, usable)
 
 
-def to_planes(image: UInt8[Array, "height width 3"]) -> Planes:
+def to_planes(image: UInt8[Array | np.ndarray, "height width 3"]) -> Planes:
     # After a transpose, XLA would keep the colours innermost, and copy them at every branch.
     return jnp.stack([image[..., colour] for colour in range(3)]).astype(jnp.float32)
 
