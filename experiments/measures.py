@@ -74,7 +74,11 @@ def against_exact(scene: Scene, tracks: trackjax.Tracks) -> dict[str, float]:
     )
     both = pair(tracks.to_dataframe(), truth)
     means = both.groupby("id_true").mean(numeric_only=True)
-    travelled = both.groupby("id")["step"].sum()  # by the animals that each track was on
+    # By the animal that each track is mostly on, since in an overlap the nearest may be another.
+    animals = both.groupby("id")["id_true"].agg(lambda each: each.mode()[0])
+    rows = tracks.to_dataframe()[["frame", "id"]].join(animals, "id", "inner")
+    steps = truth.set_index(["frame", "id"])["step"]
+    travelled = rows.join(steps, ["frame", "id_true"]).groupby("id")["step"].sum()
     ratios = {
         "distance": (tracks.summary.set_index("id")["distance_px"] / travelled).dropna(),
         "speed": means["speed_px_s"] / means["speed"],

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+import threading
 from typing import NamedTuple
 
 import chex
@@ -406,12 +407,37 @@ def finished_runs(folder):
     return "".join(path.parent.name for path in records if json.loads(path.read_text())["complete"])
 
 
-def test_damaged_videos_do_not_stop_the_others(data_set, tmp_path, capsys):
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_damaged_videos_do_not_stop_the_others(data_set, tmp_path, capsys, monkeypatch, at_once):
+    monkeypatch.setattr(cv2, "getNumberOfCPUs", lambda: 2)
+    variant(at_once=at_once)
     for name in "ac":
         (tmp_path / f"set/{name}.mp4").write_bytes(b"junk")
     assert main(data_set) == 1
     assert capsys.readouterr().err.splitlines()[-1] == "trackjax: 2 of 4 sequences failed: a, c"
     assert finished_runs(tmp_path) == "bd"
+
+
+def test_an_interruption_stops_the_videos_that_run_beside_it(data_set, tmp_path, monkeypatch):
+    def add(run, chunk):
+        if run.source.files[0].stem == "a":
+            assert begun.wait(60)
+            raise KeyboardInterrupt
+        begun.set()
+        assert events[0].wait(60)
+
+    def note_event(*given):
+        events.append(given[-1])
+        return scan(*given)
+
+    begun, events, scan = threading.Event(), [], record._scan
+    monkeypatch.setattr(cv2, "getNumberOfCPUs", lambda: 2)
+    with monkeypatch.context() as patch:
+        patch.setattr(record, "_scan", note_event)
+        patch.setattr(record.Run, "add", add)
+        variant(at_once=2)
+        assert (main(data_set), finished_runs(tmp_path)) == (130, "")
+    assert (main(data_set), finished_runs(tmp_path)) == (0, "abcd")
 
 
 def test_a_job_s_tasks_share_a_data_set_out(data_set, tmp_path, monkeypatch):

@@ -13,6 +13,8 @@ from trackjax.io.results import in_millimetres, significant
 
 _STILL = 0.15
 """A move counts once it reaches this share of the object's size, so jitter adds no distance."""
+_TOUCHING = 0.5
+"""The same within one size of a neighbour, where the share of the pixels that is its own jumps."""
 _COLUMNS = ["id", "first_frame", "last_frame", "rows", "filled_rows", "duration_s", "distance_px"]
 _AVERAGED = f"^(area_px|length_px|nearest_px|{INTENSITY}.*)$"
 
@@ -65,7 +67,8 @@ class Summary:
         self._sums = self._counts = self._origins = pd.DataFrame()
 
     def add(self, rows: pd.DataFrame) -> None:
-        least = (_STILL * (rows["width"] + rows["height"]) / 2).clip(lower=1)
+        size = (rows["width"] + rows["height"]) / 2
+        least = (np.where(rows["nearest_px"] < size, _TOUCHING, _STILL) * size).clip(lower=1)
         rest = rows.reindex(
             columns=["id", "frame", "time_s", "place", "filled", "zone"], fill_value=0
         )
