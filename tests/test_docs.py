@@ -65,7 +65,7 @@ SHORTER = {
     r"track_study": ["--trials=blobs"],
     r"detector_ablation": ["--trial=no adaptation"],
     r"accelerator\.py": ["--small", "--frames=10", "--settings=2"],
-    r"/benchmark": ["--cases=track,track_paper,crbm"],
+    r"/benchmark": ["--cases=sweep,track_paper,crbm"],
 }
 SLOW = r"experiments/|distil|pretrain|sweep |--preset=paper|precise"
 # These install something or start a cluster. The named file does the same, or uses stand-ins.
@@ -195,7 +195,7 @@ def test_slow_commands(code, folder):
 
 
 @pytest.mark.filterwarnings("ignore:the first")
-@pytest.mark.parametrize("code", blocks("python", slow=r"track_live|load_preset"))
+@pytest.mark.parametrize("code", blocks("python", slow=r"track_live|jax\.grad"))
 def test_examples(code, folder):
     images = [frame.image for frame in open_frames("video.mp4").read()]
     given = {"frames": images, "images": images, "box": (120, 80, 40, 90), "trackjax": trackjax}

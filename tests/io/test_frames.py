@@ -177,3 +177,12 @@ def test_shrinking_averages():
     stripes = np.tile(np.uint8([0, 0, 240]), (6, 3))
     np.testing.assert_array_equal(resize(stripes, 1 / 3), np.full((2, 3), 80))
     assert resize(stripes, 0.001).shape == (1, 1)
+
+
+@pytest.mark.parametrize("scale", [0.1, 0.3, 0.42, 0.6, 0.9])
+def test_shrinking_by_any_factor_is_near_the_mean_over_areas(scale):
+    noise = np.random.default_rng(0).integers(0, 256, (197, 263, 3), np.uint8)
+    image = cv2.normalize(cv2.blur(noise, (3, 3)), None, 0, 255, cv2.NORM_MINMAX)
+    small = resize(image, scale)
+    plain = cv2.resize(image, small.shape[1::-1], interpolation=cv2.INTER_AREA)
+    assert np.abs(small - 1.0 * plain).mean() < 2.5

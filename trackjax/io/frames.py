@@ -241,7 +241,9 @@ def resize(image: np.ndarray, scale: float) -> np.ndarray:
     if (height, width) == image.shape[:2]:
         return image
     check_size(f"scale {scale:g}", width, height)
-    # OpenCV's mean over areas is quick only for halves, and interpolation does for the rest.
+    if image.shape[0] % height == image.shape[1] % width == 0:
+        return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+    # OpenCV's mean over areas is slow at other factors, so interpolate to where halving will do.
     halvings = max(round(-math.log2(scale)), 0)
     for each in reversed(range(halvings + 1)):
         method = cv2.INTER_LINEAR if each == halvings else cv2.INTER_AREA
