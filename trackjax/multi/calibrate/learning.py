@@ -28,7 +28,7 @@ _LONGEST = 48
 """Working pixels along a typical example, beyond which the network could not see it whole."""
 _STATIC = 0.08
 """A detection that differs from the background by under this share of the contrast is false."""
-_TRIMS, _EDGE_TILES = np.linspace(0, 0.4, 11), 16
+_TRIMS, _EDGE_TILES, _FLAT_TOP = np.linspace(0, 0.4, 11), 16, 0.99
 
 
 def working_scale(examples: list[Example]) -> float:
@@ -193,7 +193,10 @@ def find_edge(spec: Spec, weights: Weights, tiles: Tiles) -> np.float32:
                 crossing = np.diff(inside, axis=axis)
                 falls[index] += (np.diff(apart, axis=axis) * crossing).sum()
                 lengths[index] += np.count_nonzero(crossing)
-    return np.float32(_TRIMS[np.argmax(falls / (lengths + 1))] if falls.any() else weights.edge)
+    steepness = falls / (lengths + 1)
+    # The top is flat, and on a curved edge lies a little inside, so take its outer end.
+    steepest = steepness >= _FLAT_TOP * steepness.max()
+    return np.float32(_TRIMS[steepest.argmax()] if steepness.max() > 0 else weights.edge)
 
 
 def _detect_tile(
