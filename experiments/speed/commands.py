@@ -22,7 +22,8 @@ class Clock:
         """With its steady speed, if it makes a run in the `folder` of that name."""
         figures = self.python(name, "-m", "trackjax", *arguments, warm=warm)
         if (record := self.folder(name) / "run.json").exists():
-            figures["steady_frames_per_s"] = json.loads(record.read_bytes())["frames_per_second"]
+            facts = json.loads(record.read_bytes())
+            figures["steady_frames_per_s"] = facts.get("frames_per_second")
         return figures
 
     def run(self, name: str, *arguments: Any, warm: bool = True) -> Figures:

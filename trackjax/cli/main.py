@@ -80,6 +80,8 @@ def _dispatch(argv: list[str], own_process: bool) -> None:
         programs.keep_in(folder if own_process else None)
     with _plain_notes():
         command.run(arguments, values)
+    if own_process:
+        gc.freeze()  # or Python would spend 0.3 s collecting, only to exit
 
 
 @contextlib.contextmanager

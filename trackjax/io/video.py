@@ -189,7 +189,7 @@ class VideoReader(Reader):
         """A frame near each target, numbered by its time and the average rate."""
         reach = len(indices) * indices.step // (4 * len(targets))
         earliest = indices.start
-        with self._open() as (container, stream):
+        with self._open(hurried=True) as (container, stream):
             for target in targets:
                 start = self._origin + target / self._rate
                 container.seek(int(start / (stream.time_base or 1)), stream=stream)

@@ -1,6 +1,8 @@
 """A run's plot and its overlay, drawn from the tables in a folder."""
 
+import importlib
 import io
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,11 @@ from trackjax.io.results import read_csv_chunks
 from trackjax.viz.overlay import write_overlay
 
 OVERLAY, TRAJECTORIES = "overlay.mp4", "trajectories.png"
+
+
+def prepare_to_plot() -> None:
+    """Imports matplotlib on another thread, while this one is busy outside Python."""
+    threading.Thread(target=importlib.import_module, args=["trackjax.viz.trajectories"]).start()
 
 
 def plot_paths(

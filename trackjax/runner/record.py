@@ -28,7 +28,14 @@ from trackjax.io.sequences import Recording, Sequence, find_sequences, is_data_s
 from trackjax.provenance import fingerprint
 from trackjax.runner import collection, tables
 from trackjax.runner.finished import ZONES, describe_input, finished_masks, zone_files
-from trackjax.runner.pictures import OVERLAY, TRAJECTORIES, draw_overlay, plot_paths, progress_bar
+from trackjax.runner.pictures import (
+    OVERLAY,
+    TRAJECTORIES,
+    draw_overlay,
+    plot_paths,
+    prepare_to_plot,
+    progress_bar,
+)
 from trackjax.runner.run import Run
 from trackjax.runner.setup import (
     Setup,
@@ -170,6 +177,8 @@ def record_run(
                 )
             return folder.earlier | {"skipped": True}
 
+        if plotted:
+            prepare_to_plot()
         calibration = calibrate(setup, source, shared or folder.kept())
         folder.keep(calibration.files)
         final = RowLog(folder.work / "final.npy")
@@ -179,13 +188,15 @@ def record_run(
         with contextlib.nullcontext() if source.rereadable else _ending_at_ctrl_c(source):
             fault = _scan(run, folder, name, outputs.save_masks, stopped)
         archive = run.archive()
-        record = about | tables.write_tables(drafts, run, archive.rows)
-        record |= run.describe() | _speed(run.progress) | describe_machine()
-        record["synthetic"] = outputs.synthetic
-        tables.write_files(drafts, run.files() | zone_files(zones))
-        if plotted:
-            record["archive_id"] = write_archive(drafts / ARCHIVE, archive)
-            plot_paths(drafts, claim | record, archive.picture, zones)
+        with concurrent.futures.ThreadPoolExecutor(1) as beside:
+            packing = beside.submit(write_archive, drafts / ARCHIVE, archive) if plotted else None
+            record = about | tables.write_tables(drafts, run, archive.rows)
+            record |= run.describe() | _speed(run.progress) | describe_machine()
+            record["synthetic"] = outputs.synthetic
+            tables.write_files(drafts, run.files() | zone_files(zones))
+            if packing:
+                plot_paths(drafts, claim | record, archive.picture, zones)
+                record["archive_id"] = packing.result()
         if outputs.save_masks:
             write_masks(drafts, label_images(archive, archive.rows))
         if fault:

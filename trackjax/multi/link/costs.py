@@ -16,6 +16,8 @@ from trackjax.multi.link.settings import Linking
 
 _MEMORIES = (1.0, 3.0, 8.0)
 """Those that are tried for velocities, in frames."""
+_MANY = 1000
+"""Pieces that are worth another thread."""
 _NEIGHBOURS = 8
 """The starts that are considered for each end, at each scale of gap."""
 _SPLIT, _IMAGINED = np.array([0.5, 0.6, 0.5, 1.0]), 4
@@ -98,11 +100,18 @@ def candidates(model: Model, pieces: Pieces) -> tuple[np.ndarray, np.ndarray]:
         starts = np.c_[after.place.real, after.place.imag, pace * pieces.head.tick, apart]
         ahead = before.place + before.known * before.velocity * model.motion.carried(scale)
         ends = np.c_[ahead.real, ahead.imag, pace * (pieces.tail.tick + scale), apart]
-        later = scipy.spatial.KDTree(starts).query(ends, range(1, min(_NEIGHBOURS, count) + 1))[1]
+        ranks, threads = range(1, min(_NEIGHBOURS, count) + 1), min(1 + count // _MANY, 4)
+        later = scipy.spatial.KDTree(starts).query(ends, ranks, workers=threads)[1]
         possible = pieces.head.tick[later] > pieces.tail.tick[:, None]
         possible &= pieces.region[later] == pieces.region[:, None]
         pairs.append((np.arange(count)[:, None] * count + later)[possible])
-    return np.divmod(np.unique(np.concatenate(pairs)), count)
+    return np.divmod(distinct(*pairs), count)
+
+
+def distinct(*numbers: np.ndarray) -> np.ndarray:
+    """`np.unique` of several arrays of indices. It would hash them, which is many times slower."""
+    ordered = np.sort(np.concatenate(numbers))
+    return ordered[np.diff(ordered, prepend=-1) > 0]
 
 
 def moves(

@@ -73,8 +73,8 @@ def _exchange(
     tick, count = tracklets.head.tick, len(track)
     earlier, later = costs.candidates(model, tracklets)
     first = np.dot([count, 1], _links(track, tick))
-    pairs = np.union1d(first, (earlier * count + later)[~bound[earlier, 1] & ~bound[later, 0]])
-    (earlier, later), linked = np.divmod(pairs, count), np.isin(pairs, first)
+    pairs = costs.distinct(first, (earlier * count + later)[~bound[earlier, 1] & ~bound[later, 0]])
+    (earlier, later), linked = np.divmod(pairs, count), np.isin(pairs, first, assume_unique=True)
     favour = bridged * model.linking.fragment_trust * linked
     by_end = np.argsort(np.argsort(tracklets.tail.tick, kind="stable"))
     for _ in range(model.linking.exchange_rounds):
