@@ -11,7 +11,11 @@ from trackjax.metrics.many import score_many
 
 
 @pytest.mark.parametrize(
-    ("name", "hota", "deta"), [("mot/flies-3", 0.72, 0.71), ("mot-more/U373-02", 0.59, 0.63)]
+    ("name", "hota", "deta"),
+    [
+        ("mot/flies-3", 0.72, 0.71),
+        pytest.param("mot-more/U373-02", 0.59, 0.63, marks=pytest.mark.slow),
+    ],
 )
 def test_what_is_learned_at_default_settings_tracks_real_clips(shared_data, name, hota, deta):
     """Each floor is within 0.05 of the score that it guards."""

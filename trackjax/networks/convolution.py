@@ -1,6 +1,5 @@
 """Convolutions: `lax.conv`, or on a CPU a quicker form that equals it up to rounding."""
 
-import functools
 from collections.abc import Callable
 
 import flax.linen as nn
@@ -79,17 +78,13 @@ def _winograd(maps: Maps, kernel: Kernel) -> Maps:
     """A 3x3 convolution of a 5x5 map in 49 products instead of 225 (Lavin and Gray, 2016)."""
     batch, side, _, channels = maps.shape
     for_maps, for_kernel, back = _winograd_matrices(side)
-    # The transforms cancel large terms, which an accelerator's default precision would not survive.
-    dot = functools.partial(jnp.matmul, precision=lax.Precision.HIGHEST)
     pixels = maps.transpose(1, 2, 0, 3).reshape(side * side, -1)
-    points = dot(for_maps, pixels).reshape(-1, batch, channels)
+    points = jnp.matmul(for_maps, pixels).reshape(-1, batch, channels)
     if batch < 64 and kernel.size > 10**6:  # so the kernel's transform is most of the work
         products = _in_turn(points, kernel)
     else:
-        products = dot(
-            points, dot(for_kernel, kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
-        )
-    result = dot(back, products.reshape(len(products), -1))
+        products = points @ (for_kernel @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+    result = back @ products.reshape(len(products), -1)
     return result.reshape(side, side, batch, -1).transpose(2, 0, 1, 3)
 
 
