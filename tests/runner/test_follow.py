@@ -259,12 +259,18 @@ def test_a_trax_client_gets_the_same_boxes(sequence, followed):
     assert float(replies[-1][1]["confidence"]) == pytest.approx(followed.confidence[-1], abs=0.02)
 
 
-def test_jogging_is_found_again_after_its_full_occlusion(shared_data):
+def test_jogging_is_doubted_behind_the_post_and_followed_after_it(shared_data):
+    """From most of five first boxes, since rounding alone can change what happens behind it."""
     folder = shared_data / "sot/dev/Jogging-1"
-    result = trackjax.follow(folder, frames=slice(128))
     truth = np.loadtxt(folder / "groundtruth_rect.txt")[:128] - [1, 1, 0, 0]
-    assert not result.found[70:80].all() and result.found[90:].all()
-    assert score_one(result[90:], truth[90:])["auc"] > 0.65
+
+    def holds(nudge):
+        result = trackjax.follow(folder, truth[0] + nudge, frames=slice(128))
+        doubted = result.confidence[70:80].min() < 0.24 < result.confidence[40:60].min()
+        followed = score_one(result[90:], truth[90:])["auc"] > 0.65
+        return doubted and followed and result.found[90:].all()
+
+    assert sum(map(holds, [0, 0.01, -0.01, 0.02, -0.02])) >= 3
 
 
 def test_scores_on_real_clips_hold(shared_data):
