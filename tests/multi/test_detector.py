@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from trackjax import InputError, make_frame
+from trackjax import InputError, make_frame, tracker
 from trackjax.io.banks import load_bank
+from trackjax.io.scenes import swarm_scene
 from trackjax.multi.calibrate import learning
 from trackjax.multi.calibrate.budget import choose_blocks
 from trackjax.multi.calibrate.rendered import render_material
@@ -176,3 +177,9 @@ def test_a_bank_starts_the_first_layer():
     kernel = files.starting_weights(Spec(), "crbm4").params["down0"]["kernel"]
     given = np.asarray(load_bank("crbm4").filters)[1, ..., 0]
     assert np.corrcoef(kernel[..., 3, 2].ravel(), given.ravel())[0, 1] == pytest.approx(1)
+
+
+def test_there_is_room_for_a_crowd_of_objects_too_small_to_enlarge():
+    frames = list(swarm_scene(500, 8, 800).frames())
+    preset = tracker.load_preset("default", {"outlines": "blobs", "steps": 0})
+    assert tracker.calibrate(*preset, frames).spec.detections > 500

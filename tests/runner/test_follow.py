@@ -266,7 +266,7 @@ def test_jogging_is_doubted_behind_the_post_and_followed_after_it(shared_data):
 
     def holds(nudge):
         result = trackjax.follow(folder, truth[0] + nudge, frames=slice(128))
-        doubted = result.confidence[70:80].min() < 0.24 < result.confidence[40:60].min()
+        doubted = result.confidence[70:80].min() < 0.24 < result.confidence[90:].mean()
         followed = score_one(result[90:], truth[90:])["auc"] > 0.65
         return doubted and followed and result.found[90:].all()
 

@@ -20,7 +20,7 @@ from trackjax.multi.calibrate.material import Example
 from trackjax.multi.calibrate.picture import examples_png, examples_sheet, sheets_png
 from trackjax.multi.calibrate.study import MOST_PIXELS, Study, look_ahead, watch, why_no_examples
 from trackjax.multi.detector.files import DETECTOR, Learned, encode_detector, load_detector
-from trackjax.multi.detector.network import Weights
+from trackjax.multi.detector.network import OBJECT_SIZE, Weights
 from trackjax.multi.settings import MOST_SLOTS, Spec
 from trackjax.multi.start import Start
 
@@ -134,6 +134,7 @@ def _assemble(
         facts |= {"plain_ground": background.plain, "noise": round(background.noise, 2)}
     boxes = hints.boxes * np.tile(np.divide(size, (source.width, source.height)), 2)
     start = Start(image, np.bool_(bool(study)), np.float32(boxes), hints.regions_at(size[::-1]))
+    objects *= smallness(learned.looks, scale)
     # Room for a crowd that grows, and more if its end has not been seen.
     room = min(32 * int(np.ceil((4 if options.causal else 2.5) * objects / 32 + 0.1)), MOST_SLOTS)
     spec = dataclasses.replace(spec, skips=about.get("skips", spec.skips))
@@ -141,6 +142,14 @@ def _assemble(
     spec = settings.resolve(spec, blocks=choose_blocks(blocks, size))
     facts |= {"scale": round(scale, 4), "contrast": round(float(learned.weights.contrast), 1)}
     return Calibration(spec, learned.weights, start, scale, facts=facts)
+
+
+def smallness(looks: resting.Looks, scale: float) -> float:
+    """How many times more objects a foreground holds, if they could not be enlarged enough."""
+    if not len(looks):
+        return 1.0
+    area = np.median(4 * np.pi * np.exp(looks[:, :2].sum(1)) * looks[:, 2]) * scale**2
+    return max(float(OBJECT_SIZE**2 / 2 / area), 1.0)
 
 
 def _idle(weights: Weights, source: FrameSource) -> Learned:
