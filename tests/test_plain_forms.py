@@ -68,4 +68,4 @@ def test_a_step_of_training(both_forms):
     begun = training.start_training(files.load_detector(files.PRETRAINED).weights.params)
     given = begun, pasting.Augmentations(), jax.device_put(render_material(0)), jax.random.key(0)
     quick, plain = both_forms(training.train_step.__wrapped__, network.Detector(), *given, 0, 1e-3)
-    assert quick[1] == pytest.approx(plain[1], rel=1e-4)
+    assert float(quick[1]) == pytest.approx(float(plain[1]), rel=1e-4)
