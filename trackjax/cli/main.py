@@ -81,7 +81,7 @@ def _dispatch(argv: list[str], own_process: bool) -> None:
     with _plain_notes():
         command.run(arguments, values)
     if own_process:
-        gc.freeze()  # or Python would spend 0.3 s collecting, only to exit
+        gc.freeze()  # or Python would collect its garbage, only to exit
 
 
 @contextlib.contextmanager

@@ -46,7 +46,7 @@ def correlate(
     margins: Margins,
 ) -> Float[Array, "batch rows columns features"]:
     """`lax.conv`, whose own gradient is very slow inside a scan on a CPU."""
-    return _convolve(stride, margins, maps, kernel)
+    return correlate_plainly(maps, kernel, stride, margins)
 
 
 @correlate.defjvp
@@ -61,12 +61,13 @@ def _(
             maps = jnp.concatenate(shifts, -1)
         return maps @ kernel.reshape(-1, kernel.shape[-1])
 
-    plain = functools.partial(_convolve, stride, margins)
+    plain = functools.partial(correlate_plainly, stride=stride, margins=margins)
     linear = functools.partial(jax.lax.platform_dependent, cpu=by_patches, default=plain)
     change = linear(changes[0], values[1]) + linear(values[0], changes[1])
     return correlate(*values, stride, margins), change
 
 
-def _convolve(stride: int, margins: Margins, maps: Floats, kernel: Floats) -> Floats:
+def correlate_plainly(maps: Floats, kernel: Floats, stride: int, margins: Margins) -> Floats:
+    """`correlate`, with the gradient of `lax.conv` itself."""
     layout = ("NHWC", "HWIO", "NHWC")
     return jax.lax.conv_general_dilated(maps, kernel, (stride,) * 2, margins, None, None, layout)

@@ -9,6 +9,8 @@ from jax import lax
 from jax.nn.initializers import Initializer, he_normal
 from jaxtyping import Array, Float
 
+from trackjax.geometry.slopes import correlate_plainly
+
 Maps = Float[Array, "batch height width channels"]
 Kernel = Float[Array, "size size channels features"]
 
@@ -38,8 +40,7 @@ def convolve(maps: Maps, kernel: Kernel, stride: int, padding: int) -> Maps:
     """Cross-correlates zero-padded maps with a kernel."""
 
     def plainly(maps: Maps, kernel: Kernel) -> Maps:
-        layout, margins = ("NHWC", "HWIO", "NHWC"), [(padding, padding)] * 2
-        return lax.conv_general_dilated(maps, kernel, (stride,) * 2, margins, None, None, layout)
+        return correlate_plainly(maps, kernel, stride, ((padding, padding),) * 2)
 
     def by_patches(maps: Maps, kernel: Kernel) -> Maps:
         return patches(maps, size, stride, padding) @ kernel.reshape(-1, kernel.shape[-1])

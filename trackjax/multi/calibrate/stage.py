@@ -123,12 +123,12 @@ def _assemble(
     size = image.shape[1::-1]
     facts = {name: about.get(name) for name in ("examples", "object_size", "upright")}
     objects, moving = about.get("crowd", 0), bool(about.get("landmarks"))
-    blocks = np.array([_BLOCKS_PER_OBJECT * objects])
+    needed = np.array([_BLOCKS_PER_OBJECT * objects])
     if study:
         background = resting.without_look_alikes(study.background, learned.looks, study.scale)
         image = cv2.resize(background.image, size, interpolation=cv2.INTER_AREA)
         objects = learning.count_objects(background, scale / study.scale)
-        blocks = count_urgent(background, size, float(learned.weights.contrast))
+        needed = count_urgent(background, size, float(learned.weights.contrast))
         # A live camera that has been still so far may yet be knocked.
         moving = study.moving_camera or (options.causal and camera.has_landmarks(background.image))
         facts |= {"plain_ground": background.plain, "noise": round(background.noise, 2)}
@@ -138,8 +138,8 @@ def _assemble(
     # Room for a crowd that grows, and more if its end has not been seen.
     room = min(32 * int(np.ceil((4 if options.causal else 2.5) * objects / 32 + 0.1)), MOST_SLOTS)
     spec = dataclasses.replace(spec, skips=about.get("skips", spec.skips))
-    spec = settings.resolve(spec, detections=room, slots=room, moving_camera=moving)
-    spec = settings.resolve(spec, blocks=choose_blocks(blocks, size))
+    blocks = choose_blocks(needed, size)
+    spec = settings.resolve(spec, detections=room, slots=room, blocks=blocks, moving_camera=moving)
     facts |= {"scale": round(scale, 4), "contrast": round(float(learned.weights.contrast), 1)}
     return Calibration(spec, learned.weights, start, scale, facts=facts)
 

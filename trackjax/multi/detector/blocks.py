@@ -77,7 +77,7 @@ class Blocks(NamedTuple):
         """A convolution with "SAME" padding."""
         if (extra := len(kernel) - stride) == 0:
             return maps @ kernel[0, 0]
-        if spare := -maps.shape[-1] % 8:  # whole vectors are gathered three times as fast
+        if spare := -maps.shape[-1] % 8:  # whole vectors are gathered faster
             maps = jnp.pad(maps, [(0, 0)] * 3 + [(0, spare)])
             kernel = jnp.pad(kernel, [(0, 0), (0, 0), (0, spare), (0, 0)])
         edged = self.surround(maps, (extra // 2, extra - extra // 2))
