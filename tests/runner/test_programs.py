@@ -3,10 +3,12 @@
 import dataclasses
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import jax
 import numpy as np
 import pytest
+from jaxlib import xla_client
 
 from trackjax import provenance
 from trackjax.multi.settings import Spec
@@ -53,3 +55,16 @@ def test_other_settings_shapes_or_source_get_another_program_and_a_users_code_no
     assert [run(other, 2), run(other, 3, lambda: None)] == [(10, 3), (15, 3)]
     monkeypatch.setattr(provenance, "CODE", "edited")
     assert run(other, 2) == (10, 4)
+
+
+def test_another_processor_gets_another_program(monkeypatch):
+    def surroundings():
+        programs._surroundings.cache_clear()
+        return programs._surroundings()
+
+    here = surroundings()
+    assert surroundings() == here
+    other = SimpleNamespace(fingerprint=lambda: 1)
+    monkeypatch.setattr(xla_client, "get_topology_for_devices", lambda devices: other)
+    assert surroundings() != here
+    programs._surroundings.cache_clear()

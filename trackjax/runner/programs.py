@@ -8,7 +8,6 @@ import functools
 import importlib.metadata
 import os
 import pickle
-import platform
 import threading
 import uuid
 from pathlib import Path
@@ -19,6 +18,7 @@ import numpy as np
 from cv2 import getNumberOfCPUs
 from jax.experimental import serialize_executable
 from jax.stages import Compiled
+from jaxlib import xla_client
 
 from trackjax import provenance, settings
 from trackjax.io.atomic import replacing
@@ -73,5 +73,8 @@ def _surroundings() -> str:
     """All else that decides what is compiled."""
     versions = list(map(importlib.metadata.version, ["jax", "jaxlib", "flax", "optax", "numpy"]))
     chosen = sorted(jax.config.values.items()), os.environ.get("XLA_FLAGS")
-    machine = platform.machine(), np.show_config("dicts")["SIMD Extensions"], getNumberOfCPUs()
+    # XLA would load a program that was built for another processor. This is the guard of JAX's
+    # own cache, and covers the processor's model and each of its instruction sets.
+    processor = xla_client.get_topology_for_devices(jax.devices()).fingerprint()
+    machine = processor, getNumberOfCPUs()
     return str([provenance.CODE, versions, chosen, machine])
