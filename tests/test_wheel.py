@@ -75,7 +75,8 @@ def test_every_import_is_a_declared_dependency():
     undeclared = {
         m for m in foreign if declared.isdisjoint(map(canonicalize_name, owners.get(m, [])))
     }
-    optional = {"trax", "bioio", "ctc_metrics"}  # the code that imports each says what it needs
+    # The code that imports each says what it needs.
+    optional = {"trax", "bioio", "nd2", "ctc_metrics"}
     assert undeclared == {"trackjax", "cv2", *optional}
 
 

@@ -1,26 +1,17 @@
 """Microscopes' stacks: their channels, their parts, and the times and sizes that they state."""
 
-import datetime
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tifffile
 
+from tests.io.stacks import planes, times
 from trackjax.errors import InputError, InputNote
 from trackjax.io.frames import open_frames
 from trackjax.io.sequences import find_sequences
 
 STACK = np.random.default_rng(0).integers(0, 255, (6, 2, 9, 11), np.uint8)
-
-
-def planes(source, **options):
-    return np.stack([frame.image[..., 0] for frame in open_frames(source, **options).read()])
-
-
-def times(source):
-    return [frame.time for frame in source.read()]
 
 
 @pytest.mark.parametrize(
@@ -63,6 +54,32 @@ def test_a_cut_hyperstack_keeps_its_channels_apart(tmp_path):
     with pytest.raises(InputError, match="damaged at frame 4"):
         good.extend(frame.image[..., 0] for frame in open_frames(path, channel=1).read())
     np.testing.assert_array_equal(good, STACK[:4, 1])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"compression": "lzw"},
+        {"compression": "lzw", "rowsperstrip": 8},
+        {"compression": "packbits"},
+        {"compression": "zlib", "ome": True},
+        {"tile": (16, 16)},
+    ],
+    ids=str,
+)
+def test_a_stack_that_is_cut_in_its_last_frame_is_not_padded(tmp_path, options):
+    stack = np.random.default_rng(0).integers(1, 255, (5, 32, 32), np.uint8)
+    tifffile.imwrite(path := tmp_path / "a.tif", stack, metadata={"axes": "TYX"}, **options)
+    with tifffile.TiffFile(path) as file:
+        start, size = file.pages[4].dataoffsets[-1], file.pages[4].databytecounts[-1]
+    whole = path.read_bytes()
+    for kept in (0, size // 2, size - 3):
+        path.write_bytes(whole[: start + kept])
+        good = []
+        with pytest.raises(InputError, match="damaged at frame 4"):
+            good.extend(frame.image[..., 0] for frame in open_frames(path).read())
+        np.testing.assert_array_equal(good, stack[:4])
 
 
 def test_declared_depth_is_not_time(tmp_path):
@@ -162,28 +179,6 @@ def test_a_format_that_is_not_read_is_named(tmp_path, monkeypatch, name, message
     (tmp_path / name).touch()
     with pytest.raises(InputError, match=message):
         open_frames(find_sequences(tmp_path)[0].frames)
-
-
-def test_a_microscopes_format_comes_through_bioio(tmp_path, monkeypatch):
-    image = SimpleNamespace(
-        scenes=["only"],
-        dims=dict(zip("TCZYX", (6, 2, 1, 9, 11), strict=True)),
-        scale=SimpleNamespace(X=0.2, Y=0.2),
-        time_interval=datetime.timedelta(minutes=1),
-        get_image_dask_data=lambda order, C: STACK[:, C],
-    )
-    monkeypatch.setitem(sys.modules, "bioio", SimpleNamespace(BioImage=lambda path: image))
-    monkeypatch.setitem(sys.modules, "bioio_nd2", SimpleNamespace())
-    (path := tmp_path / "a.nd2").touch()
-    np.testing.assert_array_equal(planes(path, channel=1), STACK[:, 1])
-    source = open_frames(path, channel=0)
-    assert (times(source)[2], source.um_per_pixel) == (120, 0.2)
-
-
-def test_a_real_nd2_names_its_axes(shared_data):
-    pytest.importorskip("bioio_nd2")
-    with pytest.raises(InputError, match="time 3, channel 2, depth 10"):
-        open_frames(shared_data / "awkward/camera-formats/cluster.nd2", channel=0)
 
 
 @pytest.mark.parametrize(

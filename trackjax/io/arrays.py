@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from trackjax.errors import InputError
-from trackjax.io.axes import choose_channel
-from trackjax.io.stacks import StackReader
+from trackjax.io.axes import Depth
+from trackjax.io.stacks import StackReader, open_planes
 
 
 def map_array(path: Path) -> np.ndarray:
@@ -24,19 +24,36 @@ def map_array(path: Path) -> np.ndarray:
 
 
 def open_array(
-    array: Any, channel: int | None, name: str = "the array", files: Sequence[Path] = ()
+    array: Any,
+    channel: int | None,
+    name: str = "the array",
+    files: Sequence[Path] = (),
+    z: Depth = None,
+    axes: str | None = None,
 ) -> StackReader:
-    """Time is the first axis. Of four axes, the shorter of the second and the last is channel."""
+    """Frames of anything that is indexed as an array is. `axes` has a letter for each, if known."""
     shape = tuple(array.shape)
+    axes = axes or _usual_axes(name, shape, has_depth=z is not None)
+    kept = [axis for axis in axes if axis in "YXS"]
+    order = [kept.index(axis) for axis in "YXS" if axis in kept]
+
+    def read(place: dict[str, int]) -> np.ndarray:
+        where = tuple(place.get(axis, slice(None)) for axis in axes.rstrip("YXS"))
+        # Some readers of videos look like arrays, but take only a frame's number.
+        return np.asarray(array[where[0] if len(where) == 1 else where]).transpose(order)
+
+    return open_planes(name, dict(zip(axes, shape, strict=True)), read, files, channel, z)
+
+
+def _usual_axes(name: str, shape: tuple[int, ...], has_depth: bool) -> str:
+    """Time is first. A fourth axis is colour, or depth if one is asked for, or else channel."""
     # A last axis this short is one colour image, not a stack of very narrow grey ones.
     if len(shape) not in (3, 4) or (len(shape) == 3 and shape[2] in (3, 4)):
         raise InputError(f"{name} must have shape (time, height, width[, channel]), not {shape}")
-    if len(shape) == 3 or shape[3] in (1, 3, 4):
-        return StackReader(name, shape[0], array.__getitem__, files)
-    axes = "TCYX" if shape[1] < shape[3] else "TYXC"
-    chosen = choose_channel(name, dict(zip(axes, shape, strict=True)), channel)
-    reader = StackReader(
-        name, shape[0], lambda i: np.take(np.asarray(array[i]), chosen, axes.index("C") - 1), files
-    )
-    reader.channels = shape[axes.index("C")]
-    return reader
+    if len(shape) == 3:
+        return "TYX"
+    if shape[3] in (1, 3, 4):
+        return "TYXS"
+    if has_depth:
+        return "TZYX"
+    return "TCYX" if shape[1] < shape[3] else "TYXC"

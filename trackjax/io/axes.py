@@ -1,22 +1,26 @@
-"""Telling time from the other axes of a stack, and choosing its channel."""
+"""Telling time from the other axes of a stack, and choosing its channel and its depth."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Literal
 
+import numpy as np
 import tifffile
 
 from trackjax.errors import InputError
 
-_UNNAMED = "IQ"
+Depth = int | Literal["max"] | None
+"""One plane of a stack's depth, from 0, or "max" for the brightest value along it."""
+UNNAMED = "IQ"
 
 
-def find_time_axis(name: str, sizes: Mapping[str, int], lone_depth_is_time: bool) -> str | None:
-    """The letter of the axis that is time, among those longer than 1 besides an image's own."""
-    others = [axis for axis, size in sizes.items() if size > 1 and axis not in "CYXS"]
-    allowed = "T" + _UNNAMED + "Z" * lone_depth_is_time
-    if len(others) > 1 or (others and others[0] not in allowed):
+def find_time_axis(name: str, sizes: Mapping[str, int]) -> str | None:
+    """The letter of the axis that is time, among those longer than 1 besides a volume's own."""
+    others = [axis for axis, size in sizes.items() if size > 1 and axis not in "CZYXS"]
+    if len(others) > 1 or (others and others[0] not in "T" + UNNAMED):
         raise InputError(
-            f"{_describe(name, sizes)}; export one depth and one position, or a projection, "
-            "so that only time and channels remain"
+            f"{_describe(name, sizes)}; export one position, "
+            "so that only time, depth and channels remain"
         )
     return others[0] if others else None
 
@@ -27,6 +31,25 @@ def choose_channel(name: str, sizes: Mapping[str, int], channel: int | None) -> 
     if count > 1 and (channel is None or channel >= count):
         raise InputError(f"{_describe(name, sizes)}; choose one with --channel=0 to {count - 1}")
     return (channel or 0) if count > 1 else 0
+
+
+def choose_depths(name: str, sizes: Mapping[str, int], z: Depth) -> range:
+    """The indices along Z that make up a frame. With several planes there is no default."""
+    count = sizes.get("Z", 1)
+    if z == "max" or (z is None and count == 1):
+        return range(count)
+    choices = f"choose a plane with --z=0 to {count - 1}, or the brightest projection with --z=max"
+    if z is None:
+        raise InputError(f"{_describe(name, sizes)}; {choices}")
+    if z >= count:
+        remedy = choices if count > 1 else "it has no depth, so leave out --z"
+        raise InputError(f"{name} has no plane {z}; {remedy}")
+    return range(z, z + 1)
+
+
+def project(planes: Iterable[np.ndarray]) -> np.ndarray:
+    """Each pixel's brightest value in the planes, which are held two at a time."""
+    return functools.reduce(np.fmax, planes)
 
 
 def _describe(name: str, sizes: Mapping[str, int]) -> str:

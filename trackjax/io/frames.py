@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from trackjax.errors import InputError, InputNote, note
+from trackjax.io.axes import Depth, choose_depths
 from trackjax.io.fingerprints import digest_files, hash_blocks, probe_files
 from trackjax.io.pixels import (
     Reader,
@@ -61,8 +62,11 @@ class FrameSource:
         open_channel: Callable[[int | None], Reader],
         fps: float | None = None,
         channel: int | None = None,
+        z: Depth = None,
     ) -> None:
         self._reader = reader = open_channel(channel)
+        choose_depths(reader.name, {"Z": reader.depths}, z)  # for the readers that know no depth
+        self.z = z
         self._open_channel, self.channel, self.steps = open_channel, channel, reader.timing.steps
         self._given = Timing(fps, steps=self.steps) if fps else None
         self._colour = None if reader.channels > 1 else channel
@@ -168,6 +172,8 @@ class FrameSource:
             raise InputError("a stream cannot be read again, so its run cannot be resumed")
         images = (frame.image.tobytes() for frame in self._reader.read(range(sys.maxsize)))
         heading = f"{self.width}x{self.height}x{self.length} {self.channel}"
+        if self.z is not None:
+            heading += f" z={self.z}"
         blocks = digest_files(self.files) if self.files else images
         return hash_blocks(f"{heading} {self._reader.timing.steps}", blocks)
 
@@ -220,17 +226,20 @@ class FrameSource:
 
 
 def open_frames(
-    source: Source, fps: float | None = None, channel: int | None = None
+    source: Source, fps: float | None = None, channel: int | None = None, z: Depth = None
 ) -> FrameSource:
     """Opens a source and checks its first frame. `fps` overrides the source's own times.
 
     `channel`, from 0, is one of a stack's channels, of a folder's series, or of an image's colours.
+    `z` is one plane of a stack's depth, from 0, or "max" for its brightest projection.
     """
     if fps is not None and not 0 < fps < math.inf:
         raise InputError(f"fps must be a positive number, not {fps}")
     if channel is not None and not (isinstance(channel, int | np.integer) and channel >= 0):
         raise InputError(f"channel must be a whole number from 0, not {channel}")
-    return FrameSource(functools.partial(choose_reader, source), fps, channel)
+    if z not in (None, "max") and not (isinstance(z, int | np.integer) and z >= 0):
+        raise InputError(f"z must be a whole number from 0, or max, not {z}")
+    return FrameSource(functools.partial(choose_reader, source, z=z), fps, channel, z)
 
 
 def resize(image: np.ndarray, scale: float) -> np.ndarray:

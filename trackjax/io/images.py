@@ -10,8 +10,9 @@ import numpy as np
 from PIL import Image
 
 from trackjax.errors import InputError, is_out_of_memory
+from trackjax.io.axes import Depth, choose_depths, project
 from trackjax.io.folders import list_folder
-from trackjax.io.names import choose_series, count_steps
+from trackjax.io.names import choose_series, count_steps, split_depths
 from trackjax.io.pixels import MAX_SIDE, Timing, check_size
 from trackjax.io.stacks import StackReader
 from trackjax.io.tiff import TIFF_SUFFIXES, TiffPages, list_parts
@@ -36,12 +37,12 @@ def is_stack(path: Path) -> bool:
     return path.suffix.lower() in TIFF_SUFFIXES and bool(list_parts(path))
 
 
-def read_image(path: Path, channel: int | None = None) -> np.ndarray:
-    """One image, upright and in its own depth. `channel` is for a TIFF that has several."""
+def read_image(path: Path, channel: int | None = None, z: Depth = None) -> np.ndarray:
+    """One image, upright and in its own depth. `channel` and `z` choose among a TIFF's planes."""
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     if path.suffix.lower() in TIFF_SUFFIXES:
-        pages = TiffPages(path, channel)
+        pages = TiffPages(path, channel, z)
         if len(pages) > 1:
             raise InputError(f"{path} is a stack of {len(pages)} images, where one is expected")
         return pages[0]
@@ -71,8 +72,10 @@ def _declared_size(path: Path) -> tuple[int, int]:
         return 0, 0  # OpenCV, which reads it next, has the last word
 
 
-def open_images(paths: Sequence[Path], channel: int | None = None) -> StackReader:
+def open_images(paths: Sequence[Path], channel: int | None = None, z: Depth = None) -> StackReader:
     """A reader with one frame for each file, or for each file of a listing's chosen series."""
+    if z is not None and isinstance(paths, Listing) and len(planes := split_depths(paths)) > 1:
+        return _open_depths(list(map(Listing, planes)), channel, z)
     steps, channels = None, 1
     if isinstance(paths, Listing):
         series, channels = choose_series(paths, channel)
@@ -81,7 +84,7 @@ def open_images(paths: Sequence[Path], channel: int | None = None) -> StackReade
 
     def load(index: int) -> np.ndarray:
         try:
-            return read_image(paths[index], within)
+            return read_image(paths[index], within, z)
         except (InputError, OSError) as error:
             raise InputError(f"cannot read frame {index}: {error}") from error
 
@@ -89,7 +92,28 @@ def open_images(paths: Sequence[Path], channel: int | None = None) -> StackReade
     reader = StackReader(name, len(paths), load, paths)
     reader.timing, reader.channels = Timing(steps=steps), channels
     if paths[0].suffix.lower() in TIFF_SUFFIXES and paths[0].is_file():
-        first = TiffPages(paths[0], within).reader()
+        first = TiffPages(paths[0], within, z).reader()
         reader.timing, reader.pixel = Timing(first.timing.fps, steps=steps), first.pixel
         reader.channels = channels if channels > 1 else first.channels
+        reader.depths = first.depths
+    return reader
+
+
+def _open_depths(planes: list[Listing], channel: int | None, z: Depth) -> StackReader:
+    """Frames from a series of files for each plane of the depth."""
+    name = str(planes[0][0].parent)
+    chosen = [open_images(planes[n], channel) for n in choose_depths(name, {"Z": len(planes)}, z)]
+    first = chosen[0]
+    if any((each.length, each.timing) != (first.length, first.timing) for each in chosen):
+        raise InputError(f"{name}: some planes lack frames that others have; choose one with --z=N")
+
+    def load(index: int) -> np.ndarray:
+        images = [next(each.read(range(index, index + 1))).image for each in chosen]
+        if len({(image.shape, image.dtype) for image in images}) > 1:
+            raise InputError(f"{name}: the planes of frame {index} differ in size or type")
+        return project(images)
+
+    reader = StackReader(name, first.count(), load, [p for each in chosen for p in each.files])
+    reader.timing, reader.pixel = first.timing, first.pixel
+    reader.channels, reader.depths = first.channels, len(planes)
     return reader

@@ -19,6 +19,7 @@ _CHANNEL = re.compile(r"(?<![a-z])(c|ch|chan|channel|w|wave|wavelength)[-_ =]?$"
 _PLACE = re.compile(
     r"(?<![a-z])(cam|camera|pos|position|p|xy|z|slice|s|site|well|fov|view)[-_ =]?$"
 )
+_DEPTH = re.compile(r"(?<![a-z])(?:z|slice)[-_ =]?(\d+)", re.IGNORECASE)
 _TIME = re.compile(r"(?<![a-z])(t|tp|time|timepoint|frame)[-_ =]?$")
 
 _GAP = r"(?:[-_.: ]|[ymdht]_?| at )?"
@@ -96,10 +97,23 @@ def choose_series(paths: Sequence[Path], channel: int | None) -> tuple[Series, i
     holds = f"{paths[0].parent} holds {len(found)} series of images, {listed}"
     holds += ", ..." * (len(found) > _LISTED)
     if len({series.place for series in found}) > 1:
-        raise InputError(f"{holds}; give the files of one, as in {_example(found[0])}")
+        if (depths := len(split_depths(paths))) > 1:
+            holds += f"; choose a plane with --z=0 to {depths - 1} or --z=max, or else"
+        else:
+            holds += ";"
+        raise InputError(f"{holds} give the files of one, as in {_example(found[0])}")
     if channel is None or channel >= len(found):
         raise InputError(f"{holds}; choose one with --channel=0 to {len(found) - 1}")
     return found[channel], len(found)
+
+
+def split_depths(paths: Sequence[Path]) -> list[list[Path]]:
+    """The files of each plane in order, if the names number a depth, as in t001_z03."""
+    planes = defaultdict(list)
+    for path in paths:
+        if numbers := _DEPTH.findall(path.stem):
+            planes[int(numbers[-1])].append(path)
+    return [planes[number] for number in sorted(planes)]
 
 
 def count_steps(series: Series) -> list[int] | None:

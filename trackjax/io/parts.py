@@ -15,7 +15,7 @@ class PartsReader(Reader):
         self._parts, self.name = parts, f"the recording from {first.name} to {parts[-1].name}"
         self.files = [path for part in parts for path in part.files]
         self.length = sum(part.length or 0 for part in parts)
-        self.pixel, self.channels = first.pixel, first.channels
+        self.pixel, self.channels, self.depths = first.pixel, first.channels, first.depths
         self.timing = Timing(first.timing.fps if all(p.timing.fps for p in parts) else None)
         shapes = [[frame.image.shape[1::-1] for frame in part.read(range(1))] for part in parts]
         for part, shape in zip(parts, shapes, strict=True):

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, Self
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trackjax.errors import InputError
 
@@ -37,6 +38,17 @@ class Timing(NamedTuple):
     def of(cls, interval: float) -> Self:
         """Frames that are `interval` seconds apart, unless that is no positive number."""
         return cls(1 / interval if 0 < interval < math.inf else None)
+
+    @classmethod
+    def measured(cls, seconds: ArrayLike) -> Self:
+        """From each frame's reading of a clock, unless one is missing or the clock runs back."""
+        times = np.asarray(seconds, float)
+        gaps = np.diff(times)
+        if not (gaps.size and (gaps >= 0).all()):
+            return cls()
+        if not gaps.all():  # the clock ticks more slowly than the frames come
+            return cls.of(float(gaps.mean()))
+        return cls(float(1 / np.median(gaps)), (times - times[0]).tolist())
 
     def time(self, index: int) -> float:
         if self.times:
@@ -71,6 +83,8 @@ class Reader(Protocol):
     pixel: PixelSize = PixelSize()
     channels: int = 1
     """How many channels the source has besides its colours. It gives the one asked for."""
+    depths: int = 1
+    """How many planes lie along its depth. It gives the one asked for, or their projection."""
 
     def count(self) -> int:
         """The exact number of frames, at whatever cost."""

@@ -14,13 +14,15 @@ import natsort
 from trackjax.errors import InputError
 from trackjax.io.camera import camera_number
 from trackjax.io.folders import describe_run, list_folder
+from trackjax.io.hdf5 import HDF5_SUFFIXES
 from trackjax.io.images import IMAGE_SUFFIXES, Listing, is_stack, list_images
 from trackjax.io.microscopes import FORMATS
 from trackjax.io.rows import read_rows, read_text
 from trackjax.io.tiff import TIFF_SUFFIXES, list_parts
 
 _VIDEO_SUFFIXES = re.compile(
-    r"\.(mp4|m4v|mov|avi|mkv|webm|mpe?g|m?ts|m2ts|wmv|flv|ogv|3gp|h264|mjpe?g|y4m)", re.IGNORECASE
+    r"\.(mp4|m4v|mov|avi|mkv|webm|mpe?g|m?ts|m2ts|wmv|flv|ogv|3gp|h264|mjpe?g|y4m|ser)",
+    re.IGNORECASE,
 )
 _IMAGE_FOLDERS = ("img1", "img", "color")
 _OTB_TRUTH = re.compile(r"groundtruth_rect(?:\.(\d+))?\.txt")
@@ -110,7 +112,8 @@ def _survey(given: Recording) -> tuple[list[Sequence], bool]:
         raise InputError(f"{given} does not exist")
     sequences, collection = _search(path, _DEEPEST)
     if not sequences:  # elsewhere, arrays and the like may be anything
-        others = [p for p in list_folder(path) if p.suffix.lower() in (".npy", *FORMATS)]
+        suffixes = {".npy", *HDF5_SUFFIXES, *FORMATS}
+        others = [p for p in list_folder(path) if p.suffix.lower() in suffixes]
         sequences, collection = [_search(other, 0)[0][0] for other in others], len(others) > 1
     if not sequences:
         raise InputError(f"{given} holds no images, video or benchmark sequence")

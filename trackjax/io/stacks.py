@@ -5,14 +5,15 @@ import itertools
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from trackjax.errors import InputError
-from trackjax.io.pixels import Reader, SourceFrame, spread
+from trackjax.errors import InputError, is_out_of_memory
+from trackjax.io.axes import Depth, choose_channel, choose_depths, find_time_axis, project
+from trackjax.io.pixels import Reader, SourceFrame, check_size, spread
 
 PREFIX_FRAMES = 300
 PREFIX_BYTES = 256 * 2**20
@@ -42,6 +43,36 @@ class StackReader(Reader):
 
     def _frame(self, index: int) -> SourceFrame:
         return SourceFrame(np.asarray(self._load(index)), index, self.timing.time(index))
+
+
+def open_planes(
+    name: str,
+    sizes: Mapping[str, int],
+    read: Callable[[dict[str, int]], Any],
+    files: Sequence[Path],
+    channel: int | None,
+    z: Depth,
+) -> StackReader:
+    """Frames of a stack with lettered axes. `read` takes an index on each besides Y, X and S."""
+    check_size(name, sizes["X"], sizes["Y"])
+    time = find_time_axis(name, sizes) or "T"
+    chosen, depths = choose_channel(name, sizes, channel), choose_depths(name, sizes, z)
+
+    def load_plane(index: int, depth: int) -> np.ndarray:
+        place = {time: index, "C": chosen, "Z": depth}
+        try:
+            return np.asarray(read({a: place.get(a, 0) for a in sizes if a not in "YXS"}))
+        except Exception as error:  # each library has errors of its own
+            if not files or is_out_of_memory(error):
+                raise
+            raise InputError(f"{name} is cut short or damaged at frame {index}") from error
+
+    def load(index: int) -> np.ndarray:
+        return project(load_plane(index, depth) for depth in depths)
+
+    reader = StackReader(name, sizes.get(time, 1), load, files)
+    reader.channels, reader.depths = sizes.get("C", 1), sizes.get("Z", 1)
+    return reader
 
 
 class StreamReader(Reader):

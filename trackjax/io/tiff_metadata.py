@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 from xml.etree import ElementTree
 
-import numpy as np
 import tifffile
 
 from trackjax.errors import note
@@ -64,11 +63,11 @@ def _from_ome(
     by_frame = {
         plane.get("TheT"): stated(plane, "DeltaT", _SECONDS)
         for plane in pixels.findall("{*}Plane")
-        if plane.get("TheC", "0") == str(channel)
+        if plane.get("TheC", "0") == str(channel) and plane.get("TheZ", "0") == "0"
     }
-    times = np.array([by_frame.get(str(index), math.nan) for index in range(length)])
-    if length > 1 and (np.diff(times) > 0).all():
-        return Timing(float(1 / np.median(np.diff(times))), (times - times[0]).tolist()), size
+    timing = Timing.measured([by_frame.get(str(index), math.nan) for index in range(length)])
+    if timing.fps:
+        return timing, size
     return Timing.of(stated(pixels, "TimeIncrement", _SECONDS)), size
 
 

@@ -15,12 +15,14 @@ from av.video.reformatter import VideoReformatter
 
 from trackjax.errors import InputError, note
 from trackjax.io.pixels import PixelSize, Reader, SourceFrame, Timing, check_size, spread
+from trackjax.io.ser import read_ser_times
 
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg draws text files as videos
 # Cameras write tags that are not UTF-8. From 19 on, PyAV has no such option and needs none.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 _COUNTED_BYTES = 64 * 2**20  # smaller files are counted, since headers can be wrong
 _FRAMES_PER_SEEK = 125  # what a seek costs in decoded frames: half of x264's gap between key frames
+_WITHOUT_A_RATE = {"fits", "image2", "ser"}  # which FFmpeg does not flag as such
 _TS_SYNC = 0x47
 _TS_PACKETS = [(188, 188), (188, 192), (204, 204)]  # bytes from the sync byte on, and in all
 _SLACK_FRAMES = 2.5  # by which a whole file may end before its declared duration
@@ -38,12 +40,15 @@ class VideoReader(Reader):
             with self._open() as (container, stream):
                 check_size(self.name, stream.codec_context.width, stream.codec_context.height)
                 self._is_avi = container.format.name == "avi"
+                self._is_ser = container.format.name == "ser"
                 first = next(container.decode(stream), None)
                 if first is None:
                     raise InputError(f"{path} has no frames")
                 self._origin = self._stamp(first) or 0.0
                 self._rate = float(stream.average_rate or stream.guessed_rate or 0) or 25.0
                 self.timing = Timing(self._rate if _is_timed(container, first) else None)
+                if self._is_ser:
+                    self.timing = read_ser_times(path)
                 aspect = float(stream.sample_aspect_ratio or 1)
                 self.pixel = PixelSize(1 / aspect if _orientation(first)[0] else aspect)
                 duration = (container.duration or 0) / av.time_base
@@ -63,13 +68,13 @@ class VideoReader(Reader):
 
     def duration(self) -> float:
         self.count()
-        return self._end
+        return super().duration() if self._is_ser else self._end
 
     def read(self, indices: range) -> Iterator[SourceFrame]:
         reformatter = VideoReformatter()
         wanted = itertools.islice(self._decode(), indices.start, indices.stop, indices.step)
         for frame, index, time in wanted:
-            yield SourceFrame(_to_image(frame, reformatter), index, time)
+            yield SourceFrame(_to_image(frame, reformatter), index, self._time(index, time))
 
     def sample(self, count: int, frames: slice) -> Iterator[SourceFrame]:
         indices = range(self._length)[frames]
@@ -85,7 +90,10 @@ class VideoReader(Reader):
         reformatter = VideoReformatter()
         with contextlib.suppress(InputError, av.FFmpegError):
             for frame, index, time in found:
-                yield SourceFrame(_to_image(frame, reformatter), index, time)
+                yield SourceFrame(_to_image(frame, reformatter), index, self._time(index, time))
+
+    def _time(self, index: int, decoded: float) -> float:
+        return self.timing.time(index) if self._is_ser else decoded
 
     @contextlib.contextmanager
     def _open(self, hurried: bool = False) -> Iterator[tuple[InputContainer, av.VideoStream]]:
@@ -178,6 +186,8 @@ class VideoReader(Reader):
         ):  # the duration is the longest stream's, which may be sound
             missing = (container.duration or 0) / av.time_base - max(ends.values()) - lead
             return missing * self._rate > _SLACK_FRAMES
+        if kind == "ser":
+            return round(ends[stream] * self._rate) < stream.frames
         if kind == "avi" and stream.time_base:
             missing = float(stream.frames * stream.time_base) - ends[stream]
             return missing * self._rate > 0.5 and _riff_size(self._path) != size
@@ -223,9 +233,8 @@ def _frames(stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av
 def _is_timed(container: InputContainer, first: av.VideoFrame) -> bool:
     """False for bare streams and pictures, to which FFmpeg lends a rate of its own."""
     kind = container.format
-    bare = av.format.Flags.no_timestamps in av.format.Flags(kind.flags) or kind.name.endswith(
-        "_pipe"
-    )
+    flagged = av.format.Flags.no_timestamps in av.format.Flags(kind.flags)
+    bare = flagged or kind.name.endswith("_pipe") or kind.name in _WITHOUT_A_RATE
     return not bare and (first.pts is not None or kind.name == "avi")
 
 
