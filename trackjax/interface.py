@@ -10,7 +10,7 @@ import dataclasses
 import importlib.util
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import jax
 import numpy as np
@@ -54,6 +54,8 @@ class Options:
     zones: Any = None
     """An image of the zones in which time and entries are counted, or its path."""
     channel: int | None = None
+    z: int | Literal["max"] | None = None
+    """The plane of a stack's depth, or its brightest projection."""
     seed: int = 0
     causal: bool = False
     """Whether each frame's rows must depend on no later frame."""

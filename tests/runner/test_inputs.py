@@ -83,6 +83,22 @@ def test_another_channel_is_another_run(capsys):
     assert "--channel=0 to 1" in first and "differs in channel" in second
 
 
+def test_a_plane_or_a_projection_is_tracked_and_is_part_of_the_run(tmp_path, capsys):
+    volumes = np.stack([VIDEO[..., 1], np.zeros_like(VIDEO[..., 1])], 1)
+    tifffile.imwrite("a.tif", volumes, imagej=True, metadata={"axes": "TZYX"})
+    flags = [], ["--z=2"], ["--z=top"], ["--z=max", "--overlay"], ["--z=0"]
+    assert [bool(track("a.tif", *flag)) for flag in flags] == [True, True, True, False, True]
+    missing, absent, misspelt, other = capsys.readouterr().err.splitlines()
+    assert "--z=0 to 1" in missing and "has no plane 2" in absent
+    assert "from 0, or max" in misspelt and "differs in" in other
+    assert_allclose(pd.read_csv("run/tracks.csv")["cy"], 44)
+    assert main(["review", "run"]) == 0  # which opens the input again, at the same depth
+    assert_allclose(trackjax.track("a.tif", preset="toy", z=0).to_dataframe()["cy"], 44)
+    trackjax.sweep("track", "a.tif", {"gain": [1.0]}, "sweep", preset="toy", z=0)
+    (path,) = tmp_path.glob("sweep/runs/**/tracks.csv")
+    assert_allclose(pd.read_csv(path)["cy"], 44)
+
+
 @pytest.mark.parametrize(
     "given", [{"fps": 1, "frame_interval": 1}, {"frame_interval": 0}, {"um_per_pixel": np.nan}]
 )

@@ -13,6 +13,7 @@ Example: trackjax follow video.mp4 --box=120,80,40,90 --out=run --overlay
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
@@ -35,7 +36,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     from trackjax.runner.record import Outputs, run_to_folder
 
     if "box" not in keywords and sys.stdin.isatty():
-        keywords["box"] = _ask(arguments, keywords["frames"], values.channel) or None
+        keywords["box"] = _ask(arguments, keywords["frames"], values.channel, values.z) or None
     outputs = Outputs(values.overlay, values.save_masks, values.overwrite)
     share, options = hosts.take_share(), Options.of("follow", **keywords)
     for record in run_to_folder(arguments, out, options, outputs, share):
@@ -48,7 +49,9 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     print(f"results in {out}")
 
 
-def _ask(paths: list[str], frames: slice, channel: int | None = None) -> list[list[float]]:
+def _ask(
+    paths: list[str], frames: slice, channel: int | None = None, z: Any = None
+) -> list[list[float]]:
     """A dragged box, if the input has none of its own and there is a screen."""
     from trackjax.io.sequences import find_sequences
 
@@ -57,7 +60,7 @@ def _ask(paths: list[str], frames: slice, channel: int | None = None) -> list[li
         return []
     from trackjax.runner.pick import pick_box
 
-    if (box := pick_box(sequence, frames, channel)) is None:
+    if (box := pick_box(sequence, frames, channel, z)) is None:
         return []
     print(f"to repeat or resume this run, add {shared_flags.spell_box(box)}", file=sys.stderr)
     return [list(map(float, box))]

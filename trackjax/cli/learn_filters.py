@@ -32,6 +32,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
         frames=shared_flags.parse_frames(values.frames),
         scale=1.0 if values.scale is None else values.scale,
         channel=values.channel,
+        z=values.z,
         overwrite=values.overwrite,
     )
     for name, value in {**figures, "bank": out, "picture": picture_path(out)}.items():

@@ -17,7 +17,7 @@ from trackjax.errors import InputError
 
 
 def define_flags(values: flags.FlagValues) -> None:
-    shared_flags.define(values, "out", "frames", "channel", "overwrite")
+    shared_flags.define(values, "out", "frames", "channel", "z", "overwrite")
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
@@ -26,9 +26,9 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     path, frames = Path(arguments[0]), shared_flags.parse_frames(values.frames)
     from trackjax.runner.pick import pick_box, save_first_frame
 
-    if not values.out and (box := pick_box(path, frames, values.channel)):
+    if not values.out and (box := pick_box(path, frames, values.channel, values.z)):
         print(shared_flags.spell_box(box))
         return
     out = Path(values.out or f"{path.absolute().stem}-first-frame.png")
-    save_first_frame(path, frames, out, values.overwrite, values.channel)
+    save_first_frame(path, frames, out, values.overwrite, values.channel, values.z)
     print(f"read the box off {out}, and give it as --box=X,Y,W,H", file=sys.stderr)

@@ -23,6 +23,18 @@ def define_path(name: str, default: str | None, text: str, **options: Any) -> fl
     return flags.DEFINE(_PathParser(), name, default, text, serializer=serializer, **options)
 
 
+class _DepthParser(flags.ArgumentParser):
+    def parse(self, argument: str) -> int | str:
+        if argument != "max" and not argument.isdecimal():
+            raise ValueError("give a plane's number from 0, or max")
+        return argument if argument == "max" else int(argument)
+
+
+def _define_depth(name: str, default: None, text: str, **options: Any) -> flags.FlagHolder:
+    serializer = flags.ArgumentSerializer[Any]()
+    return flags.DEFINE(_DepthParser(), name, default, text, serializer=serializer, **options)
+
+
 _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("out", define_path, None, "Where to write."),
     ("preset", flags.DEFINE_string, "default", "'default' is our best; 'paper' is published."),
@@ -34,6 +46,7 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("frame_interval", flags.DEFINE_float, None, "Seconds between frames, in place of --fps."),
     ("um_per_pixel", flags.DEFINE_float, None, "A pixel's size, in place of --pixels_per_mm."),
     ("channel", flags.DEFINE_integer, None, "The channel to work in, from 0."),
+    ("z", _define_depth, None, "A stack's plane, from 0, or max for its brightest projection."),
     ("seed", flags.DEFINE_integer, 0, "The same seed on the same CPU gives the same bytes."),
     ("filters", define_path, None, "A filter bank: a shipped name, or a file."),
     ("weights", define_path, None, "A file of network weights."),
@@ -58,7 +71,7 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("overwrite", flags.DEFINE_bool, False, "Replace a finished result, on success."),
 ]
 _COMMON = ["preset", "set", "seed", "frames", "scale", "fps", "pixels_per_mm", "box"]
-_COMMON += ["frame_interval", "um_per_pixel", "channel"]
+_COMMON += ["frame_interval", "um_per_pixel", "channel", "z"]
 OPTIONS = {
     "track": [
         *_COMMON,
@@ -74,7 +87,7 @@ OPTIONS = {
         "divide",
     ],
     "follow": [*_COMMON, "weights"],
-    "learn-filters": ["set", "seed", "frames", "scale", "size", "channel"],
+    "learn-filters": ["set", "seed", "frames", "scale", "size", "channel", "z"],
 }
 """The flags that decide each command's result, which a sweep of it takes too."""
 

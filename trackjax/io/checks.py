@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from trackjax.errors import InputError
+from trackjax.io.axes import Depth
 from trackjax.io.frames import FrameSource, Source, open_frames
 from trackjax.io.sequences import Sequence, find_sequences
 
@@ -31,12 +32,12 @@ def only_sequence(path: str | os.PathLike[str]) -> Sequence:
 
 
 def open_sequence(
-    sequence: Sequence, fps: float | None = None, channel: int | None = None
+    sequence: Sequence, fps: float | None = None, channel: int | None = None, z: Depth = None
 ) -> FrameSource:
     """A sequence's frames, at its own rate unless `fps` is given."""
     if sequence.frames is None:
         raise InputError(f"{sequence.name} has annotations but no frames")
-    return open_frames(sequence.frames, fps or sequence.fps, channel)
+    return open_frames(sequence.frames, fps or sequence.fps, channel, z)
 
 
 def as_sequence(source: Source | Sequence) -> Source | Sequence:
@@ -45,13 +46,13 @@ def as_sequence(source: Source | Sequence) -> Source | Sequence:
 
 
 def open_any(
-    source: Source | Sequence, fps: float | None = None, channel: int | None = None
+    source: Source | Sequence, fps: float | None = None, channel: int | None = None, z: Depth = None
 ) -> FrameSource:
     """The frames of a path, a sequence, an array or an iterable."""
     found = as_sequence(source)
     if isinstance(found, Sequence):
-        return open_sequence(found, fps, channel)
-    return open_frames(found, fps, channel)
+        return open_sequence(found, fps, channel, z)
+    return open_frames(found, fps, channel, z)
 
 
 def zoom_of(source: FrameSource, scale: float) -> Float[np.ndarray, "2"]:

@@ -71,7 +71,8 @@ class Finished:
         path = moved or found[0]
         sequences = find_sequences(path)
         named = [each for each in sequences if each.name == record.get("sequence")]
-        source = open_sequence((named or sequences)[0], record.get("source_fps"), record["channel"])
+        read_as = record.get("source_fps"), record["channel"], record.get("z")
+        source = open_sequence((named or sequences)[0], *read_as)
         same = (source.width, source.height) == self.archive.size
         if not same or record.get("input_fingerprint") not in (None, source.fingerprint()):
             raise InputError(f"{path} is not the video that {self.folder} tracked; {remedy}")

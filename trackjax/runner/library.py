@@ -17,6 +17,7 @@ from trackjax.analysis.measures import Measurer
 from trackjax.filters.bank import FilterBank
 from trackjax.interface import Options
 from trackjax.io.archive import ARCHIVE, write_archive
+from trackjax.io.axes import Depth
 from trackjax.io.detections import DetectionSource
 from trackjax.io.frames import Source
 from trackjax.io.results import tidy
@@ -46,6 +47,7 @@ def track(
     frame_interval: float | None = None,
     um_per_pixel: float | None = None,
     channel: int | None = None,
+    z: Depth = None,
     seed: int = 0,
     causal: bool = False,
     object_size: float | None = None,
@@ -77,6 +79,7 @@ def track(
         frame_interval: Seconds between frames, in place of `fps`.
         um_per_pixel: A pixel's size, in place of `pixels_per_mm`.
         channel: The channel to track in, from 0.
+        z: The plane of a stack's depth, from 0, or "max" for its brightest projection.
         causal: Uses no later frame to track any frame.
         object_size: The objects' length in pixels.
         objects: How many identities there are.
@@ -152,6 +155,7 @@ def follow(
     frame_interval: float | None = None,
     um_per_pixel: float | None = None,
     channel: int | None = None,
+    z: Depth = None,
     seed: int = 0,
     **options: Any,
 ) -> Followed:

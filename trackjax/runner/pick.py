@@ -4,22 +4,30 @@ from pathlib import Path
 
 from trackjax.errors import InputError
 from trackjax.io.atomic import refuse_existing, replacing
+from trackjax.io.axes import Depth
 from trackjax.io.checks import open_any
 from trackjax.io.sequences import Sequence
 from trackjax.viz import picker
 
 
-def pick_box(path: Path | Sequence, frames: slice, channel: int | None = None) -> list[int] | None:
+def pick_box(
+    path: Path | Sequence, frames: slice, channel: int | None = None, z: Depth = None
+) -> list[int] | None:
     """The box that the user drags on the first of the frames, or None if there is no screen."""
     if not picker.has_screen():
         return None
-    if (box := picker.drag_box(open_any(path, None, channel).first_image(frames))) is None:
+    if (box := picker.drag_box(open_any(path, None, channel, z).first_image(frames))) is None:
         raise InputError("no box was drawn")
     return box
 
 
 def save_first_frame(
-    path: Path, frames: slice, out: Path, overwrite: bool, channel: int | None = None
+    path: Path,
+    frames: slice,
+    out: Path,
+    overwrite: bool,
+    channel: int | None = None,
+    z: Depth = None,
 ) -> None:
     """Writes the first of the frames as a PNG with labelled axes."""
     if out.suffix.lower() != ".png":
@@ -27,6 +35,6 @@ def save_first_frame(
     if out.resolve() == path.resolve():
         raise InputError(f"{path} is the input, and the picture would replace it")
     refuse_existing(out, overwrite=overwrite)
-    figure = picker.ruled_frame(open_any(path, None, channel).first_image(frames))
+    figure = picker.ruled_frame(open_any(path, None, channel, z).first_image(frames))
     with replacing(out) as draft:
         figure.savefig(draft, bbox_inches="tight")

@@ -59,7 +59,8 @@ def load(options: Options, load_weights: Callable[[Any, Any], Any] | None = None
 def open_source(source: Source | Sequence, options: Options) -> tuple[FrameSource, Options]:
     """The frames, and the options checked against them. A sequence may supply the first box."""
     tracker, source = choose(options), as_sequence(source)
-    frames, boxes = open_any(source, options.fps, options.channel), options.own.get("boxes")
+    frames = open_any(source, options.fps, options.channel, options.z)
+    boxes = options.own.get("boxes")
     scale = options.pixels_per_mm or (frames.um_per_pixel and 1000 / frames.um_per_pixel)
     options = dataclasses.replace(options, pixels_per_mm=scale, pixel_aspect=frames.pixel_aspect)
     if options.zones is not None:
@@ -115,6 +116,8 @@ def identity(setup: Setup) -> dict[str, Any]:
     """All that decides a run's result, besides its frames."""
     tracker, options = setup.tracker, setup.options
     plain = ["command", "preset", "seed", "scale", "pixels_per_mm", "channel"]
+    if options.z is not None:
+        plain.append("z")
     plain += ["box_origin"] * (options.command == "follow")
     stages = [*vars(tracker).values(), *setup.settings().values()]
     return {

@@ -13,6 +13,7 @@ from trackjax import settings
 from trackjax.columns import POOLED
 from trackjax.filters import crbm
 from trackjax.filters.bank import FilterBank
+from trackjax.io.axes import Depth
 from trackjax.io.checks import require_positive
 from trackjax.io.sequences import Sequence
 from trackjax.runner import hosts
@@ -36,9 +37,10 @@ class FilterSweep:
         frames: slice = slice(None),
         scale: float | None = None,
         channel: int | None = None,
+        z: Depth = None,
     ) -> None:
         require_positive(scale=scale)
-        self.sequences, self.frames, self.channel = sequences, frames, channel
+        self.sequences, self.frames, self.channel, self.z = sequences, frames, channel, z
         self.fixed = {"size": size, "seed": seed, "scale": scale or 1.0, **(changes or {})}
         self.names, self.scored = [POOLED], False  # a bank learns from every sequence
         self.metrics = {"reconstruction_error": -1, "dead": -1, "duplicates": -1}
@@ -47,7 +49,7 @@ class FilterSweep:
         self._patches = functools.lru_cache(1)(self._gather)
 
     def identity(self) -> dict[str, Any]:
-        return describe_inputs(self.sequences, self.frames, self.channel)
+        return describe_inputs(self.sequences, self.frames, self.channel, self.z)
 
     def load(self, values: Mapping[str, Any]) -> Trial:
         changes = self.fixed | dict(values)
@@ -58,7 +60,7 @@ class FilterSweep:
 
     def flags(self, values: Mapping[str, Any]) -> dict[str, Any]:
         chosen = {name: values.get(name, self.fixed[name]) for name in ("size", "scale")}
-        return chosen | {"channel": self.channel}
+        return chosen | {"channel": self.channel, "z": self.z}
 
     def run(self, name: str, batch: Batch) -> Callable[[], list[Row]]:
         spec, scale = batch.trials[0].spec, batch.trials[0].scale
@@ -88,7 +90,7 @@ class FilterSweep:
         return lambda: [self._write(*result) for result in results]
 
     def _gather(self, spec: crbm.Spec, scale: float, seed: int) -> np.ndarray:
-        return gather_patches(spec, self.sequences, self.frames, scale, seed, self.channel)
+        return gather_patches(spec, self.sequences, self.frames, scale, seed, self.channel, self.z)
 
     def _write(self, trial: Trial, folder: Path, filters: np.ndarray, error: float) -> Row:
         if not (math.isfinite(error) and np.isfinite(filters).all()):

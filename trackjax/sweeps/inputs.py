@@ -7,6 +7,7 @@ from typing import Any
 import jax
 
 from trackjax.io.annotations import read_objects, read_target_boxes
+from trackjax.io.axes import Depth
 from trackjax.io.checks import open_sequence
 from trackjax.io.sequences import Sequence
 from trackjax.io.tensors import digest
@@ -15,12 +16,12 @@ from trackjax.sweeps.subject import Trial
 
 
 def describe_inputs(
-    sequences: Iterable[Sequence], frames: slice, channel: int | None = None
+    sequences: Iterable[Sequence], frames: slice, channel: int | None = None, z: Depth = None
 ) -> dict[str, Any]:
     """Fingerprints of each sequence's frames and truth. Any that cannot be read is refused."""
     inputs = {}
     for sequence in sequences:
-        source = open_sequence(sequence, channel=channel)
+        source = open_sequence(sequence, channel=channel, z=z)
         next(source.read(frames))
         if sequence.truth:
             read_target_boxes(sequence) if sequence.has_one_target else read_objects(sequence.truth)

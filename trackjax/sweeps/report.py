@@ -121,7 +121,7 @@ class Design:
         for name in _FILES:  # so that the flags work from any folder
             if flags.get(name) and flags[name] not in SHIPPED:
                 flags[name] = Path(os.fspath(flags[name])).expanduser().absolute()
-        given = {n: v for n, v in flags.items() if v or (n, v) == ("channel", 0)}
+        given = {n: v for n, v in flags.items() if v or (n in ("channel", "z") and v == 0)}
         lines = [f"--{name}={value}" for name, value in given.items()]
         others = values.keys() - {"seed", *flags, *stages}
         lines += [f"--set={name}={value}" for name, value in values.items() if name in others]

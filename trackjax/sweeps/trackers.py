@@ -81,7 +81,9 @@ class TrackerSweep:
                 name: [provenance.describe(options.own.get(name)) for options in checked]
                 for name in self.tracker.options
             },
-            **describe_inputs(self.sequences.values(), self.options.frames, self.options.channel),
+            **describe_inputs(
+                self.sequences.values(), self.options.frames, self.options.channel, self.options.z
+            ),
             "stages_sha256": provenance.users_code(vars(self.tracker).values()),
         }
 
@@ -106,6 +108,7 @@ class TrackerSweep:
         fixed |= {
             WEIGHTS_OPTION[options.command]: options.weights,
             "channel": options.channel,
+            "z": options.z,
             **plain,
         }
         return fixed | {n: values[n] for n in self._flags if n in values and n != "seed"}

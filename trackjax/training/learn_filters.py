@@ -17,6 +17,7 @@ from trackjax.filters.bank import FilterBank
 from trackjax.filters.health import find_dead, find_duplicates
 from trackjax.filters.patches import draw_patches
 from trackjax.filters.whitening import preprocess
+from trackjax.io.axes import Depth
 from trackjax.io.checks import open_sequence
 from trackjax.io.frames import resize
 from trackjax.io.sequences import Sequence, gather_sequences
@@ -37,6 +38,7 @@ def learn_filters(
     frames: slice = slice(None),
     scale: float = 1.0,
     channel: int | None = None,
+    z: Depth = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Trains a CRBM, writes its bank and a picture, and returns figures on how well it went."""
@@ -47,7 +49,7 @@ def learn_filters(
     found = gather_sequences(inputs)
     if not found:
         raise InputError("give a video, images or a folder of sequences to learn from")
-    patches = gather_patches(spec, found, frames, scale, seed, channel)
+    patches = gather_patches(spec, found, frames, scale, seed, channel, z)
     model, error = _train(spec, hparams, seed, jnp.asarray(patches))
     bank = FilterBank(model.filters[..., None])
     record = describe_bank(spec, hparams, seed, found, bank, error)
@@ -100,12 +102,13 @@ def gather_patches(
     scale: float,
     seed: int,
     channel: int | None = None,
+    z: Depth = None,
 ) -> np.ndarray:
     """The patches to learn from, cut from frames that are shared among the sequences."""
     sequences, frames_each = bank_jobs.share_frames(found, spec.sample_frames)
     random, patches = np.random.default_rng(seed), []
     for sequence in tqdm(sequences, "reading", unit="sequence", disable=None, leave=False):
-        source = open_sequence(sequence, channel=channel)
+        source = open_sequence(sequence, channel=channel, z=z)
         samples = source.sample(frames_each, frames, lambda image: resize(image, scale))
         height, width = samples[0].image.shape[:2]
         if min(height, width) < spec.patch_size:
