@@ -7,7 +7,7 @@ import tifffile
 from PIL import Image
 
 from trackjax.errors import InputError
-from trackjax.io.masks import read_mask, read_regions
+from trackjax.io.masks import read_mask, read_regions, read_zones
 
 WIDTH, HEIGHT = 120, 90
 CENTRES = [(25, 22), (62, 40), (97, 65)]
@@ -93,6 +93,17 @@ def test_a_palette_with_a_clear_entry(tmp_path):
     image.putpalette([255, 255, 255, *np.ravel(COLOURS).tolist()])
     image.save(tmp_path / "mask.png", transparency=0)
     np.testing.assert_array_equal(read_regions(tmp_path / "mask.png", WIDTH, HEIGHT), LABELS)
+
+
+@pytest.mark.parametrize("line", [cv2.LINE_8, cv2.LINE_AA])
+@pytest.mark.parametrize(
+    ("rim", "centre", "numbers"),
+    [([100], [200], (100, 200)), ([200], [100], (200, 100)), ((0, 0, 255), (255, 255, 0), (1, 2))],
+)
+def test_a_zone_may_lie_all_round_another(rim, centre, numbers, line):
+    zones = read_zones(discs([centre] * 3, rim, line), WIDTH, HEIGHT)
+    assert set(np.unique(zones)) == set(numbers)
+    assert (zones != np.where(INSIDE, numbers[1], numbers[0])).mean() < 0.03
 
 
 def test_the_three_masks_of_one_quarter_agree(shared_data):

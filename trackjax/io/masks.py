@@ -60,7 +60,7 @@ def read_zones(drawing: Drawing, width: int, height: int) -> Labels:
     grey = colours.shape[2] == 1 and (colours == colours.round()).all()
     if grey and not _is_soft(colours, _slivers(colours)):
         return colours[..., 0].astype(np.int32)
-    areas, paints = _find_areas(colours)
+    areas, paints = _find_areas(colours, dark_paint=True)
     if grey:
         return paints[areas, 0].astype(np.int32)
     _, firsts, which = np.unique(paints, return_index=True, return_inverse=True, axis=0)
@@ -105,11 +105,16 @@ def _read_colours(drawing: Drawing, width: int, height: int, what: str) -> Colou
     return colours if np.ptp(colours, axis=2).any() else colours[..., :1]
 
 
-def _find_areas(colours: Colours) -> tuple[Labels, Float[np.ndarray, "area channel"]]:
-    """The painted areas, numbered from 1, and the colour of each. Row 0 is black."""
+def _find_areas(
+    colours: Colours, dark_paint: bool = False
+) -> tuple[Labels, Float[np.ndarray, "area channel"]]:
+    """The painted areas, numbered from 1, and the colour of each. Row 0 is black.
+
+    With `dark_paint`, what lies round all else may be a paint although it is the darkest.
+    """
     if _is_soft(colours, slivers := _slivers(colours)):
         colours = _flatten(colours)
-    colours = _without_paper(colours)
+    colours = _without_paper(colours, dark_paint)
     if slivers.any():
         colours = _without_slivers(colours)
     areas = _connect(colours) * colours.any(-1)
@@ -167,7 +172,7 @@ def _flatten(colours: Colours) -> Colours:
     return flat
 
 
-def _without_paper(colours: Colours) -> Colours:
+def _without_paper(colours: Colours, dark_paint: bool) -> Colours:
     """Blackens a white or grey that lies round colours, or a dark one that lies round all else."""
     rim = np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]])
     shades, counts = np.unique(rim, axis=0, return_counts=True)
@@ -175,7 +180,7 @@ def _without_paper(colours: Colours) -> Colours:
     vivid = 2 * _TOLERANCE * colours.max()
     under_colours = share > 0.5 and np.ptp(paper) < vivid < np.ptp(colours, axis=2).max()
     darkest = share > 0.9 and paper.sum() == colours.sum(-1).min() < colours.sum(-1).max()
-    if under_colours or darkest:
+    if under_colours or (darkest and not dark_paint):
         return colours * (colours != paper).any(-1, keepdims=True)
     return colours
 
