@@ -2,50 +2,27 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
-from scipy import ndimage
 
 from trackjax.errors import InputError, note
-from trackjax.io.annotations import CONFIDENCE, FRAME, IDENTITY, UPRIGHT, mot_columns
+from trackjax.io.arrays import map_array
+from trackjax.io.detection_tables import FORMS, in_pixels, parse_table
 from trackjax.io.frames import FrameSource
-from trackjax.io.images import IMAGE_SUFFIXES
-from trackjax.io.label_images import LabelImage, LabelImages, open_label_images
+from trackjax.io.images import IMAGE_SUFFIXES, list_images
+from trackjax.io.label_classes import as_objects
+from trackjax.io.label_images import LabelImage, LabelImages, open_label_images, read_npz
 from trackjax.io.rows import Rows, read_rows, table_rows
+from trackjax.io.yolo import list_label_files, read_label_files
 
 DetectionSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | list[np.ndarray]
 Kind = Literal["boxes", "points", "labels"]
 
-# The names that YOLO, COCO, trackpy, TrackMate and scikit-image give their columns.
-_FRAME = (*FRAME, "t", "timepoint")
-_SIZE = UPRIGHT[2:]
-_EDGES = [
-    ("x1", "xmin", "left", "xtl", "minx", "bbox1"),
-    ("y1", "ymin", "top", "ytl", "miny", "bbox0"),
-    ("x2", "xmax", "right", "xbr", "maxx", "bbox3"),
-    ("y2", "ymax", "bottom", "ybr", "maxy", "bbox2"),
-]
-_CENTRES = (
-    "c{}",
-    "{}c",
-    "{}center",
-    "center{}",
-    "{}centre",
-    "centre{}",
-    "centroid{}",
-    "position{}",
-)
-_CENTRE = [
-    (*(name.format(axis) for name in _CENTRES), f"centroid{place}")
-    for axis, place in [("x", 1), ("y", 0)]
-]
-_POINT = [("x", *_CENTRE[0], "col", "column"), ("y", *_CENTRE[1], "row")]
-_FORMS = "frame and one of x1,y1,x2,y2 or x,y,width,height or cx,cy,width,height or x,y"
 _MOST_BORDERING = 0.3
 """In label images, a smaller share of the objects' pixels than this have another to their right."""
 
@@ -61,6 +38,8 @@ class Found(NamedTuple):
     """From 0 to 1, and 1 where none were given."""
     labels: Int[np.ndarray, " n"]
     """Each one's value in its label image, or 0."""
+    areas: Float[np.ndarray, " n"]
+    """Of the mask or the box."""
 
 
 @dataclass(frozen=True)
@@ -89,28 +68,50 @@ class Detections:
         return int(np.unique(self.frames, return_counts=True)[1].max())
 
 
-def read_detections(given: DetectionSource, video: FrameSource) -> Detections:
-    """Reads a path, a table or an array, and checks all of it against the video."""
-    content = _open(given)
+def read_detections(
+    given: DetectionSource, video: FrameSource, um_per_pixel: float | None = None
+) -> Detections:
+    """Reads a path, a table or an array, and checks all of it against the video.
+
+    `um_per_pixel` is the scale that the user stated, for a table that is not in pixels.
+    """
+    if isinstance(given, str | os.PathLike):
+        content = _open_path(Path(given), video)
+    else:
+        content = _open(given, "the array of detections")
     if isinstance(content, Rows):
-        return _from_rows(content, video)
+        return _from_rows(content, video, um_per_pixel)
     return _from_images(content, video)
 
 
-def _open(given: Any, name: str = "the array of detections") -> Rows | LabelImages:
-    if isinstance(given, str | os.PathLike):
-        path = Path(given)
-        if not path.exists():
-            raise InputError(f"{path} does not exist")
-        if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
-            return open_label_images(path)
-        if path.suffix.lower() != ".npy":
-            return read_rows(path)
-        try:
-            array = np.lib.format.open_memmap(path, "r")
-        except (ValueError, EOFError):
-            raise InputError(f"{path} is damaged, or is not a plain array of numbers") from None
-        return _open(array, str(path))
+def _open_path(path: Path, video: FrameSource) -> Rows | LabelImages:
+    suffix = path.suffix.lower()
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if path.is_dir():
+        return _open_folder(path, video)
+    if suffix in IMAGE_SUFFIXES:
+        return open_label_images(path)
+    if suffix == ".npy":
+        return _open(map_array(path), str(path))
+    if suffix == ".npz":
+        return _open(read_npz(path), str(path))
+    return read_rows(path)
+
+
+def _open_folder(folder: Path, video: FrameSource) -> Rows | LabelImages:
+    """Label images, or else Ultralytics' text files. Either may lie among the frames."""
+    images = {path.resolve() for path in list_images(folder)}
+    others = images - {path.resolve() for path in video.files}
+    texts = list_label_files(folder)
+    if not others and (len(texts) > 1 or (texts and not images)):
+        return table_rows(read_label_files(texts, video), str(folder))
+    if not images and (folder / "labels").is_dir():
+        raise InputError(f"{folder} holds no detections itself; give {folder / 'labels'}")
+    return open_label_images(folder, video)
+
+
+def _open(given: Any, name: str) -> Rows | LabelImages:
     if isinstance(given, pd.DataFrame):
         levels = [level for level in given.index.names if level and level not in given]
         return table_rows(given.reset_index(levels), "the table of detections")
@@ -123,14 +124,15 @@ def _open(given: Any, name: str = "the array of detections") -> Rows | LabelImag
         return table_rows(pd.DataFrame(np.asarray(given)), name)
     raise InputError(
         f"{name} must be MOTChallenge rows or label images (time, height, width), not "
-        f"{shape or type(given).__name__}; a DataFrame may have the columns {_FORMS}"
+        f"{shape or type(given).__name__}; a DataFrame may have the columns {FORMS}"
     )
 
 
-def _from_rows(rows: Rows, video: FrameSource) -> Detections:
+def _from_rows(rows: Rows, video: FrameSource, um_per_pixel: float | None) -> Detections:
     if rows.cells.empty:
         raise InputError(f"{rows.path} holds no detections")
-    kind, frame, boxes, confidence, origin = _parse(rows)
+    table = parse_table(rows)
+    frame, origin = table.frames, table.first_frame
     rows.refuse(frame % 1 != 0, "the frame is not a whole number")
     rows.refuse(frame < 0, "the frame is negative")
     rows.refuse(
@@ -147,52 +149,29 @@ def _from_rows(rows: Rows, video: FrameSource) -> Detections:
             + ("; this table's frames must count from 0, so subtract 1" if from_one else ""),
             pd.Series(frame).map(int).astype(object),
         )
-    if from_one:
+    if from_one and not rows.path.is_dir():
         note(f"{rows.path} starts at frame 1, which is read as the video's second")
-    _check_boxes(rows, kind, boxes, video)
-    scores = np.ones(len(frame)) if confidence is None else rows.numbers([confidence])[:, 0]
-    low, high = min(0, scores.min()), scores.max()
-    if np.ptp(scores) == 0 and not 0 < high <= 1:  # such as MOTChallenge's -1, for none
-        scores = np.ones(len(frame))
-    elif low < 0 or high > 1:
-        note(f"the scores of {rows.path} are rescaled from {low:g} to {high:g} to 0 to 1")
-        scores = (scores - low) / (high - low)
+    boxes, scores = in_pixels(rows, table, video, um_per_pixel), _scores(rows, table.score_column)
+    _check_boxes(rows, table.kind, boxes, video)
+    low, high = boxes[:, :2], boxes[:, 2:]
+    labels = np.zeros(len(frame), np.int32)
+    found = Found(boxes, (low + high) / 2, scores, labels, (high - low).prod(1))
     order = np.argsort(frame, kind="stable")
-    found = Found(boxes, (boxes[:, :2] + boxes[:, 2:]) / 2, scores, np.zeros(len(frame), np.int32))
     found, frames = Found(*(part[order] for part in found)), frame[order].astype(int) - origin
     content = np.column_stack([frames, found.boxes, found.scores]).astype(np.float32)
     digest = hashlib.sha256(content.tobytes()).hexdigest()
-    return Detections(kind, frames, found, digest)
+    return Detections(table.kind, frames, found, digest)
 
 
-def _parse(rows: Rows) -> tuple[Kind, np.ndarray, np.ndarray, int | None, int]:
-    """The kind, frames, boxes, the column of scores, and the number of the first frame."""
-    confidence = rows.column(*CONFIDENCE)
-    if columns := rows.named([_FRAME, *_EDGES]):
-        values = rows.numbers(columns)
-        return "boxes", values[:, 0], values[:, 1:], confidence, 0
-    if columns := rows.named([_FRAME, *_CENTRE, *_SIZE]):
-        frame, centre, size = np.split(rows.numbers(columns), [1, 3], axis=1)
-        return "boxes", frame[:, 0], np.c_[centre - size / 2, centre + size / 2], confidence, 0
-    if not rows.header and rows.width < 6:
-        raise InputError(
-            f"{rows.path} has too few columns for MOTChallenge's frame,id,left,top,width,height; "
-            f"any other table needs a header that names {_FORMS}"
-        )
-    if not rows.header or rows.named([FRAME, IDENTITY, *_SIZE]):
-        columns, confidence = mot_columns(rows)
-        frame, identity, corner, size = np.split(rows.numbers(columns), [1, 2, 4], axis=1)
-        cause = f"the id is not a whole number; unless these are MOTChallenge rows, name {_FORMS}"
-        rows.refuse(identity[:, 0] % 1 != 0, cause)
-        return "boxes", frame[:, 0], np.c_[corner, corner + size] - 1, confidence, 1
-    if columns := rows.named([_FRAME, *UPRIGHT]):
-        frame, corner, size = np.split(rows.numbers(columns), [1, 3], axis=1)
-        return "boxes", frame[:, 0], np.c_[corner, corner + size], confidence, 0
-    part_of_a_box = any(rows.column(*names) is not None for names in [*_SIZE, *_EDGES])
-    if not part_of_a_box and (columns := rows.named([_FRAME, *_POINT])):
-        values = rows.numbers(columns)
-        return "points", values[:, 0], np.tile(values[:, 1:], 2), confidence, 0
-    raise InputError(f"{rows.path} has the columns {','.join(rows.header)}, but needs {_FORMS}")
+def _scores(rows: Rows, column: int | None) -> np.ndarray:
+    scores = np.ones(len(rows.cells)) if column is None else rows.numbers([column])[:, 0]
+    low, high = min(0, scores.min()), scores.max()
+    if np.ptp(scores) == 0 and not 0 < high <= 1:  # such as MOTChallenge's -1, for none
+        return np.ones(len(scores))
+    if low < 0 or high > 1:
+        note(f"the scores of {rows.path} are rescaled from {low:g} to {high:g} to 0 to 1")
+        return (scores - low) / (high - low)
+    return scores
 
 
 def _check_boxes(rows: Rows, kind: Kind, boxes: np.ndarray, video: FrameSource) -> None:
@@ -233,6 +212,7 @@ def _from_images(images: LabelImages, video: FrameSource) -> Detections:
         )
     hasher, each = hashlib.sha256(), []
     bordering = area = 0
+    values: set[int] = set()
     for index in range(len(images)):
         image = images[index]
         if image.shape != (video.height, video.width):
@@ -242,6 +222,7 @@ def _from_images(images: LabelImages, video: FrameSource) -> Detections:
             )
         hasher.update(image.tobytes())
         each.append(_measure(image))
+        values.update(each[-1].labels.tolist(), [int(image.min())])
         left, right = image[:, :-1], image[:, 1:]
         bordering += int(np.count_nonzero((left != right) & (left > 0) & (right > 0)))
         area += int(np.count_nonzero(image))
@@ -251,10 +232,8 @@ def _from_images(images: LabelImages, video: FrameSource) -> Detections:
         raise InputError(
             f"{images.name} holds pictures, not label images with one number for each object"
         )
-    if len(np.unique(np.concatenate([found.labels for found in each]))) == 1:
-        note(f"{images.name} has one value only, so each separate area is an object")
-        binary = images
-        images = replace(images, load=lambda i: ndimage.label(binary[i], np.ones((3, 3)))[0])
+    if (objects := as_objects(images, values)) is not images:
+        images = objects
         each = [_measure(images[index]) for index in range(len(images))]
     frames = np.repeat(np.arange(len(each)), [len(found.labels) for found in each])
     found = Found(*map(np.concatenate, zip(*each, strict=True)))
@@ -268,4 +247,4 @@ def _measure(image: LabelImage) -> Found:
     pixels = np.c_[x, y][order].astype(float)
     boxes = np.c_[np.minimum.reduceat(pixels, starts), np.maximum.reduceat(pixels, starts) + 1]
     centroids = np.add.reduceat(pixels, starts) / areas[:, None] + 0.5
-    return Found(boxes, centroids, np.ones(len(labels)), labels)
+    return Found(boxes, centroids, np.ones(len(labels)), labels, areas.astype(float))

@@ -63,6 +63,8 @@ class Rows:
     decimal_comma: bool
     unit: str = "line"
     """What the index of `cells` counts."""
+    above: Sequence[list[str]] = ()
+    """The fields of all the rows above the data, which may give other names and units."""
 
     @property
     def width(self) -> int:
@@ -71,6 +73,10 @@ class Rows:
     def column(self, *names: str) -> int | None:
         """Where the header has the first of these names, if it has any."""
         return next((self.header.index(name) for name in names if name in self.header), None)
+
+    def titles(self, column: int) -> set[str]:
+        """Every word that stands over a column, spelled as the header's are."""
+        return {_plain(row[column]) for row in [self.header, *self.above] if column < len(row)}
 
     def named(self, spellings: Sequence[Sequence[str]]) -> list[int] | None:
         """Where the header puts each column, if it names them all."""
@@ -172,7 +178,7 @@ def split_rows(path: Path, text: str, words: Collection[str] = ()) -> Rows:
     header = _header(above, width)
     if above and not rows and _HEADER_WORDS.isdisjoint(header):
         raise InputError(f"{path} has text but no rows of numbers")
-    return Rows(path, header, cells, not comma_separated and _has_decimal_comma(cells))
+    return Rows(path, header, cells, not comma_separated and _has_decimal_comma(cells), above=above)
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
