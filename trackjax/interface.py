@@ -94,6 +94,8 @@ class Calibration:
     source_labels: Callable[[int], np.ndarray] | None = None
     """Gives a frame's label image at the source's size, in place of `Output.labels`. The final
     rows then need a column `label`, with each object's value in it."""
+    source_scores: Callable[[int], np.ndarray] | None = None
+    """Gives the user's own scores of a frame's detections, in the order of the rows' `label`."""
     outlined: bool = True
     """False if the label images only stand in for boxes, so that their shapes mean nothing."""
     warm_up: int = 0

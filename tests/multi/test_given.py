@@ -1,5 +1,7 @@
 """`track` on a user's own detections, through the library and the command."""
 
+import json
+
 import cv2
 import jax
 import numpy as np
@@ -10,8 +12,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import trackjax
 from trackjax.cli.main import main
 from trackjax.errors import InputError
+from trackjax.io.detections import read_detections
 from trackjax.io.encoding import write_video
-from trackjax.multi.evidence import flow
+from trackjax.io.frames import open_frames
+from trackjax.multi.evidence import flow, given, steady
 
 pytestmark = pytest.mark.xdist_group("given")
 
@@ -25,11 +29,11 @@ BOXES = POINTS.assign(x=POINTS["x"] - 5, y=POINTS["y"] - 4, width=10, height=8)
 
 
 def dividing_cells():
-    """Label images with shuffled numbers: a cell that divides in frame 12, another, and a speck."""
+    """Label images with shuffled numbers: a cell that divides in frame 12, another, and a crumb."""
     images, random = np.zeros((24, 64, 96), np.uint16), np.random.default_rng(0)
     for t, image in enumerate(images):
         cells = [(30, 9)] if t < 12 else [(35 - t, 6), (25 + t, 6)]
-        cells += [(75, 7), *[(90, 0)] * (t == 5)]
+        cells += [(75, 7), *[(90, 2)] * (t == 5)]
         for (x, radius), label in zip(cells, random.permutation(900) + 1, strict=False):
             cv2.circle(image, (x, 32), radius, int(label), cv2.FILLED)
     return images
@@ -130,7 +134,7 @@ def test_a_camera_that_jolts_turns_and_zooms_is_measured_and_a_still_one_is_left
 
     @jax.jit
     def motion(*images):
-        views = (flow.thumbnail(each[..., None], 0 * each) for each in images)
+        views = (flow.thumbnail(each[..., None], 0 * each, np.zeros((1, 4))) for each in images)
         return flow.camera_motion(*views, shape)
 
     def view(move):
@@ -143,3 +147,121 @@ def test_a_camera_that_jolts_turns_and_zooms_is_measured_and_a_still_one_is_left
     assert_array_equal(motion(view(still), view(still)), still)
     corners = np.array([[0, 0, 1], [180, 120, 1]]).T
     assert_allclose(motion(view(still), view(moved)) @ corners, moved @ corners, atol=0.5)
+
+
+def flowing_beads(ground, places, detected):
+    """The camera's measured move, as blurred beads go 3 px to the right over a still ground."""
+    y, x = np.indices(ground.shape)
+    random, view = np.random.default_rng(0), given.first_view(np.zeros((*ground.shape, 3)))
+    for shift in (0, 3):
+        centres = np.add(places, [shift, 0])
+        beads = sum(150 * np.exp(-((x - a) ** 2 + (y - b) ** 2) / 18) for a, b in centres)
+        image = (ground + beads + random.normal(0, 2, ground.shape)).clip(0, 255).astype(np.uint8)
+        bounds = np.c_[centres - 3, centres + 4][:detected]
+        found = given.from_boxes(bounds, np.ones(len(bounds)), ground.shape, 64)
+        view, evidence = OBSERVE(True, view, np.dstack([image] * 3), found)
+    return evidence.motion
+
+
+OBSERVE = jax.jit(given.observe, static_argnums=0)
+BEADS = [(x, y) for x in range(12, 170, 22) for y in range(12, 120, 24)]
+GROUNDS = {
+    "plain": np.full((120, 180), 20.0),
+    "shaded": 90 - np.hypot(*(np.indices((120, 180)).T - [60, 90]).T) ** 2 / 200,
+    "faint": GROUND[:120, :180] / 8,
+}
+
+
+@pytest.mark.parametrize("ground", GROUNDS)
+@pytest.mark.parametrize(("beads", "detected"), [(40, 40), (40, 37), (2, 0)])
+def test_halos_and_undetected_objects_are_no_move_of_the_camera(ground, beads, detected):
+    assert_array_equal(flowing_beads(GROUNDS[ground], BEADS[:beads], detected), np.eye(2, 3))
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_steady_animal_of_low_score_is_kept_and_false_alarms_are_counted(causal):
+    animals = BOXES.assign(score=np.tile([0.95, 0.3], 24))
+    parts = animals[::2].assign(width=5, score=0.3)
+    alarms = pd.DataFrame({"frame": [3, 9], "x": [5, 80], "y": [52, 2], "score": 0.3})
+    table = pd.concat([parts, animals, alarms.assign(width=10, height=8)])
+    left_out = 26 + 16 * causal  # a causal run must first see that it is steady
+    with pytest.warns(UserWarning, match=f"{left_out} of the 74 detections are in no track"):
+        rows = trackjax.track(VIDEO, detections=table, causal=causal).to_dataframe()
+    assert_allclose(rows.groupby("id")["confidence"].agg(["min", "max"]), [[0.95] * 2, [0.3] * 2])
+
+
+def test_only_the_tracked_frames_count_towards_what_is_left_out():
+    mask = np.zeros((64, 96), np.uint8)
+    mask[:32] = 255
+    with pytest.warns(UserWarning, match="5 of the 10 detections are in no track"):
+        trackjax.track(VIDEO, detections=BOXES, mask=mask, frames=slice(4, 14, 2))
+
+
+def test_a_chain_survives_a_missed_frame_but_not_a_flicker():
+    def chains(frames):
+        places = np.c_[frames, 0 * frames]
+        return set(steady.find_chains(frames, places, np.full(len(frames), 10), causal=False))
+
+    assert chains(np.delete(np.arange(40), [7, 20, 21])) == {1}
+    assert chains(np.arange(0, 40, 2)) == {0}
+
+
+def test_stray_pixels_are_left_out_but_a_tiny_object_that_lasts_is_not():
+    masks = dividing_cells()
+    masks[:, 5, 5] = 1000
+    for frame in range(0, 24, 4):
+        masks[frame, 60, 4 * frame] = 1001
+    with pytest.warns(UserWarning, match="left out 6 stray specks"):
+        tracks = trackjax.track(VIDEO, detections=masks, divide=True)
+    for frame, mask in enumerate(masks):
+        assert_array_equal(tracks.labels[frame] > 0, (mask > 0) & (mask != 1001))
+
+
+@pytest.fixture
+def run_fault(shared_data, tmp_path, monkeypatch):
+    """Runs the command in a folder of inputs, and gives the summary and the notes."""
+
+    def run(folder, arguments):
+        monkeypatch.chdir(shared_data / "faults" / folder)
+        assert not main(["track", *arguments.split(), f"--out={tmp_path}"])
+        notes = json.loads((tmp_path / "run.json").read_text())["notes"]
+        return pd.read_csv(tmp_path / "summary.csv"), notes
+
+    return run
+
+
+@pytest.mark.parametrize("detections", ["masks.tif", "points.csv"])
+def test_beads_in_a_flow_travel(run_fault, detections):
+    summary, _ = run_fault("flowing-beads", f"beads.tif --detections={detections} --fps=1")
+    assert_allclose(summary["distance_px"], [58] * 8, atol=0.5)
+
+
+def test_a_mouse_on_a_plain_floor_crosses_both_zones(run_fault):
+    arguments = "mouse.mp4 --detections=mouse_boxes.csv --zones=smooth_zones.png"
+    summary, _ = run_fault("zones", arguments)
+    assert_allclose(summary[["distance_px", "zone_100_rows", "zone_200_rows"]], [[198, 39, 61]])
+
+
+def test_a_faint_animal_is_tracked(run_fault):
+    summary, _ = run_fault("low-score", "video.mp4 --detections=boxes.csv")
+    assert_allclose(summary["distance_px"], [198, 198], atol=0.5)
+
+
+def test_strays_among_dividing_cells_make_no_tracks(run_fault):
+    summary, notes = run_fault(
+        "stray-pixels", "cells.tif --detections=masks-with-strays.tif --divide"
+    )
+    assert (len(summary), notes) == (8, ["left out 49 stray specks of under 9 pixels"])
+
+
+def test_the_move_of_a_travelling_camera_is_still_taken_out(shared_data):
+    folder = shared_data / "mot-moving/ETH-Sunnyday"
+    video = open_frames(folder / "video.mp4")
+    found, moved = read_detections(folder / "det/det.txt", video), []
+    view = given.first_view(np.zeros((120, 160, 3)))
+    for frame in video.read(slice(41)):
+        now = found[frame.index]
+        boxes = given.from_boxes(now.boxes * 160 / video.width, now.scores, (120, 160), 64)
+        view, evidence = OBSERVE(True, view, cv2.resize(frame.image, (160, 120)), boxes)
+        moved.append((evidence.motion != np.eye(2, 3)).any())
+    assert np.mean(moved) > 2 / 3

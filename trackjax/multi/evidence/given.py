@@ -23,11 +23,16 @@ class Given(NamedTuple):
     detections: Detections
 
 
+def best_first(scores: np.ndarray) -> np.ndarray:
+    """The order in which a frame's boxes are labelled."""
+    return np.argsort(-scores, kind="stable")
+
+
 def from_boxes(
     bounds: Float[np.ndarray, "found 4"], scores: np.ndarray, shape: tuple[int, ...], count: int
 ) -> Given:
     """Each object is the ellipse in its box. One that ends lower in the picture is in front."""
-    order = np.argsort(-scores, kind="stable")
+    order = best_first(scores)
     bounds, labels = bounds[order], np.zeros(shape, np.int16)
     centres, halves = (bounds[:, :2] + bounds[:, 2:]) / 2, (bounds[:, 2:] - bounds[:, :2]) / 2
     corners = np.hstack([np.floor(bounds[:, :2]), np.ceil(bounds[:, 2:])])
@@ -85,16 +90,17 @@ def _padded(count: int, score: np.ndarray, *others: np.ndarray) -> Detections:
 
 def first_view(image: UInt8[Array, "height width 3"]) -> flow.Thumbnail:
     """Nothing in it is free of objects, so it implies no move of the camera."""
-    return jnp.zeros(jax.eval_shape(flow.thumbnail, image, jnp.zeros(image.shape[:2])).shape)
+    view = jax.eval_shape(flow.thumbnail, image, jnp.zeros(image.shape[:2]), jnp.zeros((1, 4)))
+    return jnp.zeros(view.shape)
 
 
 def observe(
     moving_camera: bool, last: flow.Thumbnail, image: UInt8[Array, "height width 3"], given: Given
 ) -> tuple[flow.Thumbnail, Evidence]:
-    """Adds the camera's motion, which is estimated from the pixels that no object covers."""
+    """Adds the camera's motion, which is estimated from the ground away from the objects."""
     labels = jnp.asarray(given.labels)
     foreground, now, motion = 1.0 * (labels > 0), last, jnp.eye(2, 3)
     if moving_camera:
-        now = flow.thumbnail(image, foreground)
+        now = flow.thumbnail(image, foreground, given.detections.bounds)
         motion = flow.camera_motion(last, now, foreground.shape)
     return now, Evidence(image, foreground, labels, given.detections, motion, jnp.bool_(True))

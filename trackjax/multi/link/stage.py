@@ -11,6 +11,7 @@ from trackjax.analysis.lineage import Lineage
 from trackjax.interface import Calibration, Linked, Options
 from trackjax.multi.calibrate.camera import TravellingCamera
 from trackjax.multi.link import linker
+from trackjax.multi.link.given import account_for
 from trackjax.multi.link.raw import CENTROID
 from trackjax.multi.link.settings import Linking
 
@@ -27,12 +28,14 @@ class _Rows:
     frames: int = 0
     skipped: int = 0
     saturated: int = 0
+    last_frame: int = -1
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         self.frames = self.skipped = self.saturated = 0
         for block in self.raw:
             clock = block[block["tracklet"] == 0]
             self.frames += len(clock)
+            self.last_frame = int(clock["frame"].iloc[-1])
             self.skipped += int((~clock["usable"]).sum())
             self.saturated += int(clock["saturated"].sum())
             scaled = {name: block[name] / self.scale for name in CENTROID}
@@ -71,14 +74,20 @@ def link(
                 crossings.add(block)
             if divide:
                 lineage.add(block)
-            block = block.assign(confidence=block["confidence"] * given.get("top_score", 1))
             yield block.drop(columns=[name for name in wanted if not wanted[name]])
         found.facts["frames_not_understood"] = rows.skipped
         found.notes.extend(_notes(rows, calibration, any_rows))
         found.files.update({"crossings.csv": crossings.table()} if counted else {})
         found.files.update(lineage.files() if divide else {})
 
-    return dataclasses.replace(found, rows=finish(found.rows))
+    def tracked() -> range:
+        step = options.frames.step or 1
+        return range(rows.last_frame, rows.last_frame - rows.frames * step, -step)
+
+    final = found.rows
+    if calibration.source_scores:
+        final = account_for(final, calibration.source_scores, tracked, found.notes)
+    return dataclasses.replace(found, rows=finish(final))
 
 
 def _causal(rows: _Rows) -> Iterator[pd.DataFrame]:
