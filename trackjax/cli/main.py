@@ -7,6 +7,7 @@ A command is a module of this package whose docstring is its help, with `define_
 import contextlib
 import gc
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -38,6 +39,8 @@ _HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs `trackjax ARGV` and returns its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # a path need not be valid text
     try:
         _dispatch(list(sys.argv[1:] if argv is None else argv), own_process=argv is None)
         sys.stdout.flush()

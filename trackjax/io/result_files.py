@@ -11,6 +11,7 @@ from trackjax.io.ctc import RESULT_TABLE
 from trackjax.io.rows import read_text
 from trackjax.io.run_folder import require_readable
 from trackjax.io.sequences import Sequence
+from trackjax.io.text import legible
 
 _RUN_FILES = ("tracks.txt", "tracks.csv", "boxes.txt")
 
@@ -78,7 +79,7 @@ def find_cell_result(result: Path, sequence: Sequence, alone: bool) -> ResultFil
 def _entry(folder: Path, sequence: Sequence) -> Path | None:
     """Collections spell one name Jogging-1, Jogging.1 and jogging_1."""
     entries = {
-        path: path.name if path.is_dir() else path.stem
+        path: legible(path.name if path.is_dir() else path.stem)
         for path in sorted(folder.iterdir())
         if (path.is_dir() or path.suffix.lower() in (".txt", ".csv"))
         and path.name not in _RUN_FILES

@@ -18,6 +18,7 @@ from trackjax.io.hdf5 import HDF5_SUFFIXES
 from trackjax.io.images import IMAGE_SUFFIXES, Listing, is_stack, list_images
 from trackjax.io.microscopes import FORMATS
 from trackjax.io.rows import read_rows, read_text
+from trackjax.io.text import legible
 from trackjax.io.tiff import TIFF_SUFFIXES, list_parts
 
 _VIDEO_SUFFIXES = re.compile(
@@ -56,6 +57,9 @@ class Sequence:
     """Width and height, if the benchmark states them."""
     length: int | None = None
     """The number of frames, if the benchmark states it."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", legible(self.name))
 
     @property
     def origin(self) -> float:

@@ -14,6 +14,7 @@ from trackjax.io.ctc import RESULT_TABLE, cell_truth_of, find_cell_truths, read_
 from trackjax.io.frames import open_frames
 from trackjax.io.result_files import ResultFile, find_cell_result, find_result
 from trackjax.io.sequences import Sequence, find_annotated, find_sequences, is_data_set
+from trackjax.io.text import legible
 from trackjax.metrics.cells import NEEDS_EXTRA, average_cells, can_score_cells, score_cells
 from trackjax.metrics.many import Counts, count_many, many_scores, pool
 from trackjax.metrics.one import average_one, score_one
@@ -56,7 +57,7 @@ def score(
             for (counts, about), sequence in zip(counted, sequences, strict=True)
         ]
         overall = _object_scores([counts for counts, _ in counted], iou) | average_cells(each)
-    heading = {"name": _name(result), "kind": kind}
+    heading = {"name": legible(_name(result)), "kind": kind}
     if not data_set:
         return heading | each[0]
     return {
@@ -85,7 +86,9 @@ def score_several(
     if len({each["kind"] for each in scores}) > 1:
         raise InputError("only some of these results have boxes; give the ctc folder as the truth")
     if len({each["name"] for each in scores}) < len(scores):
-        return [each | {"name": str(path)} for each, path in zip(scores, results, strict=True)]
+        return [
+            each | {"name": legible(str(path))} for each, path in zip(scores, results, strict=True)
+        ]
     return scores
 
 
