@@ -17,8 +17,8 @@ from experiments import studies
 from trackjax import make_frame, tracker
 from trackjax.cactus import paper
 from trackjax.cli.shared_flags import define_path
-from trackjax.io.atomic import refuse_existing
 from trackjax.io.checks import only_sequence, open_sequence
+from trackjax.io.destination import Destination
 from trackjax.viz.bank_picture import draw_bank
 from trackjax.viz.overlay import corners_of
 
@@ -39,7 +39,8 @@ def mosaic(windows: np.ndarray, centres: np.ndarray, grid: tuple[int, ...]) -> n
 def main(argv: list[str]) -> None:
     if len(argv) != 2:
         raise app.UsageError("give one video or sequence")
-    refuse_existing(Path(OUT.value), overwrite=False)
+    out = Path(OUT.value)
+    Destination(out.parent).require_free([out.name], overwrite=False)
     source = open_sequence(only_sequence(argv[1]))
     spec, hparams, bank = tracker.load_preset("paper")
     observe, update = (jax.jit(stage, static_argnums=0) for stage in (paper.observe, paper.update))

@@ -1,4 +1,4 @@
-"""Files that the first release wrote, which every later one must open. Never write them again."""
+"""Files that earlier releases wrote, which every later one must open. Never write them again."""
 
 import json
 import lzma

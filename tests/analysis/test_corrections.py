@@ -13,7 +13,7 @@ from tests import arena
 from trackjax.analysis.corrections import correct
 from trackjax.cli.main import main
 from trackjax.errors import InputError
-from trackjax.io import run_folder
+from trackjax.io import destination
 from trackjax.io.corrections import Correction, read_corrections
 from trackjax.runner import correct as correcting
 
@@ -133,10 +133,33 @@ def test_a_failure_changes_nothing_and_a_kill_is_mended_by_running_again(run, mo
         assert main(["correct", "run", "mends.csv"]) == 130
     assert contents(run) == before
     with monkeypatch.context() as patch:
-        patch.setattr(run_folder, "commit", interrupt)
+        patch.setattr(destination, "commit", interrupt)
         assert main(["correct", "run", "mends.csv"]) == 130
     assert not json.loads((run / "run.json").read_text())["complete"]
     assert main(["correct", "run"]) == 0 and len(trackjax.Tracks.load(run)) == 3
+
+
+@pytest.mark.parametrize("name", ["masks/mask00003.tif", "masks/mask00099.tif", "summary.csv"])
+def test_a_file_that_the_user_edited_or_added_is_never_replaced(run, tracked, name, capsys):
+    assert main(["correct", "run", "--save_masks"]) == 0
+    (run / name).write_text("mine")
+    before = contents(run)
+    track = ["track", str(tracked / "scene"), "--preset=told", "--out=run"]
+    for command in (["correct", "run", "mends.csv"], track):
+        assert main([*command, "--overwrite"]) == 1
+        (message,) = capsys.readouterr().err.splitlines()
+        assert name in message and contents(run) == before
+    (run / name).rename("mine")
+    (run / "masks/.notes").write_text("mine")
+    assert main(["correct", "run", "mends.csv"]) == 0
+    assert (run / "masks/.notes").exists() and len(trackjax.Tracks.load(run).labels) == arena.COUNT
+
+
+def test_a_page_to_send_to_others_names_no_folder_but_the_run_s_own(run, tracked):
+    assert main(["review", str(run)]) == 0
+    page = (run / "review.html").read_text()
+    assert '"folder":"run"' in page
+    assert run.parent.name not in page and tracked.name not in page
 
 
 def test_tracking_again_never_loses_corrections_unasked(run, tracked, capsys):

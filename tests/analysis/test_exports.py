@@ -16,6 +16,7 @@ from tests import arena
 from trackjax.analysis.exports import napari_layers, write_ctc
 from trackjax.analysis.labels import LabelImages
 from trackjax.cli.main import main
+from trackjax.io.destination import LEDGER
 
 pytestmark = pytest.mark.xdist_group("arena")
 STORED = Path(__file__).parents[1] / "stored/v1/track-run"
@@ -84,6 +85,38 @@ def test_an_export_replaces_only_another_and_only_when_asked(run):
     Path("out/notes.txt").write_text("mine")
     assert main([*export, "--overwrite"]) == 1 and Path("out/notes.txt").exists()
     assert main(["export", "run", "--to=movement", "--out=run/tracks.csv", "--overwrite"]) == 1
+
+
+def test_an_export_leaves_hidden_files_and_removes_its_own_old_masks(run, tracked, monkeypatch):
+    Path("out/.git").mkdir(parents=True)
+    Path("out/.git/HEAD").write_text("mine")
+    assert main(["export", "run", "--to=ctc", "--out=out"]) == 0
+    trackjax.track(tracked / "scene", preset="told", frames=slice(5)).save("short")
+    monkeypatch.chdir("out")
+    assert main(["export", "../short", "--to=ctc", "--out=.", "--overwrite"]) == 0
+    assert len(list(Path().glob("mask*"))) == 5 and Path(".git/HEAD").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("layout", "out", "file"), [("ctc", "out", "out/mask003.tif"), ("movement", "a.csv", "a.csv")]
+)
+def test_an_export_keeps_an_edited_file_and_a_stranger_s(run, layout, out, file, capsys):
+    export = ["export", "run", f"--to={layout}", f"--out={out}", "--overwrite"]
+    ledger = Path(file).with_name(LEDGER)
+    assert main(export) == 0
+    ledger.unlink()  # as 0.3.0 left it
+    assert main(export) == 0
+    Path(file).write_text("mine")
+    assert main(export) == 1 and "not as trackjax left it" in capsys.readouterr().err
+    ledger.unlink()
+    assert main(export) == 1 and "no record of writing it" in capsys.readouterr().err
+    assert Path(file).read_text() == "mine"
+
+
+def test_an_export_never_takes_the_place_of_another_run(run):
+    shutil.copytree(run, "other")
+    assert main(["export", "run", "--to=ctc", "--out=other", "--overwrite"]) == 1
+    assert len(trackjax.Tracks.load("other")) > 0
 
 
 def test_napari_s_layers_lie_on_each_other_and_make_no_image_unasked(run, final_rows):

@@ -7,7 +7,7 @@ import pytest
 from trackjax.cli.main import main
 from trackjax.filters.bank import join, split
 from trackjax.io.banks import KIND, load_bank, save_bank
-from trackjax.io.tensors import load_tensors
+from trackjax.io.tensors import load_tensors, save_tensors
 
 TINY = ["--size=4", "--set=steps=20", "--set=count=3", "--set=patch_size=16"]
 LEARN = ["learn-filters", "scene", "--out=out.safetensors", *TINY]
@@ -93,12 +93,18 @@ def test_selection_from_a_network_on_one_targets_boxes(tmp_path, grey, channels)
     assert (provenance["kept"][0]["filter"], provenance["objects"]) == (1, 3)
 
 
+def test_a_bank_is_not_replaced_unasked(tmp_path, capsys):
+    save_tensors(tmp_path / "out.safetensors", KIND, {}, {})
+    assert main(LEARN) == 1
+    assert "pass --overwrite" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("command", [LEARN, [*SELECT, ONE]])
 @pytest.mark.parametrize("name", ["out.safetensors", "out.png"])
-def test_nothing_is_replaced_unasked(tmp_path, capsys, command, name):
+def test_someone_elses_file_is_never_replaced(tmp_path, capsys, command, name):
     (tmp_path / name).write_text("mine")
-    assert main(command) == 1
-    assert "--overwrite" in capsys.readouterr().err
+    assert main(command) == main([*command, "--overwrite"]) == 1
+    assert capsys.readouterr().err.count(f"{name} already exists") == 2
     assert [path.read_text() for path in tmp_path.glob("out.*")] == ["mine"]
 
 

@@ -34,16 +34,19 @@ def test_several_results_are_written_once(arguments, tmp_path, capsys, text, key
     assert main(command) == 0
     results = json.loads(capsys.readouterr().out)["results"]
     assert [results[name][key] for name in NAMES] == [1, 0.5]
-    assert {path.name for path in (tmp_path / "report").iterdir()} == files
+    assert {path.name for path in (tmp_path / "report").glob("[!.]*")} == files
     table = tmp_path / "report" / "scores.csv"
     assert pd.read_csv(table).set_index("tracker")[key].to_dict() == {"'=1+1": 1, NAMES[1]: 0.5}
 
-    table.write_text("mine")
     assert main(command) == 1
     assert "--overwrite" in capsys.readouterr().err
+    before = table.read_text()
+    assert main([*command, "--frames=1:", "--overwrite"]) == 0
+    assert table.read_text() != before
+    table.write_text("mine")
+    assert main([*command, "--overwrite"]) == 1
+    assert "not as trackjax left it" in capsys.readouterr().err
     assert table.read_text() == "mine"
-    assert main([*command, "--overwrite"]) == 0
-    assert table.read_text() != "mine"
 
 
 def test_the_table_is_in_percent(arguments, capsys):

@@ -15,6 +15,7 @@ import trackjax
 from tests.runner.test_toy import COUNT, VIDEO, registered  # noqa: F401 - a fixture
 from trackjax.cli.main import main
 from trackjax.errors import InputError
+from trackjax.io.destination import LEDGER
 from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
 from trackjax.io.results import tidy
@@ -134,6 +135,7 @@ def test_another_recording_is_not_taken_for_a_finished_one(tmp_path, capsys):
     refusal, note = capsys.readouterr().err.splitlines()
     assert "differs in input_fingerprint" in refusal and "only samples of its input" in note
     assert (tmp_path / "run/tracks.csv").read_bytes() == rows
+    record.with_name(LEDGER).unlink()  # which 0.2.0 did not write
     assert track("second/a.tif", "--overwrite") == 0
     assert open_frames("b.tif").fingerprint() in record.read_text()
 

@@ -3,6 +3,9 @@
 import dataclasses
 import functools
 import json
+import os
+import shutil
+import sys
 import threading
 from typing import NamedTuple
 
@@ -234,10 +237,11 @@ def test_a_finished_run_is_replaced_only_when_asked_and_on_success(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["tracks.csv", "run.json", "overlay.mp4", "masks"])
-def test_someone_elses_file_is_left_alone(tmp_path, name):
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_someone_elses_file_is_left_alone(tmp_path, name, overwrite):
     (tmp_path / name).write_text("mine")
     with pytest.raises(InputError, match="already exists"):
-        run(tmp_path, outputs={"overlay": True, "save_masks": True})
+        run(tmp_path, outputs={"overlay": True, "save_masks": True, "overwrite": overwrite})
     assert (tmp_path / name).read_text() == "mine"
 
 
@@ -246,7 +250,20 @@ def test_a_run_never_replaces_its_input(scene, tmp_path, capsys):
     assert main(["track", str(scene), *flags]) == 0
     for name in ("overlay.mp4", "masks"):
         assert main(["track", str(tmp_path / name), *flags]) == 1
-        assert "is the input" in capsys.readouterr().err
+        assert "is an input" in capsys.readouterr().err
+
+
+def test_a_sweep_keeps_what_was_edited_in_it(scene, tmp_path):
+    def sweep():
+        return trackjax.sweep("track", scene, {"gain": [1]}, tmp_path, **options)
+
+    options = {"preset": "toy", "keep": True, "overwrite": True}
+    sweep()
+    sweep()
+    (notes := tmp_path / "runs/0/discs/notes.txt").write_text("mine")
+    with pytest.raises(InputError, match=r"notes\.txt already exists"):
+        sweep()
+    assert notes.read_text() == "mine"
 
 
 def test_a_second_writer_is_refused(tmp_path):
@@ -416,6 +433,34 @@ def test_damaged_videos_do_not_stop_the_others(data_set, tmp_path, capsys, monke
     assert main(data_set) == 1
     assert capsys.readouterr().err.splitlines()[-1] == "trackjax: 2 of 4 sequences failed: a, c"
     assert finished_runs(tmp_path) == "bd"
+
+
+def test_an_edited_summary_of_a_data_set_is_kept(data_set, tmp_path, capsys):
+    assert main(data_set) == 0
+    summary = tmp_path / "out/summary.csv"
+    summary.write_text(edited := summary.read_text().replace("\n", ",treated\n"))
+    for command in ([*data_set, "--overwrite"], ["correct", f"{tmp_path}/out/a", "--fps=5"]):
+        assert main(command) == 1 and summary.read_text() == edited
+        assert "summary.csv already exists" in capsys.readouterr().err
+    summary.rename(tmp_path / "mine.csv")
+    assert main(data_set) == 0 and len(pd.read_csv(summary)) == 8
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_in_latin_1_are_read_as_such(scene, tmp_path, capsys):
+    name = os.fsdecode("caf\xe9".encode("latin-1"))
+    videos, out = tmp_path / "videos", tmp_path / name
+    for each in ("a", name, "z"):
+        shutil.copytree(scene, videos / each)
+    assert main(["track", str(videos), "--preset=toy", f"--out={out}", "--overlay"]) == 0
+    assert "caf\xe9: 2 tracks" in capsys.readouterr().out
+    assert set(pd.read_csv(out / "summary.csv")["sequence"]) == {"a", "caf\xe9", "z"}
+    assert main(["review", str(out / "caf\xe9")]) == main(["correct", str(out), "--fps=5"]) == 0
+    assert main(["score", str(out), str(videos), f"--out={tmp_path}/report"]) == 0
+    scores = pd.read_csv(tmp_path / "report/scores.csv").set_index(["tracker", "sequence"])
+    assert scores.loc[("caf\xe9", "caf\xe9"), "idf1"] == 1
+    swept = trackjax.sweep("track", videos / name, {"gain": [1]}, out / "sweep", preset="toy")
+    assert swept.table["sequence"].tolist() == ["caf\xe9"]
 
 
 def test_an_interruption_stops_the_videos_that_run_beside_it(data_set, tmp_path, monkeypatch):

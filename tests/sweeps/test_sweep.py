@@ -87,7 +87,7 @@ def test_a_finished_sweep_is_read_back_and_never_replaced(data, swept, monkeypat
     with pytest.raises(InputError, match="finished run that differs in varied"):
         sweep(data, {"shape_gain": [0.1]}, out, keep=True)
     (out / "runs/mine").mkdir()
-    with pytest.raises(InputError, match="holds what no run made"):
+    with pytest.raises(InputError, match="mine already exists"):
         sweep(data, out=out, overwrite=True)
     (out / "runs/mine").rmdir()
 

@@ -58,7 +58,7 @@ def test_every_layer_learns_and_the_run_is_recorded(unbroken):
     curve = pd.read_csv(unbroken.with_name("w.loss.csv"))
     assert curve["validation"].notna().tolist() == [False, True, False, True]
     files = sorted(path.name for path in unbroken.parent.iterdir())
-    assert files == ["w.loss.csv", "w.loss.png", "w.safetensors"]
+    assert files == [".trackjax-written", "w.loss.csv", "w.loss.png", "w.safetensors"]
 
 
 def test_resumed_training_equals_unbroken_training(data, unbroken, tmp_path, monkeypatch):

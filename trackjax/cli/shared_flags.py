@@ -68,7 +68,7 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("keep_otb", flags.DEFINE_bool, False, "Learn from sequences named as OTB-100's footage too."),
     ("overlay", flags.DEFINE_bool, False, "Also write overlay.mp4."),
     ("save_masks", flags.DEFINE_bool, False, "Also write masks/: a label image for each frame."),
-    ("overwrite", flags.DEFINE_bool, False, "Replace a finished result, on success."),
+    ("overwrite", flags.DEFINE_bool, False, "Replace a finished, unedited result, on success."),
 ]
 _COMMON = ["preset", "set", "seed", "frames", "scale", "fps", "pixels_per_mm", "box"]
 _COMMON += ["frame_interval", "um_per_pixel", "channel", "z"]

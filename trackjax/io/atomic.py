@@ -5,8 +5,6 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from trackjax.errors import InputError
-
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -26,12 +24,3 @@ def commit(draft: Path, path: Path) -> None:
         with draft.open("ab") as file:
             os.fsync(file.fileno())
     draft.replace(path)
-
-
-def refuse_existing(*paths: Path, overwrite: bool) -> None:
-    """Stops before any work is done if a result would be replaced unasked."""
-    for path in paths:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder, where a file is to be written")
-        if path.exists() and not overwrite:
-            raise InputError(f"{path} already exists; pass --overwrite to replace it")

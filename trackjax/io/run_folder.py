@@ -1,12 +1,13 @@
 """A run's folder: one writer at a time, resumable, and finished results appear only when whole."""
 
+import contextlib
 import io
 import itertools
 import json
 import os
 import shutil
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -15,13 +16,18 @@ import numpy as np
 import pandas as pd
 
 from trackjax.errors import InputError
-from trackjax.io.atomic import commit, replacing
+from trackjax.io.atomic import replacing
+from trackjax.io.destination import Destination
 from trackjax.io.mask_folder import MASK_NAME
 from trackjax.provenance import CODE
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
+_WORK, _LOCK = ".trackjax-work", ".trackjax-lock"
 _CORRECTABLE = {"pixels_per_mm", "source_fps", "zones"}
+_BEST_RATIO = 256
+"""zlib's level 1 packs a run of zeros about 230 to 1."""
+_SMALL_CHUNK = 2**22
 
 
 def pack_rows(rows: pd.DataFrame) -> bytes:
@@ -38,8 +44,11 @@ def pack_rows(rows: pd.DataFrame) -> bytes:
 def unpack_rows(file: IO[bytes]) -> Iterator[pd.DataFrame]:
     """The chunks that `pack_rows` gave."""
     while size := int.from_bytes(file.read(8)):
-        data = io.BytesIO(zlib.decompress(file.read(size)))
-        yield pd.DataFrame(np.load(data, max_header_size=1 << 20))
+        packed, inflater = file.read(size), zlib.decompressobj()
+        data = inflater.decompress(packed, _SMALL_CHUNK + _BEST_RATIO * len(packed))
+        if not inflater.eof:
+            raise zlib.error("a chunk is cut short, or inflates as none that we write can")
+        yield pd.DataFrame(np.load(io.BytesIO(data), max_header_size=1 << 20))
 
 
 class RowLog:
@@ -74,7 +83,7 @@ class RunFolder:
 
     `identity` is everything that decides the result. `results` names the files that the run
     writes, and `extras` those that it may write, so that it can refuse at once to replace someone
-    else's.
+    else's. `inputs` are the paths that it reads. An `amending` writer adds to a finished run.
     """
 
     def __init__(
@@ -84,21 +93,31 @@ class RunFolder:
         results: list[str],
         overwrite: bool,
         extras: Sequence[str] = (),
+        inputs: Iterable[str | os.PathLike[str]] = (),
+        amending: bool = False,
     ) -> None:
+        if path.is_file():
+            raise InputError(f"{path} is a file; --out takes a folder")
+        self.destination, self._amending = Destination(path, inputs, self._is_listed), amending
         self.path, self.results, self.overwrite, self.extras = path, results, overwrite, extras
         self.identity = json.loads(json.dumps(identity))
-        self.work = path / ".trackjax-work"
+        self.work = path / _WORK
         self.drafts = self.work / "drafts"
         self.logs = [RowLog(self.work / f"{name}.npy") for name in ("rows", "labels", "shapes")]
         self.rows = self.logs[0]
         self._checkpoint, self._kept = self.work / "checkpoint.npz", self.work / "kept.npz"
-        self._lock = filelock.FileLock(path / ".trackjax-lock", blocking=False)
+        self._lock = filelock.FileLock(path / _LOCK, blocking=False)
         self.earlier: dict[str, Any] = {}
         """The record that was in the folder before this run."""
 
+    @classmethod
+    def amend(
+        cls, path: Path, overwrite: bool, inputs: Iterable[str | os.PathLike[str]] = ()
+    ) -> Self:
+        """For adding to a run of `track`, or writing its results again."""
+        return cls(path, {"command": "track"}, [], overwrite, inputs=inputs, amending=True)
+
     def __enter__(self) -> Self:
-        if self.path.is_file():
-            raise InputError(f"{self.path} is a file; --out takes a folder")
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             self._lock.acquire()
@@ -127,35 +146,33 @@ class RunFolder:
         if not self.overwrite:
             require_readable(self.earlier, self.path)
         unfinished = _read_record(self.work / RECORD)
-        if not self.overwrite:
+        if not (self.overwrite or self._amending):
             if self.earlier.get("complete"):
                 self._require_same(self.earlier, "a finished run")
             elif unfinished and self._checkpoint.exists():
                 self._require_same(unfinished, "an unfinished run")
-            for name in [*self.results, *self.extras, RECORD]:
-                if (self.path / name).exists() and name not in self.earlier.get("files", []):
-                    raise InputError(
-                        f"{self.path / name} already exists; pass --overwrite to replace it"
-                    )
-        if not self.finished:
+        if not (self.finished or self._amending):
             if self.earlier.get("corrections") and not self.overwrite:
                 raise InputError(
                     f"{self.path} has corrections, which tracking again would lose; "
                     "`trackjax correct` writes its files again, or pass --overwrite"
                 )
-            self._refuse_foreign_folders()
+            optional = {*self.extras, *self._listed}
+            unread = [name for name in sorted(optional) if not self.destination.is_input(name)]
+            self.require_free([*self.results, *unread, RECORD])
         # Work that other code began is done again, so that no result is a mixture of the two.
         if self._differences(unfinished) or unfinished.get("code") != CODE:
             shutil.rmtree(self.work, ignore_errors=True)
         elif not self._is_sound():
-            if not (self.overwrite or self.finished):
+            if not (self.overwrite or self.finished or self._amending):
                 raise InputError(
                     f"the checkpoint in {self.work} is damaged; pass --overwrite to start again"
                 )
             shutil.rmtree(self.work)
         shutil.rmtree(self.drafts, ignore_errors=True)
         self.drafts.mkdir(parents=True)
-        _write_record(self.work / RECORD, self.identity | {"code": CODE})
+        with replacing(self.work / RECORD) as draft:
+            draft.write_text(_as_json(self.identity | {"code": CODE}), encoding="utf-8")
 
     def _is_sound(self) -> bool:
         """Whether all that an interrupted run left can be read. It all has checksums."""
@@ -170,13 +187,22 @@ class RunFolder:
             return False
         return True
 
-    def _refuse_foreign_folders(self) -> None:
-        """Even --overwrite replaces only a folder of ours, which holds numbered entries alone."""
-        ours = self.earlier.get("files", [])
-        for folder in filter(Path.is_dir, (self.path / name for name in [*self.results, *ours])):
-            names = [path.name for path in folder.glob("[!.]*")]
-            if folder.name not in ours or not all(n.isdigit() or MASK_NAME.match(n) for n in names):
-                raise InputError(f"{folder} holds what no run made there; move that away")
+    @property
+    def _listed(self) -> set[str]:
+        """The names of the earlier run's files."""
+        return {Path(name).name for name in self.earlier.get("files", [])} - {"", ".."}
+
+    def _is_listed(self, path: Path) -> bool:
+        """Whether the earlier record has it. In a folder, that means the numbered entries."""
+        name, *inside = path.relative_to(self.path).parts
+        numbered = not inside or inside[0].isdigit() or bool(MASK_NAME.fullmatch(inside[0]))
+        return name in self._listed and numbered
+
+    def require_free(self, names: Sequence[str]) -> None:
+        """Stops before the work if these may not be written. The run's own need no --overwrite."""
+        listed = self._listed
+        self.destination.require_free([n for n in names if n not in listed], self.overwrite)
+        self.destination.require_free([n for n in names if n in listed], overwrite=True)
 
     def _differences(self, record: dict[str, Any]) -> list[str]:
         if automatic := dict.fromkeys(record.get("automatic", []), "auto"):
@@ -229,37 +255,49 @@ class RunFolder:
         """Moves the drafts into place, the record last, and returns that record.
 
         Incomplete results get `.partial` in their names, and never replace finished ones. Of the
-        earlier run's files, all but those that are `staying` go.
+        earlier run's files, all go but the inputs and those that are `staying`.
         """
         if not complete and self.earlier.get("complete"):
             return self.earlier
-        targets = {
-            draft: draft.name if complete else f"{draft.stem}.partial{draft.suffix}"
+        drafts = {
+            draft.name if complete else f"{draft.stem}.partial{draft.suffix}": draft
             for draft in sorted(self.drafts.iterdir())
         }
-        files = [*sorted({*targets.values(), *staying}), RECORD]
+        inputs = filter(self.destination.is_input, self._listed)
+        files = [*sorted({*drafts, *staying, *inputs} - {RECORD}), RECORD]
         record = {"format_version": FORMAT_VERSION, **self.identity, **record, "files": files}
-        stale = {Path(name).name for name in self.earlier.get("files", [])} - {*files, "", ".."}
+        stale = self._listed.difference(files)
+        self.destination.prepare(drafts, stale, overwrite=True)
         # A kill between the moves must not leave a mixture that calls itself complete.
-        _write_record(self.path / RECORD, record | {"complete": False, "files": [*files, *stale]})
-        for draft, name in targets.items():
-            if draft.is_dir():
-                _remove(self.path / name)
-            commit(draft, self.path / name)
-        for name in stale:
-            _remove(self.path / name)
+        self._write_record(record | {"complete": False, "files": [*files, *stale]})
+        self.destination.move_in(drafts, stale)
         record["complete"] = complete
-        _write_record(self.path / RECORD, record)
+        self._write_record(record)
         if complete:
             self._checkpoint.unlink(missing_ok=True)
             self._kept.unlink(missing_ok=True)
         self.earlier = record
         return record
 
-    def adopt(self, name: str) -> None:
-        """Lists a file that was added to a finished run among that run's own."""
+    @contextlib.contextmanager
+    def adding(self, name: str) -> Iterator[Path]:
+        """Yields the path at which to write one more file of a finished run."""
+        self.require_free([name])
+        with self.destination.drafting(overwrite=True) as drafts:
+            yield drafts / name
         self.earlier["files"] = sorted({*self.earlier["files"], name})
-        _write_record(self.path / RECORD, self.earlier)
+        self._write_record(self.earlier)
+
+    def _write_record(self, record: dict[str, Any]) -> None:
+        self.destination.put(RECORD, _as_json(record))
+
+
+def remove_work(folder: Path) -> None:
+    """Removes a folder that served only for work in progress, unless someone has added to it."""
+    shutil.rmtree(folder / _WORK, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        (folder / _LOCK).unlink(missing_ok=True)
+        folder.rmdir()
 
 
 def require_readable(record: dict[str, Any], folder: Path) -> None:
@@ -276,12 +314,6 @@ def read_finished(folder: Path, command: str) -> dict[str, Any]:
     return record
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    path.unlink(missing_ok=True)
-
-
 def _read_record(path: Path) -> dict[str, Any]:
     try:
         record = json.loads(path.read_bytes())
@@ -290,6 +322,5 @@ def _read_record(path: Path) -> dict[str, Any]:
     return record if isinstance(record, dict) and "command" in record else {}
 
 
-def _write_record(path: Path, record: dict[str, Any]) -> None:
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(record, indent=2, ensure_ascii=True) + "\n", encoding="utf-8")
+def _as_json(record: dict[str, Any]) -> str:
+    return json.dumps(record, indent=2, ensure_ascii=True) + "\n"

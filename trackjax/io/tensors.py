@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ import safetensors.numpy
 
 from trackjax.errors import InputError
 from trackjax.io.atomic import replacing
+from trackjax.io.destination import Destination
+from trackjax.io.fingerprints import hash_blocks
 
 ASSETS = Path(__file__).parents[1] / "assets"
 FORMAT_VERSION = 1
@@ -30,6 +32,7 @@ def encode_tensors(kind: str, tensors: Mapping[str, Any], provenance: Mapping[st
     header = {"kind": kind, "format_version": FORMAT_VERSION, "provenance": provenance}
     # safetensors scrambles strided arrays, and orders several metadata keys at random.
     arrays = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
+    header["sha256"] = _checksum(header, arrays)
     return safetensors.numpy.save(arrays, {"trackjax": json.dumps(header)})
 
 
@@ -48,9 +51,32 @@ def load_tensors(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[str
         raise InputError(f"{path} is a {found} file, not a {kind} file")
     if version != FORMAT_VERSION:
         raise InputError(f"{path} has format version {version}; upgrade trackjax to read it")
+    stored = header.pop("sha256", None)  # which 0.3.0 and earlier did not write
+    if stored is not None and stored != _checksum(header, tensors):
+        raise InputError(f"{path} is damaged: its checksum does not match; copy or make it again")
     if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
         raise InputError(f"{path} is damaged: it holds NaN or infinite values")
     return tensors, provenance
+
+
+def _checksum(header: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> str:
+    """Of the header too, since some numbers that a network needs are in its provenance."""
+    names = sorted(tensors)
+    layout = [(name, tensors[name].dtype.name, tensors[name].shape) for name in names]
+    return hash_blocks(json.dumps([header, layout]), (tensors[name].tobytes() for name in names))
+
+
+def destination_of(path: Path, kind: str, inputs: Iterable[str | Path | None]) -> Destination:
+    """Where a trained file goes, with its pictures. One of an older release says what it is."""
+
+    def is_older(other: Path) -> bool:
+        try:
+            load_tensors(path, kind)
+        except InputError:
+            return False
+        return other.is_file()
+
+    return Destination(path.parent, filter(None, inputs), is_older)
 
 
 def digest(arrays: list[Any]) -> str:

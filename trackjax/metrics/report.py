@@ -8,7 +8,7 @@ import pandas as pd
 
 from trackjax.columns import POOLED
 from trackjax.errors import InputError
-from trackjax.io.atomic import refuse_existing, replacing
+from trackjax.io.destination import Destination
 from trackjax.io.tables import write_table
 from trackjax.metrics.paper import TABLE_THRESHOLD, THRESHOLDS
 
@@ -86,12 +86,11 @@ def write_scores(trackers: list[Scores], folder: Path, overwrite: bool = False) 
         tables["recall_motp.csv"] = _paper(trackers)
         curves = {_legend(scores): scores["paper"] for scores in trackers}
         figures = {"recall_motp.png": plots.paper_plot(curves, first["grid"], title)}
-    refuse_existing(*(folder / name for name in [*tables, *figures]), overwrite=overwrite)
-    for name, figure in figures.items():
-        with replacing(folder / name) as draft:
-            figure.savefig(draft)
-    for name, table in tables.items():
-        write_table(folder / name, table)
+    with Destination(folder).drafting(overwrite) as drafts:
+        for name, figure in figures.items():
+            figure.savefig(drafts / name)
+        for name, table in tables.items():
+            write_table(drafts / name, table)
 
 
 def _parts(scores: Scores) -> Iterator[tuple[str, Scores]]:

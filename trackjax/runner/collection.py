@@ -1,12 +1,14 @@
 """The one table of a folder of runs."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
-from trackjax.io.atomic import refuse_existing
+from trackjax.io.destination import Destination
 from trackjax.io.folders import describe_run, list_folder
 from trackjax.io.tables import read_table, write_table
+from trackjax.io.text import legible
 from trackjax.runner.tables import SUMMARY
 
 _HEADER = b"sequence,id,first_frame,"
@@ -20,9 +22,13 @@ def has_summary(out: Path) -> bool:
         return file.readline().replace(b'"', b"").startswith(_HEADER)
 
 
-def require_free(out: Path, overwrite: bool) -> None:
-    """Refuses to replace a summary that is not a data set's."""
-    refuse_existing(out / SUMMARY, overwrite=overwrite or has_summary(out))
+def require_free(out: Path, inputs: Iterable[Path], overwrite: bool = False) -> None:
+    """Stops before the work if the summary could not be written. It needs no --overwrite."""
+    _destination(out, inputs).require_free([SUMMARY], overwrite or has_summary(out))
+
+
+def _destination(out: Path, inputs: Iterable[Path] = ()) -> Destination:
+    return Destination(out, inputs, older=lambda _: has_summary(out))
 
 
 def runs_in(out: Path) -> list[Path]:
@@ -34,7 +40,12 @@ def runs_in(out: Path) -> list[Path]:
 def write_summary(out: Path) -> None:
     """Joins the summaries of the finished runs in a folder."""
     whole = (run for run in runs_in(out) if describe_run(run).get("complete"))
-    tables = {run.name: read_table(run / SUMMARY, []) for run in whole if (run / SUMMARY).exists()}
+    tables = {
+        legible(run.name): read_table(run / SUMMARY, [])
+        for run in whole
+        if (run / SUMMARY).exists()
+    }
     if tables:
         some = {name: table for name, table in tables.items() if len(table)} or tables
-        write_table(out / SUMMARY, pd.concat(some, names=["sequence"]).reset_index(0))
+        with _destination(out).drafting(overwrite=True) as drafts:
+            write_table(drafts / SUMMARY, pd.concat(some, names=["sequence"]).reset_index(0))

@@ -16,7 +16,6 @@ from trackjax.analysis.lineage import Lineage
 from trackjax.analysis.measures import Conditions
 from trackjax.errors import InputError
 from trackjax.io.archive import Archive
-from trackjax.io.atomic import refuse_existing
 from trackjax.io.corrections import Correction, read_corrections
 from trackjax.io.mask_folder import MASKS, write_masks
 from trackjax.io.masks import read_zones
@@ -49,24 +48,30 @@ class Changes(NamedTuple):
 def correct_runs(path: Path, changes: Changes) -> Iterator[tuple[Path, dict[str, Any]]]:
     """Corrects a run, or each of a folder of runs, and yields it with its record."""
     several = [] if changes.file or (path / RECORD).exists() else collection.runs_in(path)
+    out = path if several else path.resolve().parent
+    if together := collection.has_summary(out):
+        collection.require_free(out, _given(changes))
     try:
         for each in several or [path]:
             yield each, _correct_run(each, changes)
     finally:
-        if collection.has_summary(out := path if several else path.resolve().parent):
+        if together:
             collection.write_summary(out)
+
+
+def _given(changes: Changes) -> list[Path]:
+    return [Path(each) for each in (changes.file, changes.zones, changes.video) if each]
 
 
 def _correct_run(path: Path, changes: Changes) -> dict[str, Any]:
     """Replaces a run's results once all of the new ones are written, and returns its record."""
     Finished.open(path, unfinished=True)  # before a lock is left in what may be no run
-    with RunFolder(path, {"command": "track"}, [], overwrite=True) as folder:
+    with RunFolder.amend(path, changes.overwrite, _given(changes)) as folder:
         run = Finished.open(path, unfinished=True)
         earlier = [name for name in run.record["files"] if name != RECORD]
         corrections = _choose_corrections(run, changes)
         record = _write(folder.drafts, run, changes, corrections, earlier)
-        for name in {draft.name for draft in folder.drafts.iterdir()}.difference(earlier):
-            refuse_existing(path / name, overwrite=changes.overwrite)
+        folder.require_free(sorted({draft.name for draft in folder.drafts.iterdir()} - {*earlier}))
         staying = [n for n in earlier if n not in UNCORRECTED.values() and (path / n).exists()]
         return folder.publish(record, complete=True, staying=staying)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from trackjax.errors import InputError
 from trackjax.interface import Options
+from trackjax.io.destination import Destination
 from trackjax.io.scenes import demo_scene, write_scene
 from trackjax.metrics.scoring import score
 from trackjax.runner.record import Outputs, run_to_folder
@@ -16,8 +17,9 @@ def demo(out: Path, options: Options, overwrite: bool) -> tuple[dict[str, Any], 
     if options.seed < 0:
         raise InputError(f"the seed must not be negative, not {options.seed}")
     scene = out / f"synthetic-street-{options.seed}"
-    if not (scene / "seqinfo.ini").exists():
-        write_scene(demo_scene(options.seed), scene)
+    if not all((scene / name).exists() for name in ("seqinfo.ini", "video.mp4")):
+        with Destination(scene).drafting(overwrite=True) as drafts:
+            write_scene(demo_scene(options.seed), drafts)
     if options.preset == "default":  # so that it needs no network
         changes = {"outlines": "blobs", "steps": 200, **(options.changes or {})}
         options = dataclasses.replace(options, changes=changes)

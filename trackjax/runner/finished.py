@@ -45,7 +45,7 @@ class Finished:
                 f"{folder} was written by trackjax 0.2.0 or earlier, which kept no {ARCHIVE} of "
                 "the masks and the linker's choices; track the video again"
             )
-        return cls(folder, record, read_archive(folder / ARCHIVE, record["archive_id"]))
+        return cls(folder, record, read_archive(folder / ARCHIVE, record))
 
     @property
     def corrections(self) -> dict[str, Correction]:

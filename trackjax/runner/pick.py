@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from trackjax.errors import InputError
-from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.axes import Depth
 from trackjax.io.checks import open_any
+from trackjax.io.destination import Destination
 from trackjax.io.sequences import Sequence
 from trackjax.viz import picker
 
@@ -32,9 +32,10 @@ def save_first_frame(
     """Writes the first of the frames as a PNG with labelled axes."""
     if out.suffix.lower() != ".png":
         raise InputError(f"the picture is a PNG, so its name must end in .png, unlike {out}")
-    if out.resolve() == path.resolve():
-        raise InputError(f"{path} is the input, and the picture would replace it")
-    refuse_existing(out, overwrite=overwrite)
-    figure = picker.ruled_frame(open_any(path, None, channel, z).first_image(frames))
-    with replacing(out) as draft:
-        figure.savefig(draft, bbox_inches="tight")
+    source = open_any(path, None, channel, z)
+    destination = Destination(out.parent, source.files)
+    destination.require_no_input([out.name])
+    with destination.drafting(overwrite) as drafts:
+        picker.ruled_frame(source.first_image(frames)).savefig(
+            drafts / out.name, bbox_inches="tight"
+        )

@@ -8,7 +8,7 @@ import signal
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +19,6 @@ from trackjax.analysis.labels import label_images
 from trackjax.errors import InputError, note
 from trackjax.interface import Options
 from trackjax.io.archive import ARCHIVE, write_archive
-from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.folders import describe_run
 from trackjax.io.frames import FrameSource
 from trackjax.io.mask_folder import MASKS, write_masks
@@ -41,6 +40,7 @@ from trackjax.runner.setup import (
     Setup,
     calibrate,
     choose,
+    given_paths,
     identity,
     load,
     open_source,
@@ -77,8 +77,9 @@ def run_to_folder(
     require_one_video(options, sequences)
     loaded = functools.cache(lambda: load(options))  # after the checks, since it may download
     together = data_set and options.command == "track"
+    given = given_paths(options)
     if together:
-        collection.require_free(out, outputs.overwrite)
+        collection.require_free(out, given, outputs.overwrite)
     shared = {}
     if options.one_detector and len(sequences) > 1:
         shared = learn_once(out, options, sequences, outputs.overwrite)
@@ -104,7 +105,7 @@ def run_to_folder(
         folder = out / sequence.name if data_set else out
         about = {"sequence": sequence.name} | describe_input(path)
         with surviving(sequence.name):
-            return record_run(folder, setup, source, about, outputs, shared, stopped)
+            return record_run(folder, setup, source, about, outputs, shared, stopped, given)
         return None
 
     at_once = min(choose(options).at_once, cv2.getNumberOfCPUs(), len(sequences[share]))
@@ -132,10 +133,12 @@ def record_run(
     outputs: Outputs,
     shared: Mapping[str, bytes] | None = None,
     stopped: threading.Event | None = None,
+    given: Iterable[Path] = (),
 ) -> dict[str, Any]:
     """Runs, resumes or skips one sequence, and returns its record, with `skipped` added.
 
     `shared` is what was learned from a whole data set. Another thread interrupts it by `stopped`.
+    `given` are the paths that it reads besides the frames.
     """
     frames, zones, name = setup.options.frames, setup.options.zones, about["sequence"]
     if outputs.overlay and not source.rereadable:
@@ -152,24 +155,17 @@ def record_run(
     results = tables.table_names(setup) + [TRAJECTORIES] * plotted + [MASKS] * outputs.save_masks
     results += [ZONES] * (zones is not None)
 
-    written = {(out / each).resolve() for each in [*results, OVERLAY, MASKS]}
-    given = (value for value in setup.options.own.values() if isinstance(value, str | Path))
-    for file in [*source.files, *map(Path, given)]:
-        if not written.isdisjoint([file.resolve(), file.resolve().parent]):
-            raise InputError(
-                f"{file} is the input, and this run could replace it; choose another --out"
-            )
-
     extras = [*setup.tracker.files, *[ARCHIVE] * plotted]
-    with RunFolder(out, claim, results, outputs.overwrite, extras) as folder:
+    folder = RunFolder(out, claim, results, outputs.overwrite, extras, [*source.files, *given])
+    # Other inputs may stay in the run, but these two would pass for the new tracks' own.
+    folder.destination.require_no_input([OVERLAY, MASKS])
+    with folder:
         overlay = outputs.overlay and not (folder.finished and (out / OVERLAY).exists())
-        if overlay and OVERLAY not in folder.earlier.get("files", []):
-            refuse_existing(out / OVERLAY, overwrite=outputs.overwrite)
+        folder.require_free([OVERLAY] if overlay else [])
         if folder.finished:
             if overlay:
-                with replacing(out / OVERLAY) as draft:
+                with folder.adding(OVERLAY) as draft:
                     draw_overlay(draft, out, folder.earlier, source, finished_masks(out))
-                folder.adopt(OVERLAY)
             if claim["input_fingerprint"] != source.fingerprint():
                 note(
                     f"{out} is a run of 0.2.0, which recorded only samples of its input. They "

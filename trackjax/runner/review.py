@@ -6,9 +6,9 @@ from typing import Any
 
 from trackjax.analysis.corrections import find_stretches
 from trackjax.analysis.moments import find_moments
-from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.corrections import HEADER
 from trackjax.io.run_folder import RunFolder
+from trackjax.io.text import legible
 from trackjax.runner.finished import Finished
 from trackjax.runner.pictures import progress_bar
 from trackjax.viz.clips import cut_clips, plan_clips
@@ -23,13 +23,9 @@ def write_review(
 ) -> tuple[Path, int, int]:
     """Returns the page, the number of moments on it, and the number that were found."""
     Finished.open(path)  # before a lock is left in what may be no run
-    with RunFolder(path, {"command": "track"}, [], overwrite=True) as folder:
-        run = Finished.open(path)
-        refuse_existing(path / REVIEW, overwrite=overwrite or REVIEW in run.record["files"])
-        data = gather(run, most, video)
-        with replacing(path / REVIEW) as draft:
-            draft.write_text(review_page(data), "utf-8", newline="\n")
-        folder.adopt(REVIEW)
+    with RunFolder.amend(path, overwrite) as folder, folder.adding(REVIEW) as draft:
+        data = gather(Finished.open(path), most, video)
+        draft.write_text(review_page(data), "utf-8", newline="\n")
     return path / REVIEW, len(data["moments"]), data["found"]
 
 
@@ -44,9 +40,10 @@ def gather(run: Finished, most: int, video: str | None) -> dict[str, Any]:
         cut_clips(clips, each)
     stretches = find_stretches(archive.rows, frames.step)
     identities = {*stretches["id"].tolist(), *(each.other_id for each in corrections)}
+    name = legible(run.folder.resolve().name)  # and no path, since the page is sent to others
     return {
-        "name": run.folder.absolute().name,
-        "folder": shlex.quote(str(run.folder)),
+        "name": name,
+        "folder": shlex.quote(name),
         "id": run.record["archive_id"],
         "header": HEADER,
         "step": frames.step,

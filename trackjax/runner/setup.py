@@ -1,7 +1,9 @@
 """From a user's options to a calibrated tracker."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -80,6 +82,17 @@ def open_source(source: Source | Sequence, options: Options) -> tuple[FrameSourc
         options = dataclasses.replace(options, own={**options.own, "boxes": boxes})
     tracker.check(frames, options)
     return frames, options
+
+
+def paths_among(values: Iterable[Any]) -> list[Path]:
+    """Those of some options' values that name a file or a folder."""
+    paths = (Path(each).expanduser() for each in values if isinstance(each, str | os.PathLike))
+    return [path for path in paths if path.exists()]
+
+
+def given_paths(options: Options) -> list[Path]:
+    """What a run reads besides its frames."""
+    return paths_among([options.weights, options.zones, *options.own.values()])
 
 
 def require_one_video(options: Options, sequences: list[Sequence]) -> None:

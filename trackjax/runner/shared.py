@@ -11,7 +11,7 @@ from trackjax.io.frames import FrameSource
 from trackjax.io.pixels import spread
 from trackjax.io.run_folder import RECORD, RunFolder
 from trackjax.io.sequences import Sequence
-from trackjax.runner.setup import identity, load, open_source
+from trackjax.runner.setup import given_paths, identity, load, open_source
 from trackjax.runner.tables import write_files
 
 SHARED = "one-detector"
@@ -41,7 +41,8 @@ def learn_once(
     out.mkdir(parents=True, exist_ok=True)
     # The other tasks of a job wait for the first, where a second writer would be refused.
     waiting = filelock.FileLock(out / ".trackjax-learning")
-    with waiting, RunFolder(out / SHARED, claim, [], overwrite) as folder:
+    folder = RunFolder(out / SHARED, claim, [], overwrite, inputs=given_paths(options))
+    with waiting, folder:
         if not folder.finished:
             files = setup.tracker.learn_once(setup.spec, setup.weights, sources(), options)
             write_files(folder.drafts, files)

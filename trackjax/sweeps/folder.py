@@ -29,12 +29,19 @@ class SweepFolder:
     """Rows are made safe after each batch, and shown as `results.partial.csv` until the last."""
 
     def __init__(
-        self, path: Path, design: Design, trials: list[Trial], keep: bool, overwrite: bool
+        self,
+        path: Path,
+        design: Design,
+        trials: list[Trial],
+        keep: bool,
+        overwrite: bool,
+        inputs: list[Path],
     ) -> None:
         identity = design.identity() | {"trials_sha256": describe_trials(trials), "keep": keep}
         identity["code_sha256"] = CODE
         results = [TABLE, *[RUNS] * keep]
-        self._folder = RunFolder(path, identity, results, overwrite, [FLAGS, PLOT, _BEST_BANK])
+        extras = [FLAGS, PLOT, _BEST_BANK]
+        self._folder = RunFolder(path, identity, results, overwrite, extras, inputs)
         self._design, self._keep, self._rows = design, keep, list[Row]()
 
     def __enter__(self) -> Self:
@@ -87,7 +94,7 @@ class SweepFolder:
         if swept.best is not None:
             design.plot(swept.table).savefig(drafts / PLOT)
             if text := design.flag_file(swept.setting, drafts, self._folder.path, _BEST_BANK):
-                (drafts / FLAGS).write_text(text, encoding="utf-8")
+                (drafts / FLAGS).write_text(text, "utf-8", "surrogateescape")
         if self._keep:  # a copy, so that a kill from here on loses nothing
             shutil.copytree(self._folder.work / RUNS, drafts / RUNS)
         self._folder.publish(record, complete=True)

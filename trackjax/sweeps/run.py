@@ -18,6 +18,7 @@ from tqdm import tqdm
 from trackjax.errors import InputError, Unworkable
 from trackjax.io.sequences import Inputs, gather_sequences
 from trackjax.runner import hosts
+from trackjax.runner.setup import paths_among
 from trackjax.runner.stream import TooLarge
 from trackjax.sweeps.filters import FilterSweep
 from trackjax.sweeps.folder import SweepFolder
@@ -78,7 +79,9 @@ def sweep(
     trials = [subject.load({name: each.value for name, each in s.items()}) for s in grid]
     with contextlib.ExitStack() as stack:
         path = Path(out or stack.enter_context(tempfile.TemporaryDirectory())).expanduser()
-        folder = SweepFolder(path, design, trials, keep or not subject.scored, overwrite)
+        varied = (choice.value for setting in grid for choice in setting.values())
+        given = paths_among([*options.values(), *varied])
+        folder = SweepFolder(path, design, trials, keep or not subject.scored, overwrite, given)
         done = hosts.on_first(lambda: stack.enter_context(folder).done())
         bar = tqdm(
             desc="sweep", total=rows, initial=len(done), unit="run", disable=None, leave=False

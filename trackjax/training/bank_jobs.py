@@ -8,10 +8,10 @@ from typing import Any
 
 from trackjax.errors import InputError
 from trackjax.filters.bank import FilterBank, unit_norm
-from trackjax.io.atomic import refuse_existing, replacing
-from trackjax.io.banks import save_bank
+from trackjax.io.banks import KIND, save_bank
 from trackjax.io.pixels import spread
 from trackjax.io.sequences import Sequence
+from trackjax.io.tensors import destination_of
 from trackjax.viz.bank_picture import bank_png
 
 
@@ -27,14 +27,12 @@ def picture_path(out: Path) -> Path:
 
 def check_outputs(out: Path, inputs: Iterable[str | Path], overwrite: bool) -> None:
     """Stops before the work if the bank or its picture could not be written."""
-    refuse_existing(out, overwrite=overwrite)
+    destination = destination_of(out, KIND, inputs)
+    destination.require_free([out.name], overwrite)
     picture = picture_path(out)
     if out.suffix.lower() == picture.suffix:
         raise InputError(f"{out} is a picture's name; give the bank's, such as bank.safetensors")
-    refuse_existing(picture, overwrite=overwrite)
-    for path in inputs:
-        if Path(path).resolve() in (out.resolve(), picture.resolve()):
-            raise InputError(f"{path} is an input, and the bank or its picture would replace it")
+    destination.require_free([picture.name], overwrite)
 
 
 def write_outputs(
@@ -47,6 +45,6 @@ def write_outputs(
         "scale": scale,
         "versions": {name: importlib.metadata.version(name) for name in ("trackjax", "jax")},
     }
-    with replacing(picture_path(out)) as draft:
-        draft.write_bytes(bank_png(bank))
-        save_bank(out, unit_norm(bank), provenance)
+    with destination_of(out, KIND, []).drafting(overwrite=True) as drafts:
+        picture_path(drafts / out.name).write_bytes(bank_png(bank))
+        save_bank(drafts / out.name, unit_norm(bank), provenance)

@@ -10,12 +10,12 @@ from tqdm import tqdm
 
 from trackjax.errors import InputError
 from trackjax.gated.vggm import CROP_SIZE, GatedVggM
-from trackjax.io.atomic import refuse_existing
 from trackjax.io.backbone import load_backbone
 from trackjax.io.frames import open_frames
 from trackjax.io.sequences import Inputs, Sequence
+from trackjax.io.tensors import destination_of
 from trackjax.io.training_videos import cut_patch, detail, random_box, select_sequences
-from trackjax.io.vggm import save_vggm
+from trackjax.io.vggm import KIND, save_vggm
 from trackjax.training import distillation
 
 TEACHER = "timm/resnet18.tv_in1k"
@@ -41,7 +41,8 @@ def distil_to_file(
         raise InputError(f"the number of crops must be from 1 to {MOST_CROPS}, not {crops}")
     if epochs < 0:
         raise InputError(f"the number of epochs must be 0 or more, not {epochs}")
-    refuse_existing(out, overwrite=overwrite)
+    destination = destination_of(out, KIND, [teacher])
+    destination.require_free([out.name], overwrite)
     sequences = select_sequences(data, exclude, keep_otb).kept
     teacher_params = load_backbone(teacher, TEACHER)
     random = np.random.default_rng(seed % 2**32)
@@ -65,7 +66,8 @@ def distil_to_file(
         "variance_explained_by_least_squares": at_first,
         "variance_explained": explained,
     }
-    save_vggm(out, GatedVggM(), student.params, provenance)
+    with destination.drafting(overwrite) as drafts:
+        save_vggm(drafts / out.name, GatedVggM(), student.params, provenance)
     return explained
 
 

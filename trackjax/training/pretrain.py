@@ -1,7 +1,6 @@
 """Pre-training the gated VGG-M on a data set: streamed, data-parallel and resumable."""
 
 import contextlib
-import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -20,11 +19,10 @@ from trackjax.gated import pretraining
 from trackjax.gated.pretraining import PATCH_CONTEXT, PATCH_SIZE, Recipe
 from trackjax.gated.vggm import Params
 from trackjax.interface import LEAN
-from trackjax.io.atomic import refuse_existing, replacing
 from trackjax.io.frames import open_frames
-from trackjax.io.run_folder import RunFolder
+from trackjax.io.run_folder import RunFolder, remove_work
 from trackjax.io.sequences import Inputs, Sequence
-from trackjax.io.tensors import digest, load_tensors
+from trackjax.io.tensors import destination_of, digest, load_tensors
 from trackjax.io.training_videos import Patches, read_annotations, select_sequences, store_patches
 from trackjax.io.vggm import KIND, load_vggm, read_matconvnet, save_vggm
 from trackjax.runner import hosts
@@ -52,7 +50,7 @@ def pretrain(
     `weights` is the start: one of our files, MatConvNet's .mat, or the shipped ones if None.
     """
     (recipe,) = settings.override(changes or {}, Recipe())
-    table, picture = (out.with_name(f"{out.stem}.loss.{kind}") for kind in ("csv", "png"))
+    table, picture = (f"{out.stem}.loss.{kind}" for kind in ("csv", "png"))
     hosts.join()
     selection = select_sequences(data, exclude, keep_otb)
     train, held_out = _split(selection.kept, recipe.validation_videos, seed % 2**32)
@@ -70,8 +68,9 @@ def pretrain(
         "excluded": selection.excluded,
     }
     work = out.absolute().with_name(f"{out.name}.training")
-    if made := hosts.on_first(lambda: _finished(out, work, identity, overwrite, table, picture)):
+    if not overwrite and (made := hosts.on_first(lambda: _finished(out, work, identity))):
         return made
+    destination = destination_of(out, KIND, [weights])
     folder = RunFolder(work, identity | {"command": "pretrain"}, [], overwrite)
 
     def read_videos() -> list[Patches]:
@@ -80,16 +79,19 @@ def pretrain(
         return [store_patches(folder.work / f"{i}.patches", v, *sizes) for i, v in enumerate(shown)]
 
     def begin() -> None:
+        destination.require_free([out.name], overwrite)
+        destination.require_free([table, picture], overwrite or work.exists())  # they come first
         claimed.enter_context(folder)
         read_videos()
 
     def finish() -> None:
-        with replacing(table) as table_draft, replacing(picture) as picture_draft:
-            curve.to_csv(table_draft, index=False, float_format="%.4f")
-            training_plot(curve).savefig(picture_draft)
-        save_vggm(out, recipe.network, params, provenance)
+        with destination.drafting(overwrite=True) as drafts:
+            curve.to_csv(drafts / table, index=False, float_format="%.4f")
+            training_plot(curve).savefig(drafts / picture)
+        with destination.drafting(overwrite) as drafts:
+            save_vggm(drafts / out.name, recipe.network, params, provenance)
         claimed.close()  # Windows and NFS cannot remove a folder that holds an open file
-        shutil.rmtree(work, ignore_errors=True)
+        remove_work(work)
 
     with contextlib.ExitStack() as claimed:
         hosts.on_first(begin)
@@ -104,18 +106,13 @@ def pretrain(
     return provenance
 
 
-def _finished(
-    out: Path, work: Path, identity: dict[str, Any], overwrite: bool, *curves: Path
-) -> dict[str, Any] | None:
-    """The provenance of `out` if this very run made it. Anything else in the way is refused."""
-    if out.is_file() and not overwrite:
-        with contextlib.suppress(InputError):
-            made = load_tensors(out, KIND)[1]
-            if all(made.get(name) == value for name, value in identity.items()):
-                shutil.rmtree(work, ignore_errors=True)
-                return made
-    refuse_existing(out, overwrite=overwrite)
-    refuse_existing(*curves, overwrite=overwrite or work.exists())  # they are written first
+def _finished(out: Path, work: Path, identity: dict[str, Any]) -> dict[str, Any] | None:
+    """The provenance of `out` if this very run made it."""
+    with contextlib.suppress(InputError):
+        made = load_tensors(out, KIND)[1]
+        if all(made.get(name) == value for name, value in identity.items()):
+            remove_work(work)
+            return made
     return None
 
 
