@@ -14,6 +14,14 @@ from trackjax.metrics.many import score_many
     ("name", "hota", "deta"),
     [
         ("mot/flies-3", 0.72, 0.71),
+        pytest.param(
+            "mot-more/larvae-07",
+            0.7,
+            0.68,
+            marks=pytest.mark.xfail(
+                raises=AssertionError, reason="these thin, darting larvae score a HOTA of only .62"
+            ),
+        ),
         pytest.param("mot-more/U373-02", 0.59, 0.63, marks=pytest.mark.slow),
     ],
 )

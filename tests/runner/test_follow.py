@@ -259,17 +259,43 @@ def test_a_trax_client_gets_the_same_boxes(sequence, followed):
     assert float(replies[-1][1]["confidence"]) == pytest.approx(followed.confidence[-1], abs=0.02)
 
 
-def test_jogging_is_doubted_behind_the_post_and_can_be_found_after_it(shared_data):
-    """Rounding alone decides whether the box then takes her companion, so starts are nudged."""
+@pytest.fixture(scope="module")
+def jogging(shared_data):
+    """Her true boxes, and the results from first boxes that differ as rounding might make them."""
     folder = shared_data / "sot/dev/Jogging-1"
     truth = np.loadtxt(folder / "groundtruth_rect.txt")[:128] - [1, 1, 0, 0]
+    starts = truth[0] + np.c_[[0, 0.01, -0.01, 0.02, -0.02]]
+    return truth, [trackjax.follow(folder, start, frames=slice(128)) for start in starts]
 
-    def is_followed(nudge):
-        result = trackjax.follow(folder, truth[0] + nudge, frames=slice(128))
-        assert result.confidence[70:80].min() < 0.24
-        return result.found[90:].all() and score_one(result[90:], truth[90:])["auc"] > 0.65
 
-    assert any(map(is_followed, np.arange(10) / 100))
+@pytest.mark.xdist_group("jogging")
+def test_jogging_is_doubted_behind_the_post(jogging):
+    assert all(result.confidence[70:80].min() < 0.24 for result in jogging[1])
+
+
+@pytest.mark.xdist_group("jogging")
+@pytest.mark.xfail(
+    raises=AssertionError,
+    reason="she stays `found` behind the post, and from some starts her companion takes the box",
+)
+def test_jogging_is_found_again_after_its_full_occlusion(jogging):
+    truth, results = jogging
+    for result in results:
+        assert not result.found[70:80].all() and result.found[90:].all()
+        assert score_one(result[90:], truth[90:])["auc"] > 0.65
+
+
+@pytest.mark.slow
+@pytest.mark.scores
+def test_the_mean_score_on_the_34_sequences_holds(shared_data, tmp_path):
+    """The floor is 0.03 under the score that the docs give."""
+    aucs = []
+    for part in ("dev", "more"):
+        data = shared_data / "sot" / part
+        assert main(["follow", str(data), f"--out={tmp_path / part}"]) == 0
+        aucs += [each["auc"] for each in score(tmp_path / part, data)["sequences"].values()]
+    print(f"mean success AUC: {np.mean(aucs):.3f}")
+    assert len(aucs) == 34 and np.mean(aucs) >= 0.66
 
 
 def test_scores_on_real_clips_hold(shared_data):
