@@ -10,6 +10,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import cv2
@@ -21,6 +22,7 @@ import tifffile
 from absl import flags
 
 import trackjax
+from tests import docs_results
 from tests.reference.toolkits import trackeval_scores
 from tests.reference.vggm import write_matconvnet
 from trackjax.cli.main import COMMANDS, main
@@ -33,6 +35,7 @@ from trackjax.io.vggm import load_vggm
 from trackjax.metrics.scoring import score
 from trackjax.viz.overlay import corners_of
 
+SCENE = docs_results.OBJECTS, docs_results.FRAMES, docs_results.SIDE
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 GUIDES = [ROOT / f"docs/{name}.md" for name in ("animals", "cells", "review")]
@@ -74,7 +77,7 @@ ELSEWHERE = {
     r"^\./launch\.sh (test|setup|--slurm|--tpu)|pytest": "test_launch.py",
 }
 PEERS = os.environ.get("PEER_PYTHON", "")
-"""The Python of the peers' environment, without which their commands are left out."""
+"""The Python of the peers' environment, without which they are left out of benchmarks."""
 
 
 def blocks(language, slow="^$"):
@@ -88,6 +91,7 @@ def blocks(language, slow="^$"):
         for number, code in enumerate(
             re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
         )
+        if language != "sh" or commands(code)
     ]
 
 
@@ -98,7 +102,7 @@ def commands(code):
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    folder, scene = tmp_path_factory.mktemp("docs"), swarm_scene(3, 110, 176)
+    folder, scene = tmp_path_factory.mktemp("docs"), swarm_scene(*SCENE)
     write_scene(scene, first := folder / "MOT15/train/PETS09-S2L1")
     for name in [
         "MOT15/train/TUD-Campus",
@@ -152,22 +156,25 @@ def folder(data, quick_learning, tmp_path, monkeypatch):
 def run(words, *extra):
     words = [*words, "demo"] if words == ["./launch.sh"] else words
     line = " ".join(words)
-    if "peers/bin/python" in line:
-        if not PEERS and words[0].startswith("peers"):
-            return
-        words = [word.replace("peers/bin/python", PEERS) for word in words]
+    words = [word.replace("peers/bin/python", PEERS) for word in words]
     if not PEERS:
         words = [word for word in words if not word.startswith("--peer")]
     words = [word for word in words if not word.startswith("--peer_models")]
     added = [flag for pattern, more in SHORTER.items() if re.search(pattern, line) for flag in more]
     program, *arguments = *words, *added, *extra
     if arguments[0].startswith("experiments/"):
-        python = PEERS if program == PEERS else sys.executable
         environment = os.environ | {"PYTHONPATH": str(ROOT)}
-        subprocess.run([python, ROOT / arguments[0], *arguments[1:]], env=environment, check=True)
+        subprocess.run(
+            [sys.executable, ROOT / arguments[0], *arguments[1:]], env=environment, check=True
+        )
     else:
         assert program in ("trackjax", "./launch.sh")
         assert main(arguments) == 0, line
+    outs = [word.removeprefix("--out=") for word in arguments if word.startswith("--out=")]
+    if arguments[0] == "demo":
+        outs.append("out/demo")
+    if outs and "--only_check_args" not in extra:
+        docs_results.check_output(arguments[0], Path(outs[0]))
 
 
 @pytest.mark.parametrize("code", blocks("sh"))
@@ -196,13 +203,15 @@ def test_slow_commands(code, folder):
 
 @pytest.mark.filterwarnings("ignore:the first")
 @pytest.mark.parametrize("code", blocks("python", slow=r"track_live|jax\.grad"))
-def test_examples(code, folder):
+def test_examples(code, folder, request, capsys):
     images = [frame.image for frame in open_frames("video.mp4").read()]
-    given = {"frames": images, "images": images, "box": (120, 80, 40, 90), "trackjax": trackjax}
+    given = {"frames": images, "images": images, "box": docs_results.BOX, "trackjax": trackjax}
     given |= {"image": images[0], "frame": images[0], "next_frame": images[1]}
     if "run/" in code:
         run(["trackjax", "track", "video.mp4", "--out=run"])
     exec(code, given)
+    left = types.SimpleNamespace(**given, printed=capsys.readouterr().out)
+    assert docs_results.EXAMPLES[request.node.callspec.id](left)
 
 
 @pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.stem)

@@ -1,0 +1,95 @@
+"""What the docs' commands must leave behind, and what their examples must compute."""
+
+import json
+import re
+
+import cv2
+import jax
+import numpy as np
+import pandas as pd
+
+import trackjax
+from trackjax.io.banks import load_bank
+from trackjax.io.frames import open_frames
+
+OBJECTS, FRAMES, SIDE = 3, 110, 176
+"""Of the scene that stands in for every video."""
+BOX = (120, 80, 40, 90)
+
+
+def check_output(command, out):
+    """`out` is a command's --out."""
+    files = [path for path in [out, *out.rglob("[!.]*")] if path.is_file()]
+    assert files and all(path.stat().st_size for path in files if path.suffix != ".txt")
+    if command in ("track", "follow", "demo"):
+        records = [path for path in files if path.name == "run.json"]
+        assert records
+        for path in records:
+            check_run(path.parent, json.loads(path.read_text()))
+    elif command in ("learn-filters", "select-filters"):
+        assert np.std(load_bank(out).filters, axis=(1, 2, 3)).min() > 0
+    elif command == "score":
+        scores = pd.read_csv(out / "scores.csv").filter(["auc", "hota"])
+        assert scores.size and scores.gt(0.3).all(axis=None)
+    elif command == "sweep":
+        table = pd.read_csv(out / "results.csv")
+        assert table["setting"].nunique() > 1 and (table["status"] == "ok").all()
+    elif command == "pick":
+        assert cv2.imread(str(out)).std() > 10
+
+
+def check_run(folder, record):
+    assert record["complete"] and all((folder / name).exists() for name in record["files"])
+    if record["command"] == "follow":
+        boxes = np.loadtxt(folder / "boxes.txt", delimiter=",")
+        assert boxes.shape == (record["frame_count"], 4) and np.isfinite(boxes).all()
+    elif record["command"] == "track":
+        assert pd.read_csv(folder / "tracks.csv")["id"].nunique() == record["tracks"] > 0
+    if "overlay.mp4" in record["files"]:
+        assert len(list(open_frames(folder / "overlay.mp4").read())) == record["frame_count"]
+
+
+def near_first_box(box):
+    """The first box is on the ground, which does not move."""
+    return np.allclose(box, BOX, atol=6)
+
+
+def has_the_objects(rows):
+    return rows.groupby("frame").size().median() == OBJECTS
+
+
+def scores_differ(table, column):
+    return (table["status"] == "ok").all() and table[column].nunique() > 1
+
+
+def follows_for_got10k(tracker, images):
+    tracker.init(images[0], BOX)
+    return near_first_box(tracker.update(images[1]))
+
+
+def is_a_gradient(tree):
+    leaves = jax.tree.leaves(tree)
+    return all(np.isfinite(leaf).all() for leaf in leaves) and any(map(np.any, leaves))
+
+
+EXAMPLES = {
+    "README-0": lambda v: has_the_objects(v.tracks.to_dataframe()) and near_first_box(v.boxes[1]),
+    "filters-0": lambda v: v.maps.shape == (SIDE // 2, SIDE // 2, 24) and v.maps.std() > 0,
+    "follow-0": lambda v: v.result.boxes.shape == (FRAMES, 4) and near_first_box(v.result[1]),
+    "follow-1": lambda v: v.ok and near_first_box(v.box) and v.follower.mask is None,
+    "follow-2": lambda v: np.allclose(np.ravel(v.output.box)[:4], (140, 125, 40, 90), atol=6),
+    "follow-3": lambda v: follows_for_got10k(v.TrackJax(), v.images),
+    "formats-0": lambda v: has_the_objects(v.rows),
+    "gradients-0": lambda v: is_a_gradient(v.by_setting) and is_a_gradient(v.by_filter),
+    "inputs-0": lambda v: v.index == 108 and v.small[0].image.shape == (SIDE // 4, SIDE // 4, 3),
+    "library-0": lambda v: has_the_objects(v.rows) and v.speeds.min() > 0 and v.mask.max() > 0.5,
+    "library-1": lambda v: trackjax.score(v.tracks, "MOT15/train/TUD-Campus")["hota"] > 0.5,
+    "library-2": lambda v: v.rows["frame"].tolist() == [FRAMES - 1] * OBJECTS,
+    "library-3": lambda v: np.median(v.outputs.seen.sum(1)) == OBJECTS,
+    "library-4": lambda v: v.output.seen.any() and np.isfinite(v.output.box).all(),
+    "own-tracker-0": lambda v: len(v.rows) == FRAMES and scores_differ(v.swept.table, "hota"),
+    "sweeps-0": lambda v: scores_differ(v.swept.table, "paper_recall"),
+    "sweeps-1": lambda v: scores_differ(v.swept.table, "paper_recall"),
+    "sweeps-2": lambda v: re.search(r"0\.0001 +DragonBaby +0\.[3-9]", v.printed),
+}
+"""By page and number, a test of the variables that an example leaves, and of what it `printed`."""
