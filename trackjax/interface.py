@@ -51,8 +51,16 @@ class Options:
     pixels_per_mm: float | None = None
     pixel_aspect: float = 1.0
     """A pixel's width over its height, which the source gives. `pixels_per_mm` counts heights."""
+    microns: bool = False
+    """Whether lengths are also given in microns, as the user or the source stated the scale."""
     zones: Any = None
     """An image of the zones in which time and entries are counted, or its path."""
+    zone_names: Mapping[Any, str] | None = None
+    """This and the next four are `analysis.rules.Rules`."""
+    bin_seconds: float | None = None
+    immobile_speed: str | None = None
+    immobile_seconds: float | None = None
+    contact_gap: str | None = None
     channel: int | None = None
     z: int | Literal["max"] | None = None
     """The plane of a stack's depth, or its brightest projection."""

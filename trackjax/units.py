@@ -9,8 +9,13 @@ _INVERSES = {"frame_interval": ("fps", 1), "um_per_pixel": ("pixels_per_mm", 100
 
 
 def resolve_units(keywords: dict[str, Any]) -> dict[str, Any]:
-    """The keywords that are not None, with `fps` and `pixels_per_mm` for their inverses."""
+    """The keywords that are not None, with `fps` and `pixels_per_mm` for their inverses.
+
+    A scale in microns also sets `microns`.
+    """
     given = {name: value for name, value in keywords.items() if value is not None}
+    if "um_per_pixel" in given:
+        given["microns"] = True
     for name, (inverse, factor) in _INVERSES.items():
         if name in given and inverse in given:
             raise InputError(f"give {name} or {inverse}, not both")

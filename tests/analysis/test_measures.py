@@ -10,10 +10,10 @@ from experiments import measures as study
 from tests import arena
 from trackjax.analysis import blocks, heading, labels, shapes
 from trackjax.analysis.measures import Conditions, measure
+from trackjax.analysis.report import report
 from trackjax.cli.main import main
 from trackjax.io.masks import read_zones
 from trackjax.io.scenes import herd_scene
-from trackjax.runner.tables import report
 
 pytestmark = pytest.mark.xdist_group("arena")
 
@@ -155,6 +155,7 @@ def test_time_in_zones_and_entries_that_jitter_does_not_add_to(final_rows):
     rows, summary = summarise(final_rows({1: enumerate(path)}), zones=zones)
     assert rows["zone"].tolist() == [3, 3, 0, 0, 8, 0, 8, 8, 0, 8, 3]
     expected = {"3_s": 0.2, "3_rows": 3, "3_entries": 1, "8_s": 0.4, "8_rows": 4, "8_entries": 2}
+    expected |= {"3_latency_s": 0, "8_latency_s": 0.4}
     assert summary.filter(like="zone").loc[1].to_dict() == {
         f"zone_{n}": v for n, v in expected.items()
     }

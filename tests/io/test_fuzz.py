@@ -21,9 +21,9 @@ from trackjax.io.banks import load_bank, save_bank
 from trackjax.io.first_layers import read_candidates
 from trackjax.io.frames import open_frames
 from trackjax.io.result_files import find_result
-from trackjax.io.results import append_csv, append_mot, tidy, upright
+from trackjax.io.results import append_mot, tidy, upright
 from trackjax.io.sequences import find_sequences
-from trackjax.io.tables import read_table, write_table
+from trackjax.io.tables import append_csv, read_table, write_table
 from trackjax.metrics.scoring import score
 from trackjax.sweeps.grid import expand
 

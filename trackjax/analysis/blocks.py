@@ -5,6 +5,7 @@ import itertools
 import operator
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pandas as pd
 
 BLOCK_ROWS = 20_000
@@ -43,6 +44,18 @@ def with_next(blocks: Iterable[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, pd
         following = next(each, None)
         yield block, block.iloc[:0] if following is None else following
         block = following
+
+
+def with_last(blocks: Iterable[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, bool]]:
+    """Each block, and whether it is the last."""
+    for block, following in itertools.pairwise(itertools.chain(blocks, [None])):
+        yield block, following is None
+
+
+def expand(count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each index as often as its count, and 0, 1, 2 and so on beside its repeats."""
+    index = np.repeat(np.arange(len(count)), count)
+    return index, np.arange(len(index)) - (count.cumsum() - count)[index]
 
 
 def joined(

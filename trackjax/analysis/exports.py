@@ -55,7 +55,7 @@ def write_poses(path: Path, table: Path, frames: range, pixel_aspect: float) -> 
 
 def _points(rows: pd.DataFrame, pixel_aspect: float) -> pd.DataFrame:
     """Each row's centre and, if it has a heading, the ends of its length along that."""
-    rows = rows.astype(float)
+    rows = rows.drop(columns="zone_name", errors="ignore").astype(float)
     places = {"centre": (rows["cx"], rows["cy"])}
     if "heading_deg" in rows:
         angle, half = np.radians(rows["heading_deg"]), rows["length_px"] / 2
@@ -112,7 +112,7 @@ def napari_layers(
     if len(rows := rows.sort_values(["id", "frame"], ignore_index=True)):
         data = rows[["id", "frame", "cy", "cx"]].to_numpy(float) - [0, 0, 0.5, 0.5]
         graph = {identity: [parent] for identity, parent in find_parents([rows]).items()}
-        features = rows.drop(columns=["id", "frame"]).astype(float)
+        features = rows.drop(columns=["id", "frame", "zone_name"], errors="ignore").astype(float)
         layers.append((data, {"name": "tracks", "graph": graph, "features": features}, "tracks"))
     return layers
 

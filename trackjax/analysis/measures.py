@@ -11,6 +11,7 @@ from jaxtyping import Complex, Int
 
 from trackjax.analysis import heading
 from trackjax.analysis.blocks import with_next
+from trackjax.analysis.rules import Rules
 from trackjax.analysis.shapes import CUES
 from trackjax.columns import CENTROID, SHIFT
 
@@ -32,6 +33,19 @@ class Conditions(NamedTuple):
     pixel_aspect: float = 1.0
     zones: Int[np.ndarray, "height width"] | None = None
     """Over the first frame's view."""
+    microns: bool = False
+    """Whether lengths are also given in microns."""
+    rules: Rules = Rules()
+    """Whose `zone_names` go by number."""
+
+    @property
+    def zone_names(self) -> dict[int, str]:
+        return {int(zone): name for zone, name in (self.rules.zone_names or {}).items()}
+
+    def zone_labels(self) -> dict[int, str]:
+        """What each zone is called: its name, or else its number."""
+        numbers = [] if self.zones is None else np.setdiff1d(self.zones, 0).tolist()
+        return {number: str(number) for number in numbers} | self.zone_names
 
 
 def measure(blocks: Iterable[pd.DataFrame], conditions: Conditions) -> Iterator[pd.DataFrame]:

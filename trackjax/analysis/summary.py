@@ -1,139 +1,153 @@
-"""Each track's duration, distance, speed and mean measures, and its time in each zone."""
-
-import collections
-import dataclasses
-import math
+"""Each track's totals and means, over the whole run and over each stretch of its time."""
 
 import numpy as np
 import pandas as pd
 
+from trackjax.analysis.blocks import expand
 from trackjax.analysis.measures import Conditions
 from trackjax.analysis.shapes import INTENSITY
-from trackjax.io.results import in_millimetres, significant
+from trackjax.io.results import in_microns, in_millimetres, rounded
 
-_STILL = 0.15
-"""A move counts once it reaches this share of the object's size, so jitter adds no distance."""
-_TOUCHING = 0.5
-"""The same within one size of a neighbour, where the share of the pixels that is its own jumps."""
-_COLUMNS = ["id", "first_frame", "last_frame", "rows", "filled_rows", "duration_s", "distance_px"]
 _AVERAGED = f"^(area_px|length_px|nearest_px|{INTENSITY}.*)$"
-
-
-@dataclasses.dataclass(slots=True)
-class _Path:
-    first_frame: int
-    first_time: float
-    counted: complex
-    """Where it was when a move last counted."""
-    tip: complex
-    """The furthest that it has gone on since, along `course`."""
-    course: complex = 0
-    last_frame: int = 0
-    last_time: float = math.nan
-    rows: int = 0
-    filled: int = 0
-    distance: float = 0.0
-
-    def move(self, place: complex, still: float) -> None:
-        """A path that turns back is counted up to where it turned."""
-        onward = ((place - self.tip) * self.course.conjugate()).real
-        if onward > 0:
-            self.tip = place
-        if abs(place - self.counted) >= still or abs(place - self.tip) >= still:
-            turn = self.tip if onward < 0 else self.counted
-            self.distance += abs(turn - self.counted) + abs(place - turn)
-            self.course, self.counted, self.tip = place - turn, place, place
-
-
-@dataclasses.dataclass(slots=True)
-class _Stay:
-    """One track's time in one zone."""
-
-    left: complex | None = None
-    """Its last place there, until it has been further from that than jitter would take it."""
-    rows: int = 0
-    seconds: float = 0.0
-    entries: int = 0
+_COUNTED = "counted_"
+_ENDS = {"first_frame": "min", "last_frame": "max", "first_s": "min", "steady_s": "min"}
+_EDGE = 1e-6
+"""A time that falls short of a bin by this share of it has only been rounded."""
 
 
 class Summary:
-    """Adds up blocks of `measure`d rows. Distance is over the scene, whatever the camera did."""
+    """Adds up blocks that have been through `Paths`, `Bouts` and perhaps `Contacts`.
+
+    The totals and the bins are sums of the same amounts, so the bins add up to the totals.
+    """
 
     def __init__(self, conditions: Conditions) -> None:
-        self._conditions = conditions
-        self._paths: dict[int, _Path] = {}
-        self._stays: dict[int, dict[int, _Stay]] = collections.defaultdict(dict)
-        self._zones: dict[int, int] = {}
-        self._sums = self._counts = self._origins = pd.DataFrame()
+        self._conditions, self._width = conditions, conditions.rules.bin_seconds
+        self._labels = conditions.zone_labels()
+        self._totals = self._open_bins = self._latest = pd.DataFrame()
 
-    def add(self, rows: pd.DataFrame) -> None:
-        size = (rows["width"] + rows["height"]) / 2
-        least = (np.where(rows["nearest_px"] < size, _TOUCHING, _STILL) * size).clip(lower=1)
-        rest = rows.reindex(
-            columns=["id", "frame", "time_s", "place", "filled", "zone"], fill_value=0
-        )
-        columns = (each.tolist() for each in (least, *(rest[name] for name in rest)))
-        for still, identity, frame, time, place, filled, zone in zip(*columns, strict=True):
-            if identity not in self._paths:
-                self._paths[identity] = _Path(frame, time, place, place)
-            path = self._paths[identity]
-            if self._conditions.zones is not None:
-                follows = path.rows and frame - path.last_frame == self._conditions.step
-                self._visit(identity, zone, place, still, time - path.last_time if follows else 0)
-            path.last_frame, path.last_time = frame, time
-            path.rows, path.filled = path.rows + 1, path.filled + filled
-            path.move(place, still)
-        tracks = rows.filter(regex=_AVERAGED).groupby(rows["id"])
-        self._sums = tracks.sum().add(self._sums, fill_value=0)
-        self._counts = tracks.count().add(self._counts, fill_value=0)
-        origins = rows.set_index("id").filter(["parent", "region"]).astype(int)
-        origins = pd.concat([self._origins, origins]) if len(self._origins) else origins
-        self._origins = origins[~origins.index.duplicated()]
-
-    def _visit(
-        self, identity: int, zone: int, place: complex, still: float, seconds: float
-    ) -> None:
-        """The time since the last row goes half to its zone, and half to this one."""
-        stays, before = self._stays[identity], self._zones.get(identity, zone)
-        stay = stays.setdefault(zone, _Stay())
-        stay.entries += zone != before and stay.left is None
-        stay.left, stay.rows, self._zones[identity] = place, stay.rows + 1, zone
-        stay.seconds += seconds / 2
-        stays[before].seconds += seconds / 2
-        for other in stays.values():
-            if other.left is not None and abs(place - other.left) >= still:
-                other.left = None
+    def add(self, rows: pd.DataFrame, last: bool) -> pd.DataFrame | None:
+        """Gives the rows of `bins.csv` that are complete, if there are bins."""
+        latest = rows.filter(["id", "time_s", "parent", "region"])
+        latest = pd.concat([self._latest, latest]) if len(self._latest) else latest
+        previous = latest.groupby("id")["time_s"].shift().to_numpy()[len(self._latest) :]
+        self._latest = latest.drop_duplicates("id", keep="last")
+        amounts = _amounts(rows, np.fmin(previous, rows["time_s"]))
+        self._totals = _add_up([self._totals, *(each for each, _, _ in amounts)], ["id", "zone"])
+        if not self._width:
+            return None
+        parts = [
+            _spread(each, start / self._width, end / self._width) for each, start, end in amounts
+        ]
+        bins = _add_up([self._open_bins, *parts], ["bin", "id", "zone"])
+        reached = bins["id"].map(self._latest.set_index("id")["time_s"]) / self._width
+        over = (bins["bin"] + 1 <= reached) | last
+        self._open_bins = bins[~over]
+        table = self._table(bins[over], ["bin", "id"])
+        start = table.pop("bin") * self._width
+        table.insert(1, "start_s", start)
+        table.insert(2, "end_s", start + self._width)
+        # A bin may lie wholly in a gap of the track.
+        return rounded(table.astype({"first_frame": "Int64", "last_frame": "Int64"}))
 
     def table(self) -> pd.DataFrame:
         """The rows of `summary.csv`."""
-        records = [
-            (
-                identity,
-                path.first_frame,
-                path.last_frame,
-                path.rows,
-                path.filled,
-                path.last_time - path.first_time,
-                path.distance + abs(path.tip - path.counted),
-            )
-            for identity, path in sorted(self._paths.items())
-        ]
-        table = pd.DataFrame(records, columns=_COLUMNS).astype(dict.fromkeys(_COLUMNS[-2:], float))
-        table["speed_px_s"] = table["distance_px"] / table["duration_s"].replace(0, np.nan)
-        means = (self._sums / self._counts).reindex(table["id"]).reset_index(drop=True)
-        scale = self._conditions.pixels_per_mm
-        table, means = (each.join(in_millimetres(each, scale)) for each in (table, means))
-        table = table.assign(causal=self._conditions.causal).join(self._origins, "id")
-        table = table.join(means.add_prefix("mean_")).join(self._zone_columns(table))
-        numbers = table.select_dtypes(float).items()
-        return table.assign(**{name: significant(each, decimals=6) for name, each in numbers})
+        table = self._table(self._totals, ["id"]).astype({"first_frame": int, "last_frame": int})
+        began = table["id"].map(self._totals.groupby("id")["first_s"].min())
+        arrivals = self._totals.pivot(index="id", columns="zone", values="steady_s")
+        arrivals = arrivals.reindex(index=table["id"], columns=list(self._labels))
+        latencies = arrivals.reset_index(drop=True).sub(began, axis=0).astype(float)
+        names = [f"zone_{label}_latency_s" for label in self._labels.values()]
+        return rounded(table.join(latencies.set_axis(names, axis=1)))
 
-    def _zone_columns(self, table: pd.DataFrame) -> pd.DataFrame:
-        columns, zones = dict[str, np.ndarray](), self._conditions.zones
-        for zone in [] if zones is None else np.setdiff1d(zones, 0).tolist():
-            stays = [self._stays[identity].get(zone, _Stay()) for identity in table["id"]]
-            untimed = 0 * table["duration_s"].to_numpy()
-            columns[f"zone_{zone}_s"] = untimed + [stay.seconds for stay in stays]
-            columns[f"zone_{zone}_rows"] = np.array([stay.rows for stay in stays], int)
-            columns[f"zone_{zone}_entries"] = np.array([stay.entries for stay in stays], int)
-        return pd.DataFrame(columns, table.index)
+    def _table(self, by_zone: pd.DataFrame, key: list[str]) -> pd.DataFrame:
+        sums, conditions = _add_up([by_zone], key), self._conditions
+        table = sums[[*key, "first_frame", "last_frame"]].join(_whole(sums, "rows", "filled_rows"))
+        table = table.assign(
+            duration_s=sums["duration_s"], distance_px=sums["distance_px"].fillna(0)
+        )
+        table["speed_px_s"] = table["distance_px"] / table["duration_s"].replace(0, np.nan)
+        means = sums.filter(regex=_AVERAGED)
+        means = (means / sums[_COUNTED + means.columns].to_numpy()).add_prefix("mean_")
+        origins = self._latest.set_index("id").drop(columns="time_s").astype(int)
+        untimed = 0 * sums["duration_s"]
+        behaviour = sums[["immobile_s"]].join(_whole(sums, "immobile_bouts"))
+        if "contacts" in sums:
+            behaviour["contact_s"] = untimed + sums["contact_s"].fillna(0)
+            behaviour["contacts"] = _whole(sums, "contacts")["contacts"]
+        parts = [
+            table,
+            in_millimetres(table, conditions.pixels_per_mm),
+            sums[["id"]].assign(causal=conditions.causal).join(origins, "id").drop(columns="id"),
+            means,
+            in_millimetres(means, conditions.pixels_per_mm),
+            self._zone_columns(by_zone, sums[key], untimed),
+            behaviour,
+        ]
+        table = pd.concat(parts, axis=1)
+        if conditions.microns:
+            # The user's names for zones may hold anything, so their columns are left out.
+            table = table.join(in_microns(table.filter(regex="^(?!zone_)")))
+        return table
+
+    def _zone_columns(
+        self, by_zone: pd.DataFrame, keys: pd.DataFrame, untimed: pd.Series
+    ) -> pd.DataFrame:
+        columns = {}
+        for zone, label in self._labels.items():
+            own = keys.merge(by_zone[by_zone["zone"] == zone], "left", list(keys))
+            columns[f"zone_{label}_s"] = untimed + own["present_s"].fillna(0)
+            for name, counts in _whole(own, "rows", "entries").items():
+                columns[f"zone_{label}_{name}"] = counts
+        return pd.DataFrame(columns, keys.index)
+
+
+def _amounts(
+    rows: pd.DataFrame, previous: pd.Series
+) -> list[tuple[pd.DataFrame, pd.Series, pd.Series]]:
+    """What each row adds, in three tables with the times from and to which their amounts belong.
+
+    These are the row's own moment, the step from the track's `previous` row, and the time that is
+    nearer to this frame than to the frames beside it.
+    """
+    key, time = rows.reindex(columns=["id", "zone"], fill_value=0), rows["time_s"]
+    averaged = rows.filter(regex=_AVERAGED)
+    counts = rows.filter(["entries", "immobile_bouts", "contacts"]).astype(int)
+    moments = pd.concat([key, averaged, averaged.notna().add_prefix(_COUNTED), counts], axis=1)
+    moments = moments.assign(rows=1, filled_rows=rows.get("filled", 0))
+    moments = moments.assign(first_frame=rows["frame"], last_frame=rows["frame"], first_s=time)
+    moments["steady_s"] = time.mask(rows["jumped"])
+    steps = key.assign(duration_s=time - previous, distance_px=rows["distance_px"])
+    steps["immobile_s"] = rows["immobile"] * rows["before_s"]
+    start, end = time - rows["before_s"] / 2, time + rows["after_s"] / 2
+    stays = key.assign(present_s=end - start)
+    if "touching" in rows:
+        stays["contact_s"] = rows["touching"] * (end - start)
+    moments = moments.astype(dict.fromkeys(moments.columns.drop(list(key)), float))
+    return [(moments, time, time), (steps, previous, time), (stays, start, end)]
+
+
+def _spread(amounts: pd.DataFrame, start: pd.Series, end: pd.Series) -> pd.DataFrame:
+    """Shares each row's amounts among the bins that it spans. The times count bins."""
+    first = np.floor(start.to_numpy() + _EDGE).astype(int)
+    count = np.maximum(np.ceil(end.to_numpy() - _EDGE).astype(int) - first, 1)
+    row, within = expand(count)
+    low, high, number = start.to_numpy()[row], end.to_numpy()[row], first[row] + within
+    overlap = np.minimum(high, number + 1) - np.maximum(low, number)
+    share = np.divide(overlap, high - low, np.ones(len(row)), where=count[row] > 1)
+    spread = amounts.iloc[row].set_index(["id", "zone"]).mul(share, axis=0)
+    return spread.reset_index().assign(bin=number)
+
+
+def _add_up(parts: list[pd.DataFrame], key: list[str]) -> pd.DataFrame:
+    """A row for each key. A sum of nothing but NaN, as of times that are unknown, stays NaN."""
+    found = []
+    for part in (each for each in parts if len(each.columns)):
+        groups, ends = part.groupby(key), {n: how for n, how in _ENDS.items() if n in part}
+        sums = groups[list(part.columns.drop([*key, *ends]))].sum(min_count=1)
+        found.append((sums.join(groups.agg(ends)) if ends else sums).reset_index())
+    return found[0] if len(found) == 1 else _add_up([pd.concat(found, ignore_index=True)], key)
+
+
+def _whole(sums: pd.DataFrame, *names: str) -> pd.DataFrame:
+    return sums[list(names)].fillna(0).astype(int)

@@ -2,9 +2,10 @@
 
 --to=movement writes a .csv file in DeepLabCut's layout, with each object's centre, head and tail.
 --to=ctc writes a folder of label images and res_track.txt, as the Cell Tracking Challenge asks.
-For napari, see Tracks.to_napari.
+--to=geff writes a graph of the rows and the divisions, with their units. It needs the geff extra.
+For napari, see also Tracks.to_napari.
 
-Usage: trackjax export RUN --to=ctc|movement --out=PATH
+Usage: trackjax export RUN --to=ctc|geff|movement --out=PATH
 Example: trackjax export run --to=ctc --out=01_RES
 """
 
@@ -18,7 +19,7 @@ from trackjax.errors import InputError
 
 def define_flags(values: flags.FlagValues) -> None:
     shared_flags.define(values, "out", "overwrite")
-    flags.DEFINE_enum("to", None, ["ctc", "movement"], "The format.", flag_values=values)
+    flags.DEFINE_enum("to", None, ["ctc", "geff", "movement"], "The format.", flag_values=values)
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:

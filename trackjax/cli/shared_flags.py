@@ -44,7 +44,7 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("fps", flags.DEFINE_float, None, "Frames per second, in place of the video's own times."),
     ("pixels_per_mm", flags.DEFINE_float, None, "Add columns in millimetres."),
     ("frame_interval", flags.DEFINE_float, None, "Seconds between frames, in place of --fps."),
-    ("um_per_pixel", flags.DEFINE_float, None, "A pixel's size, in place of --pixels_per_mm."),
+    ("um_per_pixel", flags.DEFINE_float, None, "A pixel's size; adds columns in microns too."),
     ("channel", flags.DEFINE_integer, None, "The channel to work in, from 0."),
     ("z", _define_depth, None, "A stack's plane, from 0, or max for its brightest projection."),
     ("seed", flags.DEFINE_integer, 0, "The same seed on the same CPU gives the same bytes."),
@@ -55,13 +55,23 @@ _FLAGS: list[tuple[str, Callable[..., object], object, str]] = [
     ("causal", flags.DEFINE_bool, False, "Use no later frame to track any frame, as when live."),
     ("object_size", flags.DEFINE_float, None, "The objects' length in pixels."),
     ("objects", flags.DEFINE_integer, None, "Keep this many objects, the best supported."),
-    ("mask", define_path, None, "An image, painted where objects are to be tracked."),
+    ("mask", define_path, None, "An image, painted where to track; or a folder, as for zones."),
     ("detector", define_path, None, "An earlier run's detector.safetensors, in place of learning."),
     ("detections", define_path, None, "Link your own: MOTChallenge rows, a CSV or label images."),
-    ("regions", define_path, None, "An image of arenas or wells, which no identity leaves."),
+    (
+        "regions",
+        define_path,
+        None,
+        "An image of wells that no identity leaves; or a folder of them.",
+    ),
     ("objects_per_region", flags.DEFINE_integer, None, "As --objects, in each of the regions."),
     ("divide", flags.DEFINE_bool, False, "Objects may divide. Daughters get a parent."),
-    ("zones", define_path, None, "A label image of zones, to count time and entries in each."),
+    ("zones", define_path, None, "An image of zones, or a folder with one named after each video."),
+    ("zone_name", flags.DEFINE_multi_string, [], "NUMBER=NAME or COLOUR=NAME; may repeat."),
+    ("bin_seconds", flags.DEFINE_float, None, "Also write bins.csv: a summary of each stretch."),
+    ("immobile_speed", flags.DEFINE_string, None, "Such as 20mm/s or 5px/s; else 0.25lengths/s."),
+    ("immobile_seconds", flags.DEFINE_float, None, "The shortest bout of immobility; else 1."),
+    ("contact_gap", flags.DEFINE_string, None, "Outlines this near, such as 3px or 5mm, touch."),
     ("one_detector", flags.DEFINE_bool, False, "Learn one detector for a whole folder of videos."),
     ("video", define_path, None, "The run's input, if it has moved."),
     ("exclude", flags.DEFINE_list, [], "Sequences to leave out, besides OTB's."),
@@ -90,6 +100,8 @@ OPTIONS = {
     "learn-filters": ["set", "seed", "frames", "scale", "size", "channel", "z"],
 }
 """The flags that decide each command's result, which a sweep of it takes too."""
+RULES = ["zone_name", "bin_seconds", "immobile_speed", "immobile_seconds", "contact_gap"]
+"""The flags of `track` and `correct` that decide how the tracks are measured."""
 
 
 def define(values: flags.FlagValues, *names: str) -> None:
@@ -108,6 +120,19 @@ def keywords(values: flags.FlagValues, command: str) -> dict[str, Any]:
         given["box"] = list(map(parse_box, given["box"]))
     changes, frames = parse_settings(given.pop("set", [])), parse_frames(given.get("frames"))
     return given | {"changes": changes, "frames": frames}
+
+
+def rule_keywords(values: flags.FlagValues) -> dict[str, Any]:
+    """The `RULES`, as the library takes them."""
+    given: dict[str, Any] = {name: values[name].value for name in RULES}
+    names: dict[str, str] = {}
+    for text in given.pop("zone_name"):
+        zone, sign, name = text.partition("=")
+        if not (zone.strip() and sign):
+            raise InputError(f"--zone_name takes NUMBER=NAME or COLOUR=NAME, not {text!r}")
+        if names.setdefault(zone.strip(), name) != name:
+            raise InputError(f"--zone_name gives zone {zone} two names")
+    return given | {"zone_names": names or None}
 
 
 def required(values: flags.FlagValues, name: str) -> str:

@@ -3,10 +3,11 @@
 It first learns what the objects look like, from the video itself. The first run downloads SAM to
 outline them, unless you pass --set=outlines=blobs. --detector reuses what an earlier run learned.
 
-Writes tracks.txt, tracks.csv, summary.csv, trajectories.png and run.json, and what it learned as
-detector.safetensors and examples.png. A folder of sequences gets a folder each, and one summary.csv
-of all. --box marks an object to learn from and track, even if it never moves. Run the same command
-again to resume. `review`, `correct` and `export` go on from the result.
+Writes tracks.txt, tracks.csv, summary.csv, contacts.csv, immobility.csv, trajectories.png,
+occupancy.png and run.json, and what it learned as detector.safetensors and examples.png. A folder
+of sequences gets a folder each, and one summary.csv of all. --box marks an object to learn from and
+track, even if it never moves. Run the same command again to resume. `review`, `correct` and
+`export` go on from the result.
 
 Several files are the parts of one recording. A number is a camera, which runs until Ctrl-C.
 
@@ -28,7 +29,7 @@ def define_flags(values: flags.FlagValues) -> None:
     shared_flags.define(
         values, "out", "overlay", "save_masks", "overwrite", "zones", "one_detector"
     )
-    shared_flags.define(values, *shared_flags.OPTIONS["track"])
+    shared_flags.define(values, *shared_flags.OPTIONS["track"], *shared_flags.RULES)
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
@@ -37,6 +38,7 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     out = Path(shared_flags.required(values, "out"))
     keywords = shared_flags.keywords(values, "track")
     keywords |= {"zones": values.zones, "one_detector": values.one_detector}
+    keywords |= shared_flags.rule_keywords(values)
     from trackjax.interface import Options
     from trackjax.runner import hosts
     from trackjax.runner.record import Outputs, run_to_folder

@@ -37,7 +37,9 @@ def open_sequence(
     """A sequence's frames, at its own rate unless `fps` is given."""
     if sequence.frames is None:
         raise InputError(f"{sequence.name} has annotations but no frames")
-    return open_frames(sequence.frames, fps or sequence.fps, channel, z)
+    source = open_frames(sequence.frames, fps or sequence.fps, channel, z)
+    source.sequence = sequence.name
+    return source
 
 
 def as_sequence(source: Source | Sequence) -> Source | Sequence:

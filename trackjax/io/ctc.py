@@ -38,11 +38,16 @@ def find_cell_truths(path: Path) -> tuple[list[Sequence], bool]:
 
 
 def cell_truth_of(sequence: Sequence) -> Sequence | None:
-    """The challenge's annotation that a MOTChallenge sequence keeps in ctc/, if it has one."""
+    """The challenge's annotation that a MOTChallenge sequence keeps in ctc/, if it has one.
+
+    A table of parents with no label images is none, since nothing can be scored against it.
+    """
     if sequence.truth is None or sequence.truth.parent.name != "gt":
         return None
     table = sequence.truth.parent.parent / "ctc" / "TRA" / TRUTH_TABLE
-    return _sequence(table) if table.is_file() else None
+    return (
+        _sequence(table) if table.is_file() and numbered_images(table.parent, "man_track") else None
+    )
 
 
 def _sequence(table: Path) -> Sequence:

@@ -56,6 +56,8 @@ class FrameSource:
     """A pixel's height, if the source states it."""
     steps: Sequence[int] | None
     """Each frame's distance from the first in intervals, if some frames are missing."""
+    sequence: str | None = None
+    """The name of the video or the sequence, by which its own drawings are found."""
 
     def __init__(
         self,

@@ -67,6 +67,17 @@ def read_zones(drawing: Drawing, width: int, height: int) -> Labels:
     return firsts.argsort().argsort()[which.ravel()][areas].astype(np.int32)
 
 
+def zone_colours(drawing: Drawing, zones: Labels) -> dict[int, Int[np.ndarray, "3"]]:
+    """The RGB, from 0 to 255, in which each of the `zones` that were read from it is painted."""
+    colours = _read_colours(drawing, zones.shape[1], zones.shape[0], "image of zones")
+    if colours.max() > 255:
+        colours = colours * 255 / 65535
+    return {
+        zone: np.broadcast_to(np.median(colours[zones == zone], 0), 3).round().astype(int)
+        for zone in np.setdiff1d(zones, 0).tolist()
+    }
+
+
 def _load(path: Path) -> np.ndarray:
     if path.suffix.lower() == ".npy":
         return map_array(path)

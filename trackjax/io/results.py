@@ -1,6 +1,7 @@
 """The tables that a run writes: `tracks.csv` and MOTChallenge's `tracks.txt`."""
 
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from trackjax.columns import BOX, CENTROID
+from trackjax.io.tables import append_csv
 
 COLUMNS = ["frame", "time_s", "id", *BOX, "confidence"]
 OPTIONAL = ["filled", "parent", "region", "reassigned"]
@@ -18,12 +20,16 @@ MEASURES += ["nearest_id", "zone"]
 LENGTHS = BOX[:4]
 _DECIMALS = {**dict.fromkeys(BOX, 2), "time_s": 6, "confidence": 3}
 _ROWS_AT_ONCE = 20_000
+_MILLIMETRES = r"_mm(?=2?$|_s$)"
 
 
 def tidy(
-    rows: pd.DataFrame, pixels_per_mm: float | None = None, pixel_aspect: float = 1.0
+    rows: pd.DataFrame,
+    pixels_per_mm: float | None = None,
+    pixel_aspect: float = 1.0,
+    microns: bool = False,
 ) -> pd.DataFrame:
-    """Rows as users get them: the standard columns first, rounded, and millimetres if asked."""
+    """Rows as users get them: the standard columns first, rounded, and other units if asked."""
     measures = pd.concat([rows.filter(MEASURES), rows.filter(regex=r"^intensity_\d+$")], axis=1)
     rows = rows[COLUMNS + [name for name in OPTIONAL if name in rows]]
     rows = rows.astype(dict.fromkeys(_DECIMALS, float)).round(_DECIMALS)
@@ -32,19 +38,36 @@ def tidy(
         decimals = max(6, 3 + math.ceil(math.log10(pixels_per_mm)))
         rows = rows.join(lengths.round(decimals).add_suffix("_mm"))
     measures = pd.concat([measures, in_millimetres(measures, pixels_per_mm)], axis=1)
-    rounded = {
-        name: significant(each) if each.dtype.kind == "f" else each
-        for name, each in measures.items()
-    }
-    return pd.concat([rows, pd.DataFrame(rounded, rows.index)], axis=1)
+    rows = pd.concat([rows, rounded(measures, decimals=0)], axis=1)
+    if microns:
+        rows = pd.concat([rows, rounded(in_microns(rows))], axis=1)
+    return rows
 
 
 def in_millimetres(table: pd.DataFrame, pixels_per_mm: float | None) -> pd.DataFrame:
     """The columns that have `_px` in their names, or none without a scale."""
     columns = {}
     for name in table.filter(like="_px") if pixels_per_mm else ():
-        power, unit = (2, "_mm2") if name == "area_px" else (1, "_mm")
+        power, unit = (2, "_mm2") if name.endswith("area_px") else (1, "_mm")
         columns[name.replace("_px", unit)] = table[name] / (pixels_per_mm or 1) ** power
+    return pd.DataFrame(columns, table.index)
+
+
+def in_microns(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that are in millimetres, in microns."""
+    columns = {}
+    for name in table.filter(regex=_MILLIMETRES):
+        factor = 1e6 if name.endswith("_mm2") else 1e3
+        columns[re.sub(_MILLIMETRES, "_um", name)] = table[name] * factor
+    return pd.DataFrame(columns, table.index)
+
+
+def rounded(table: pd.DataFrame, decimals: int = 6) -> pd.DataFrame:
+    """The table with its fractions cut to their `significant` digits."""
+    columns = {
+        name: significant(each, decimals) if each.dtype.kind == "f" else each
+        for name, each in table.items()
+    }
     return pd.DataFrame(columns, table.index)
 
 
@@ -67,11 +90,6 @@ def _in_square_pixels(rows: pd.DataFrame, aspect: float) -> pd.DataFrame:
     )
 
 
-def append_csv(path: Path, rows: pd.DataFrame) -> None:
-    """Adds tidy rows to a `tracks.csv`; the first call writes the header."""
-    rows.to_csv(path, mode="a", header=not path.exists(), index=False, lineterminator="\n")
-
-
 def append_tracks(folder: Path, rows: pd.DataFrame) -> None:
     """Adds tidy rows to both of a `track` run's tables."""
     append_csv(folder / "tracks.csv", rows)
@@ -79,8 +97,8 @@ def append_tracks(folder: Path, rows: pd.DataFrame) -> None:
 
 
 def read_csv_chunks(path: Path) -> Iterator[pd.DataFrame]:
-    """Reads our own `tracks.csv` back, in bounded memory."""
-    with pd.read_csv(path, chunksize=_ROWS_AT_ONCE) as reader:
+    """Reads our own `tracks.csv`, or another long table, back, in bounded memory."""
+    with pd.read_csv(path, chunksize=_ROWS_AT_ONCE, dtype={"zone_name": object}) as reader:
         yield from reader
 
 

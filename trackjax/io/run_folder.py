@@ -24,7 +24,8 @@ from trackjax.provenance import CODE
 FORMAT_VERSION = 1
 RECORD = "run.json"
 _WORK, _LOCK = ".trackjax-work", ".trackjax-lock"
-_CORRECTABLE = {"pixels_per_mm", "source_fps", "zones"}
+_CORRECTABLE = {"pixels_per_mm", "source_fps", "zones", "zone_names", "bin_seconds"}
+_CORRECTABLE |= {"immobile_speed", "immobile_seconds", "contact_gap"}
 _BEST_RATIO = 256
 """zlib's level 1 packs a run of zeros about 230 to 1."""
 _SMALL_CHUNK = 2**22

@@ -11,11 +11,22 @@ from trackjax.io.atomic import replacing
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
     """Writes a CSV file in which no text can run as a formula."""
-    # Python leaves a lone carriage return unquoted, and readers would start a row there.
-    returns = any("\r" in str(cell) for cell in table.select_dtypes(exclude="number").values.flat)
-    quoting = csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL
     with replacing(path) as draft:
-        table.map(_as_text).to_csv(draft, index=False, lineterminator="\n", quoting=quoting)
+        draft.unlink(missing_ok=True)  # which a killed process of the same number may have left
+        append_csv(draft, table)
+
+
+def append_csv(path: Path, rows: pd.DataFrame) -> None:
+    """Adds rows to such a file; the first call writes the header."""
+    words = rows.select_dtypes(exclude=["number", "bool"])
+    # Python leaves a lone carriage return unquoted, and readers would start a row there.
+    returns = any("\r" in str(cell) for cell in words.values.flat)
+    quoting = csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL
+    rows = rows.copy(deep=False)
+    for name, cells in words.items():
+        rows[name] = cells.map(_as_text)
+    header = not path.exists()
+    rows.to_csv(path, mode="a", header=header, index=False, lineterminator="\n", quoting=quoting)
 
 
 def read_table(path: Path, text: list[str]) -> pd.DataFrame:

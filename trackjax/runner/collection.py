@@ -1,13 +1,15 @@
-"""The one table of a folder of runs."""
+"""The joint tables of a folder of runs."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
+from trackjax.analysis.report import BINS
 from trackjax.io.destination import Destination
 from trackjax.io.folders import describe_run, list_folder
-from trackjax.io.tables import read_table, write_table
+from trackjax.io.results import read_csv_chunks
+from trackjax.io.tables import append_csv, read_table, write_table
 from trackjax.io.text import legible
 from trackjax.runner.tables import SUMMARY
 
@@ -16,19 +18,32 @@ _HEADER = b"sequence,id,first_frame,"
 
 def has_summary(out: Path) -> bool:
     """Whether the folder's summary is one of several runs."""
-    if not (out / SUMMARY).is_file():
+    return _begins(out / SUMMARY, _HEADER)
+
+
+def _begins(path: Path, header: bytes) -> bool:
+    if not path.is_file():
         return False
-    with (out / SUMMARY).open("rb") as file:
-        return file.readline().replace(b'"', b"").startswith(_HEADER)
+    with path.open("rb") as file:
+        return file.readline().replace(b'"', b"").startswith(header)
 
 
-def require_free(out: Path, inputs: Iterable[Path], overwrite: bool = False) -> None:
-    """Stops before the work if the summary could not be written. It needs no --overwrite."""
-    _destination(out, inputs).require_free([SUMMARY], overwrite or has_summary(out))
+def _has_bins(out: Path) -> bool:
+    return _begins(out / BINS, b"sequence,id,start_s,")
+
+
+def require_free(
+    out: Path, inputs: Iterable[Path], overwrite: bool = False, binned: bool = False
+) -> None:
+    """Stops before the work if the tables could not be written. They need no --overwrite."""
+    destination = _destination(out, inputs)
+    destination.require_free([SUMMARY], overwrite or has_summary(out))
+    if binned or _has_bins(out):
+        destination.require_free([BINS], overwrite=True)
 
 
 def _destination(out: Path, inputs: Iterable[Path] = ()) -> Destination:
-    return Destination(out, inputs, older=lambda _: has_summary(out))
+    return Destination(out, inputs, older=lambda path: path.name == SUMMARY and has_summary(out))
 
 
 def runs_in(out: Path) -> list[Path]:
@@ -38,8 +53,8 @@ def runs_in(out: Path) -> list[Path]:
 
 
 def write_summary(out: Path) -> None:
-    """Joins the summaries of the finished runs in a folder."""
-    whole = (run for run in runs_in(out) if describe_run(run).get("complete"))
+    """Joins the summaries, and any bins, of the finished runs in a folder."""
+    whole = [run for run in runs_in(out) if describe_run(run).get("complete")]
     tables = {
         legible(run.name): read_table(run / SUMMARY, [])
         for run in whole
@@ -47,5 +62,18 @@ def write_summary(out: Path) -> None:
     }
     if tables:
         some = {name: table for name, table in tables.items() if len(table)} or tables
-        with _destination(out).drafting(overwrite=True) as drafts:
+        stale = [BINS] if _has_bins(out) else []
+        with _destination(out).drafting(overwrite=True, stale=stale) as drafts:
             write_table(drafts / SUMMARY, pd.concat(some, names=["sequence"]).reset_index(0))
+            _join_bins(drafts / BINS, [run for run in whole if BINS in describe_run(run)["files"]])
+
+
+def _join_bins(path: Path, runs: list[Path]) -> None:
+    """A chunk at a time, since bins grow with the videos' lengths."""
+    present = [run for run in runs if (run / BINS).exists()]
+    names = (name for run in present for name in pd.read_csv(run / BINS, nrows=0))
+    columns = list(dict.fromkeys(["sequence", *names]))
+    for run in present:
+        for rows in read_csv_chunks(run / BINS):
+            rows = rows.astype({"first_frame": "Int64", "last_frame": "Int64"})
+            append_csv(path, rows.assign(sequence=legible(run.name)).reindex(columns=columns))

@@ -1,6 +1,7 @@
-"""Writing a finished run again, with corrections, other units or other zones."""
+"""Writing a finished run again, with corrections, or other units, zones or rules."""
 
 import dataclasses
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,13 +13,15 @@ from trackjax import provenance
 from trackjax.analysis.corrections import correct
 from trackjax.analysis.crossings import Crossings
 from trackjax.analysis.labels import label_images
-from trackjax.analysis.lineage import Lineage
 from trackjax.analysis.measures import Conditions
+from trackjax.analysis.rules import Rules
 from trackjax.errors import InputError
 from trackjax.io.archive import Archive
 from trackjax.io.corrections import Correction, read_corrections
+from trackjax.io.drawings import drawing_for, name_zones
+from trackjax.io.folders import describe_run
 from trackjax.io.mask_folder import MASKS, write_masks
-from trackjax.io.masks import read_zones
+from trackjax.io.masks import Drawing, read_zones
 from trackjax.io.run_folder import RECORD, RunFolder
 from trackjax.runner import collection, tables
 from trackjax.runner.finished import Finished, describe_input, zone_files
@@ -43,6 +46,8 @@ class Changes(NamedTuple):
     overlay: bool = False
     save_masks: bool = False
     overwrite: bool = False
+    microns: bool = False
+    rules: Rules = Rules()
 
 
 def correct_runs(path: Path, changes: Changes) -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -50,7 +55,9 @@ def correct_runs(path: Path, changes: Changes) -> Iterator[tuple[Path, dict[str,
     several = [] if changes.file or (path / RECORD).exists() else collection.runs_in(path)
     out = path if several else path.resolve().parent
     if together := collection.has_summary(out):
-        collection.require_free(out, _given(changes))
+        collection.require_free(out, _given(changes), binned=bool(changes.rules.bin_seconds))
+    for each in several:  # so that a missing drawing leaves every run as it was
+        _drawing(changes, each)
     try:
         for each in several or [path]:
             yield each, _correct_run(each, changes)
@@ -99,12 +106,14 @@ def _write(
 ) -> dict[str, Any]:
     """Writes all that depends on the rows, and returns the new record."""
     archive = run.archive
-    zones = read_zones(changes.zones, *archive.size) if changes.zones else run.zones()
-    record = dict(run.record)
+    zones, zoned = _choose_zones(run, changes)
+    record = run.record | changes.rules.given() | zoned
     stated = {"source_fps": changes.fps, "pixels_per_mm": changes.pixels_per_mm}
+    stated |= {"microns": changes.microns}
     record |= {name: value for name, value in stated.items() if value}
     record |= {"fps_corrected": True} if changes.fps else {}
-    record |= {"zones": provenance.describe(zones)}
+    rules = Rules.among(record)
+    rules.check(record["source_fps"], archive.frames.step, record["pixels_per_mm"])
     record |= {"corrections": [each._asdict() for each in corrections.values()]}
     if changes.save_masks and archive.cover is None:
         raise InputError(f"{run.folder} has no masks to save, since its tracker gave none")
@@ -116,13 +125,15 @@ def _write(
     tracked = _Retimed(archive, record["source_fps"]) if "fps_corrected" in record else archive.rows
     rows = correct(tracked, archive.frames, corrections)
     units = record["pixels_per_mm"], record["pixel_aspect"]
-    conditions = Conditions(archive.frames.step, record["causal"], *units, zones)
+    microns = record.get("microns", False)
+    conditions = Conditions(archive.frames.step, record["causal"], *units, zones, microns, rules)
     if corrections:
-        tables.write_tracks(drafts, tracked, conditions)
-        for name, kept in UNCORRECTED.items():
-            (drafts / name).rename(drafts / kept)
-    record |= tables.write_tracks(drafts, rows, conditions)
-    tables.write_files(drafts, _relations(rows, earlier, archive.frames.step) | zone_files(zones))
+        with tempfile.TemporaryDirectory(dir=drafts) as work:
+            tables.write_tracks(Path(work), tracked, conditions, archive)
+            for name, kept in UNCORRECTED.items():
+                Path(work, name).rename(drafts / kept)
+    record |= tables.write_tracks(drafts, rows, conditions, archive)
+    tables.write_files(drafts, _crossings(rows, earlier, archive.frames.step) | zone_files(zones))
     plot_paths(drafts, record, archive.picture, zones)
     if changes.save_masks or MASKS in earlier:
         write_masks(drafts, label_images(archive, rows))
@@ -131,22 +142,32 @@ def _write(
     return record
 
 
-def _relations(
+def _choose_zones(run: Finished, changes: Changes) -> tuple[np.ndarray | None, dict[str, Any]]:
+    """The zones, and the record's entries for them. New zones do not take the old ones' names."""
+    drawing = _drawing(changes, run.folder)
+    zones = run.zones() if drawing is None else read_zones(drawing, *run.archive.size)
+    names = name_zones(changes.rules.zone_names, zones, drawing)
+    if drawing is None:
+        names = dict(run.record.get("zone_names") or {}) | (names or {})
+        names = name_zones(names, zones, None)
+    return zones, {"zones": provenance.describe(zones), "zone_names": names}
+
+
+def _drawing(changes: Changes, folder: Path) -> Drawing | None:
+    sequence = describe_run(folder).get("sequence", folder.resolve().name)
+    return drawing_for(changes.zones, "zones", sequence) if changes.zones else None
+
+
+def _crossings(
     rows: Iterable[pd.DataFrame], earlier: list[str], step: int
 ) -> dict[str, bytes | pd.DataFrame]:
-    """The crossings and the lineage, if the run has them."""
-    files: dict[str, bytes | pd.DataFrame] = {}
-    if "crossings.csv" in earlier:
-        crossings = Crossings(step)
-        for block in rows:
-            crossings.add(block.assign(region=block.get("region", 1)))
-        files["crossings.csv"] = crossings.table()
-    if "lineage.csv" in earlier:
-        lineage = Lineage()
-        for block in rows:
-            lineage.add(block)
-        files |= lineage.files()
-    return files
+    """The crossings, if the run has them."""
+    if "crossings.csv" not in earlier:
+        return {}
+    crossings = Crossings(step)
+    for block in rows:
+        crossings.add(block.assign(region=block.get("region", 1)))
+    return {"crossings.csv": crossings.table()}
 
 
 @dataclasses.dataclass(frozen=True)

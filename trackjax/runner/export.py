@@ -1,14 +1,19 @@
 """Writing a finished run for another tool, whole or not at all."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from trackjax.analysis.exports import find_parents, write_ctc, write_poses
+from trackjax.analysis.graph import require_geff, write_geff
 from trackjax.analysis.labels import label_images
 from trackjax.errors import InputError
 from trackjax.io.ctc import RESULT_TABLE
 from trackjax.io.destination import Destination, visible
 from trackjax.io.mask_folder import MASK_NAME
+from trackjax.io.results import read_csv_chunks
 from trackjax.io.run_folder import read_finished
 from trackjax.runner.finished import Finished
 
@@ -50,8 +55,35 @@ def to_movement(folder: Path, out: Path, overwrite: bool) -> str:
     return f'wrote {out}; movement.io.load_dataset({str(out)!r}, "DeepLabCut"{fps}) reads it'
 
 
+def to_geff(folder: Path, out: Path, overwrite: bool) -> str:
+    """Returns what to tell the user."""
+    record = read_finished(folder, "track")
+    rows = read_csv_chunks(folder / "tracks.csv")
+    save_geff(out, rows, record, overwrite, _own_files(folder, record))
+    return f"wrote {out}; geff.read({str(out)!r}) reads it"
+
+
+def save_geff(
+    out: Path,
+    rows: Iterable[pd.DataFrame],
+    record: dict[str, Any],
+    overwrite: bool,
+    inputs: Iterable[Path] = (),
+) -> None:
+    """Writes blocks of `tracks.csv` as one folder, which appears when it is whole."""
+    require_geff()
+    if not record["tracks"]:
+        raise InputError("the run has no tracks to export")
+    if out.suffix not in (".geff", ".zarr"):
+        raise InputError(f"this format is a folder whose name ends in .geff or .zarr, not {out}")
+    destination = Destination(out.parent, inputs)
+    destination.require_free([out.name], overwrite)
+    with destination.drafting(overwrite) as drafts:
+        write_geff(drafts / out.name, rows, record)
+
+
 def _own_files(folder: Path, record: dict[str, Any]) -> list[Path]:
     return [folder / name for name in record["files"]]
 
 
-FORMATS = {"ctc": to_ctc, "movement": to_movement}
+FORMATS = {"ctc": to_ctc, "geff": to_geff, "movement": to_movement}

@@ -1,5 +1,6 @@
 """The top-level calls, which work in memory."""
 
+import collections
 import io
 import os
 import tempfile
@@ -14,20 +15,20 @@ from numpy.typing import ArrayLike
 from trackjax.analysis.blocks import joined
 from trackjax.analysis.labels import KEY, LabelImages, label_images
 from trackjax.analysis.measures import Measurer
+from trackjax.analysis.report import for_users, report
 from trackjax.filters.bank import FilterBank
 from trackjax.interface import Options
 from trackjax.io.archive import ARCHIVE, write_archive
 from trackjax.io.axes import Depth
 from trackjax.io.detections import DetectionSource
 from trackjax.io.frames import Source
-from trackjax.io.results import tidy
 from trackjax.metrics import scoring
 from trackjax.runner.finished import describe_input, zone_files
 from trackjax.runner.rows import link
 from trackjax.runner.run import Run
 from trackjax.runner.setup import calibrate, identity, load, open_source
 from trackjax.runner.stream import Chunk
-from trackjax.runner.tables import corner_boxes, report
+from trackjax.runner.tables import corner_boxes, pictures_of
 from trackjax.runner.tracks import Followed, Tracks
 
 File = str | os.PathLike[str]
@@ -60,6 +61,11 @@ def track(
     objects_per_region: int | None = None,
     divide: bool = False,
     zones: File | np.ndarray | None = None,
+    zone_names: Mapping[int | str, str] | None = None,
+    bin_seconds: float | None = None,
+    immobile_speed: str | None = None,
+    immobile_seconds: float | None = None,
+    contact_gap: str | None = None,
     **options: Any,
 ) -> Tracks:
     """Tracks everything in a path, a recording's paths, an array or an iterable of RGB frames.
@@ -77,7 +83,7 @@ def track(
         fps: Takes the place of the video's own times.
         pixels_per_mm: Adds columns in millimetres, as a pixel size that the file states does.
         frame_interval: Seconds between frames, in place of `fps`.
-        um_per_pixel: A pixel's size, in place of `pixels_per_mm`.
+        um_per_pixel: A pixel's size, in place of `pixels_per_mm`. It adds columns in microns too.
         channel: The channel to track in, from 0.
         z: The plane of a stack's depth, from 0, or "max" for its brightest projection.
         causal: Uses no later frame to track any frame.
@@ -90,6 +96,12 @@ def track(
         objects_per_region: How many identities there are in each.
         divide: Lets objects divide. Daughters get new identities and a `parent`.
         zones: A label image. Rows get their `zone`, and the summary each one's time and entries.
+            Like `mask` and `regions`, it may be a folder that has an image named after the video.
+        zone_names: Names for the zones, by their numbers or colours.
+        bin_seconds: Also gives `Tracks.bins`, the summary of each stretch of this length.
+        immobile_speed: An object is immobile below this, such as "20mm/s" or "0.25lengths/s".
+        immobile_seconds: The shortest bout of immobility, which is 1 unless it is given.
+        contact_gap: Outlines that are this near, such as "3px" or "5mm", are in contact.
         options: Those of a tracker that you have registered.
     """
     run, shapes = _start("track", **locals()), dict[int, np.ndarray]()
@@ -97,7 +109,10 @@ def track(
         run.add(chunk)
         shapes |= _last_shapes(chunk)
     archive, blocks = run.archive(), list[pd.DataFrame]()
-    table = report(archive.rows, run.conditions, blocks.append)
+    parts = collections.defaultdict[str, list[pd.DataFrame]](list)
+    table = report(
+        archive.rows, run.conditions, blocks.append, lambda n, rows: parts[n].append(rows), archive
+    )
     rows = pd.concat(block[["id", "tracklet"]] for block in archive.rows)
     last = rows[rows["tracklet"].isin(shapes)].groupby("id")["tracklet"].last()
     masks = {number: shapes[tracklet] for number, tracklet in last.items()}
@@ -105,6 +120,9 @@ def track(
     info["source_fps"] = run.source.fps
     info["archive_id"] = write_archive(packed := io.BytesIO(), archive)
     files = run.files() | {ARCHIVE: packed.getvalue()} | zone_files(run.conditions.zones)
+    for name, each in parts.items():
+        whole = pd.concat([part for part in each if len(part)] or each[:1], ignore_index=True)
+        files |= {name: whole, **pictures_of(name, whole)}
     labels = LabelImages(label_images(archive, archive.rows))
     return Tracks(table, masks, labels, files, info, pd.concat(blocks, ignore_index=True))
 
@@ -129,7 +147,8 @@ def track_live(
     """
     options |= {"causal": True}
     run = _start("track", **locals())
-    latest, measurer = list[pd.DataFrame](), Measurer(run.conditions)
+    conditions = run.conditions
+    latest, measurer = list[pd.DataFrame](), Measurer(conditions)
 
     def tabulate(chunk: Chunk) -> pd.DataFrame:
         latest[:] = run.outline(chunk)[1:]
@@ -138,7 +157,7 @@ def track_live(
     for rows in link(run.setup, run.calibration, map(tabulate, run.scan(chunk_size=1))).rows:
         if latest:
             (rows,) = joined([run.with_outline(rows)], latest, KEY)
-        yield tidy(measurer(rows), run.setup.options.pixels_per_mm, run.source.pixel_aspect)
+        yield for_users(measurer(rows), conditions)
 
 
 def follow(

@@ -1,12 +1,13 @@
-"""A run's plot and its overlay, drawn from the tables in a folder."""
+"""A run's plots and its overlay, drawn from the tables in a folder."""
 
 import importlib
 import io
 import threading
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 from tqdm import tqdm
 
@@ -15,7 +16,10 @@ from trackjax.io.mask_folder import Makers
 from trackjax.io.results import read_csv_chunks
 from trackjax.viz.overlay import write_overlay
 
-OVERLAY, TRAJECTORIES = "overlay.mp4", "trajectories.png"
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+OVERLAY, TRAJECTORIES, OCCUPANCY = "overlay.mp4", "trajectories.png", "occupancy.png"
 
 
 def prepare_to_plot() -> None:
@@ -26,19 +30,38 @@ def prepare_to_plot() -> None:
 def plot_paths(
     folder: Path, record: dict[str, Any], picture: bytes, zones: np.ndarray | None
 ) -> None:
-    """Writes `trajectories.png` over a JPEG picture."""
-    from trackjax.viz.trajectories import plot_trajectories  # matplotlib is slow to import
+    """Writes `trajectories.png` over a JPEG picture, and `occupancy.png`."""
+    from trackjax.viz import trajectories  # matplotlib is slow to import
 
-    name = record.get("sequence", "tracks") + " (synthetic)" * record.get("synthetic", False)
-    plot_trajectories(
-        folder / TRAJECTORIES,
+    points, stride = trajectories.thin_paths(read_csv_chunks(folder / "tracks.csv"))
+    paths = trajectories.trajectory_figure(
         np.asarray(Image.open(io.BytesIO(picture))),
-        read_csv_chunks(folder / "tracks.csv"),
-        f"{name}, {'causal' if record['causal'] else 'looking ahead'}",
+        points,
+        _title(record),
         record["pixels_per_mm"],
         record["pixel_aspect"],
         zones,
+        record.get("zone_names"),
+        record.get("microns", False),
+        stride,
     )
+    trajectories.save_png(paths, folder / TRAJECTORIES, bbox_inches="tight")
+    trajectories.save_png(plot_occupancy(points, record, zones), folder / OCCUPANCY)
+
+
+def plot_occupancy(
+    points: pd.DataFrame, record: dict[str, Any], zones: np.ndarray | None
+) -> "Figure":
+    """The figure of `occupancy.png`, from the rows of `tracks.csv` or an even sample of them."""
+    from trackjax.viz.occupancy import occupancy_figure
+
+    size, zoomed = (record["width"], record["height"]), bool(record.get("regions"))
+    return occupancy_figure(points, size, _title(record), record["pixel_aspect"], zones, zoomed)
+
+
+def _title(record: dict[str, Any]) -> str:
+    name = record.get("sequence", "tracks") + " (synthetic)" * record.get("synthetic", False)
+    return f"{name}, {'causal' if record['causal'] else 'looking ahead'}"
 
 
 def draw_overlay(

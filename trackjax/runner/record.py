@@ -16,6 +16,7 @@ import cv2
 import jax
 
 from trackjax.analysis.labels import label_images
+from trackjax.analysis.rules import Rules
 from trackjax.errors import InputError, note
 from trackjax.interface import Options
 from trackjax.io.archive import ARCHIVE, write_archive
@@ -28,6 +29,7 @@ from trackjax.provenance import fingerprint
 from trackjax.runner import collection, tables
 from trackjax.runner.finished import ZONES, describe_input, finished_masks, zone_files
 from trackjax.runner.pictures import (
+    OCCUPANCY,
     OVERLAY,
     TRAJECTORIES,
     draw_overlay,
@@ -40,6 +42,7 @@ from trackjax.runner.setup import (
     Setup,
     calibrate,
     choose,
+    for_sequence,
     given_paths,
     identity,
     load,
@@ -75,11 +78,14 @@ def run_to_folder(
     """
     sequences, data_set, outputs = find_sequences(path), is_data_set(path), outputs or Outputs()
     require_one_video(options, sequences)
+    Rules.among(vars(options))
+    for sequence in sequences:  # so that a missing drawing stops the run before any work
+        for_sequence(options, sequence.name)
     loaded = functools.cache(lambda: load(options))  # after the checks, since it may download
     together = data_set and options.command == "track"
     given = given_paths(options)
     if together:
-        collection.require_free(out, given, outputs.overwrite)
+        collection.require_free(out, given, outputs.overwrite, bool(options.bin_seconds))
     shared = {}
     if options.one_detector and len(sequences) > 1:
         shared = learn_once(out, options, sequences, outputs.overwrite)
@@ -155,7 +161,7 @@ def record_run(
     results = tables.table_names(setup) + [TRAJECTORIES] * plotted + [MASKS] * outputs.save_masks
     results += [ZONES] * (zones is not None)
 
-    extras = [*setup.tracker.files, *[ARCHIVE] * plotted]
+    extras = [*setup.tracker.files, *[ARCHIVE, OCCUPANCY, *tables.FURTHER] * plotted]
     folder = RunFolder(out, claim, results, outputs.overwrite, extras, [*source.files, *given])
     # Other inputs may stay in the run, but these two would pass for the new tracks' own.
     folder.destination.require_no_input([OVERLAY, MASKS])
@@ -186,7 +192,7 @@ def record_run(
         archive = run.archive()
         with concurrent.futures.ThreadPoolExecutor(1) as beside:
             packing = beside.submit(write_archive, drafts / ARCHIVE, archive) if plotted else None
-            record = about | tables.write_tables(drafts, run, archive.rows)
+            record = about | tables.write_tables(drafts, run, archive.rows, archive)
             record |= run.describe() | _speed(run.progress) | describe_machine()
             record["synthetic"] = outputs.synthetic
             tables.write_files(drafts, run.files() | zone_files(zones))

@@ -13,6 +13,7 @@ from trackjax import settings
 from trackjax.analysis import labels, shapes
 from trackjax.analysis.blocks import Regrouped, joined, regroup
 from trackjax.analysis.measures import Conditions
+from trackjax.analysis.rules import Rules
 from trackjax.interface import Calibration, Linked
 from trackjax.io.archive import Archive
 from trackjax.io.checks import zoom_of
@@ -56,8 +57,9 @@ class Run:
     @property
     def conditions(self) -> Conditions:
         options = self.setup.options
-        stated = options.pixels_per_mm, self.source.pixel_aspect, options.zones
-        return Conditions(options.frames.step or 1, self.setup.causal, *stated)
+        stated = options.pixels_per_mm, self.source.pixel_aspect, options.zones, options.microns
+        rules = Rules.among(vars(options))
+        return Conditions(options.frames.step or 1, self.setup.causal, *stated, rules)
 
     @property
     def _size(self) -> tuple[int, int]:
@@ -168,6 +170,7 @@ class Run:
             "width": self.source.width,
             "height": self.source.height,
             "pixel_aspect": self.source.pixel_aspect,
+            "microns": setup.options.microns,
             "frames": [frames.start, frames.stop, frames.step],
             "frame_count": len(frames),
             "warm_up_frames": calibration.warm_up,

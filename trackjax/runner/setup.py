@@ -10,10 +10,12 @@ import jax
 import numpy as np
 
 from trackjax import provenance, settings
+from trackjax.analysis.rules import Rules
 from trackjax.errors import InputError
 from trackjax.interface import Calibration, Options, Tracker
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.checks import as_sequence, check_boxes, open_any, require_positive
+from trackjax.io.drawings import name_zones, with_own_drawings
 from trackjax.io.frames import FrameSource, Source
 from trackjax.io.masks import read_zones
 from trackjax.io.sequences import Sequence
@@ -65,9 +67,13 @@ def open_source(source: Source | Sequence, options: Options) -> tuple[FrameSourc
     boxes = options.own.get("boxes")
     scale = options.pixels_per_mm or (frames.um_per_pixel and 1000 / frames.um_per_pixel)
     options = dataclasses.replace(options, pixels_per_mm=scale, pixel_aspect=frames.pixel_aspect)
-    if options.zones is not None:
-        zones = read_zones(options.zones, frames.width, frames.height)
-        options = dataclasses.replace(options, zones=zones)
+    options = dataclasses.replace(options, microns=options.microns or bool(frames.um_per_pixel))
+    options, rules = for_sequence(options, frames.sequence), Rules.among(vars(options))
+    rules.check(frames.fps, options.frames.step or 1, scale)
+    drawing = options.zones
+    zones = None if drawing is None else read_zones(drawing, frames.width, frames.height)
+    names = name_zones(rules.zone_names, zones, drawing)
+    options = dataclasses.replace(options, zones=zones, zone_names=names)
     if boxes is None and options.command == "follow":
         if not (isinstance(source, Sequence) and source.has_one_target):
             name = source.name if isinstance(source, Sequence) else "the video"
@@ -82,6 +88,12 @@ def open_source(source: Source | Sequence, options: Options) -> tuple[FrameSourc
         options = dataclasses.replace(options, own={**options.own, "boxes": boxes})
     tracker.check(frames, options)
     return frames, options
+
+
+def for_sequence(options: Options, sequence: str | None) -> Options:
+    """The options with this sequence's own zones, regions and mask, where folders were given."""
+    own = with_own_drawings({**options.own, "zones": options.zones}, sequence)
+    return dataclasses.replace(options, zones=own.pop("zones"), own=own)
 
 
 def paths_among(values: Iterable[Any]) -> list[Path]:
@@ -132,11 +144,12 @@ def identity(setup: Setup) -> dict[str, Any]:
     if options.z is not None:
         plain.append("z")
     plain += ["box_origin"] * (options.command == "follow")
+    measured = {"zones": provenance.describe(options.zones), **Rules.among(vars(options))._asdict()}
     stages = [*vars(tracker).values(), *setup.settings().values()]
     return {
         **{name: getattr(options, name) for name in plain},
         **{name: provenance.describe(options.own.get(name)) for name in tracker.options},
-        **({"zones": provenance.describe(options.zones)} if options.command == "track" else {}),
+        **(measured if options.command == "track" else {}),
         "causal": setup.causal,
         "settings": settings.as_dict(setup.spec, setup.hparams, setup.linking),
         "weights_sha256": digest(jax.tree.leaves(setup.weights)),

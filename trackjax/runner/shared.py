@@ -5,13 +5,15 @@ from pathlib import Path
 
 import filelock
 
+from trackjax.analysis.rules import Rules
 from trackjax.errors import InputError, note
 from trackjax.interface import Options
+from trackjax.io.drawings import DRAWINGS
 from trackjax.io.frames import FrameSource
 from trackjax.io.pixels import spread
 from trackjax.io.run_folder import RECORD, RunFolder
 from trackjax.io.sequences import Sequence
-from trackjax.runner.setup import given_paths, identity, load, open_source
+from trackjax.runner.setup import given_paths, identity, load, open_source, paths_among
 from trackjax.runner.tables import write_files
 
 SHARED = "one-detector"
@@ -38,6 +40,12 @@ def learn_once(
                 note(f"{sequences[index].name} is not learned from: {error}")
 
     claim = identity(setup) | {"command": "learn", "pixels_per_mm": None, "zones": None}
+    claim |= dict.fromkeys(Rules._fields)
+    # A folder of drawings grows with the videos, and that must not change the detector.
+    folders = [
+        kind for kind in DRAWINGS if any(map(Path.is_dir, paths_among([options.own.get(kind)])))
+    ]
+    claim |= dict.fromkeys(folders, "one for each video")
     out.mkdir(parents=True, exist_ok=True)
     # The other tasks of a job wait for the first, where a second writer would be refused.
     waiting = filelock.FileLock(out / ".trackjax-learning")

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from trackjax.analysis.measures import Conditions, measure
-from trackjax.analysis.summary import Summary
-from trackjax.io.results import append_csv, append_tracks, tidy
-from trackjax.io.tables import write_table
+from trackjax.analysis.measures import Conditions
+from trackjax.analysis.report import BINS, CONTACTS, IMMOBILITY, LINEAGE, report
+from trackjax.io.archive import Archive
+from trackjax.io.results import append_tracks, tidy
+from trackjax.io.tables import append_csv, write_table
 
 if TYPE_CHECKING:  # which would import JAX
     from trackjax.runner.run import Run
     from trackjax.runner.setup import Setup
 
-SUMMARY = "summary.csv"
+SUMMARY, _TREES = "summary.csv", "lineage.png"
+FURTHER = [CONTACTS, IMMOBILITY, BINS, LINEAGE, _TREES]
+"""What `write_tracks` may write besides the `table_names`."""
 
 
 def table_names(setup: Setup) -> list[str]:
@@ -29,33 +32,39 @@ def table_names(setup: Setup) -> list[str]:
     return ["tracks.csv", *(_boxes_file(n + 1) for n in range(len(setup.options.own["boxes"])))]
 
 
-def write_tables(folder: Path, run: Run, blocks: Iterable[pd.DataFrame]) -> dict[str, Any]:
+def write_tables(
+    folder: Path, run: Run, blocks: Iterable[pd.DataFrame], archive: Archive | None = None
+) -> dict[str, Any]:
     """Writes the final rows in flat memory, and returns a count for run.json."""
     options = run.setup.options
     if options.command == "follow":
-        stated = options.box_origin, options.pixels_per_mm, options.pixel_aspect
+        stated = options.box_origin, options.pixels_per_mm, options.pixel_aspect, options.microns
         return write_targets(folder, blocks, *stated)
-    return write_tracks(folder, blocks, run.conditions)
+    return write_tracks(folder, blocks, run.conditions, archive)
 
 
 def write_tracks(
-    folder: Path, blocks: Iterable[pd.DataFrame], conditions: Conditions
+    folder: Path, blocks: Iterable[pd.DataFrame], conditions: Conditions, archive: Archive | None
 ) -> dict[str, Any]:
-    """The tables of `track`."""
-    table = report(blocks, conditions, functools.partial(append_tracks, folder))
+    """The tables of `track`. Without an archive, as in a sweep, there are no `FURTHER` ones."""
+
+    def keep(name: str, rows: pd.DataFrame) -> None:
+        if archive:
+            append_csv(folder / name, rows)
+            write_files(folder, pictures_of(name, rows))
+
+    table = report(blocks, conditions, functools.partial(append_tracks, folder), keep, archive)
     write_table(folder / SUMMARY, table)
     return {"tracks": len(table)}
 
 
-def report(
-    blocks: Iterable[pd.DataFrame], conditions: Conditions, take: Callable[[pd.DataFrame], None]
-) -> pd.DataFrame:
-    """Hands each block of `tracks.csv` to `take`, and returns the rows of `summary.csv`."""
-    summary = Summary(conditions)
-    for rows in measure(blocks, conditions):
-        summary.add(rows)
-        take(tidy(rows, conditions.pixels_per_mm, conditions.pixel_aspect))
-    return summary.table()
+def pictures_of(name: str, rows: pd.DataFrame) -> dict[str, bytes]:
+    """The files that are drawn from a table of this name."""
+    if name != LINEAGE:
+        return {}
+    from trackjax.viz.lineage import lineage_png  # matplotlib is slow to import
+
+    return {_TREES: lineage_png(rows)}
 
 
 def write_targets(
@@ -64,11 +73,12 @@ def write_targets(
     origin: float,
     pixels_per_mm: float | None,
     pixel_aspect: float,
+    microns: bool,
 ) -> dict[str, Any]:
     """`tracks.csv`, and a file of boxes for each target."""
     lost = 0
     for rows in blocks:
-        append_csv(folder / "tracks.csv", tidy(rows, pixels_per_mm, pixel_aspect))
+        append_csv(folder / "tracks.csv", tidy(rows, pixels_per_mm, pixel_aspect, microns))
         lost += int((~rows["seen"]).sum())
         for target, own in rows.groupby("id"):
             with (folder / _boxes_file(target)).open("a", encoding="utf-8") as file:

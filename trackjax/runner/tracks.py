@@ -3,18 +3,21 @@
 import contextlib
 import dataclasses
 import functools
+import io
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import field
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+import tifffile
 from jaxtyping import Bool, Float
 
 from trackjax.analysis.exports import napari_layers
 from trackjax.analysis.labels import LabelImages
+from trackjax.analysis.report import BINS, CONTACTS, IMMOBILITY, LINEAGE
 from trackjax.errors import InputError
 from trackjax.io.mask_folder import MASKS, write_masks
 from trackjax.io.results import append_tracks, tidy
@@ -22,10 +25,16 @@ from trackjax.io.run_folder import RECORD, RunFolder, read_finished
 from trackjax.io.tables import read_table
 from trackjax.io.tensors import load_tensors, save_tensors
 from trackjax.provenance import fingerprint
-from trackjax.runner.finished import finished_masks
+from trackjax.runner.export import save_geff
+from trackjax.runner.finished import ZONES, finished_masks
+from trackjax.runner.pictures import plot_occupancy
 from trackjax.runner.tables import SUMMARY, write_files, write_targets
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _SHAPES, _SHAPES_KIND = "shapes.safetensors", "learned shapes"
+_UNITS = ("pixels_per_mm", "pixel_aspect", "microns")
 _NOT_THE_TRACKERS = {"tracks.csv", "tracks.txt", "overlay.mp4", SUMMARY, RECORD, MASKS, _SHAPES}
 
 
@@ -51,9 +60,39 @@ class Tracks:
         """The rows of `crossings.csv`, if the run has them."""
         return self.files.get("crossings.csv")
 
+    @property
+    def contacts(self) -> pd.DataFrame | None:
+        """The rows of `contacts.csv`, if the tracker gives outlines."""
+        return self.files.get(CONTACTS)
+
+    @property
+    def immobility(self) -> pd.DataFrame | None:
+        """The rows of `immobility.csv`."""
+        return self.files.get(IMMOBILITY)
+
+    @property
+    def bins(self) -> pd.DataFrame | None:
+        """The rows of `bins.csv`, if `bin_seconds` was given."""
+        return self.files.get(BINS)
+
+    @property
+    def lineage(self) -> pd.DataFrame | None:
+        """The rows of `lineage.csv`, if objects may divide."""
+        return self.files.get(LINEAGE)
+
     def to_dataframe(self) -> pd.DataFrame:
         """The rows of `tracks.csv`."""
         return self._rows.copy()
+
+    def plot_occupancy(self) -> "Figure":
+        """A matplotlib figure of where each track spent its time, as `occupancy.png`."""
+        packed = self.files.get(ZONES)
+        zones = tifffile.imread(io.BytesIO(packed)) if isinstance(packed, bytes) else None
+        return plot_occupancy(self._rows, self.info, zones)
+
+    def to_geff(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Writes what `export --to=geff` does."""
+        save_geff(Path(path).expanduser(), [self._rows], self.info, overwrite)
 
     def to_napari(self) -> list[tuple[Any, dict[str, Any], str]]:
         """The data, keywords and kind of a labels layer, if there are masks, and a tracks layer.
@@ -89,7 +128,10 @@ class Tracks:
         try:
             shapes = load_tensors(folder / _SHAPES, _SHAPES_KIND)[0] if _SHAPES in names else {}
             files = {name: _read(folder / name) for name in sorted(names - _NOT_THE_TRACKERS)}
-            summary, rows = (read_table(folder / name, []) for name in (SUMMARY, "tracks.csv"))
+            summary = read_table(folder / SUMMARY, [])
+            rows = read_table(
+                folder / "tracks.csv", ["zone_name"] if info.get("zone_names") else []
+            )
         except (FileNotFoundError, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
             raise InputError(f"{folder} is damaged: {error}") from error
         masks = {int(identity): mask for identity, mask in shapes.items()}
@@ -115,7 +157,7 @@ class Followed:
 
     def to_dataframe(self) -> pd.DataFrame:
         """The rows of `tracks.csv`."""
-        return tidy(self._rows, self.info["pixels_per_mm"], self.info["pixel_aspect"])
+        return tidy(self._rows, *(self.info[name] for name in _UNITS))
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -127,7 +169,7 @@ class Followed:
         """Writes a run's folder, which the commands read."""
         names = ["tracks.csv", "boxes.txt", *[MASKS] * bool(self.labels)]
         with _saving(folder, self.info, self._rows, names, overwrite) as to:
-            stated = (self.info[name] for name in ("box_origin", "pixels_per_mm", "pixel_aspect"))
+            stated = (self.info[name] for name in ("box_origin", *_UNITS))
             write_targets(to, [self._rows], *stated)
             _write_labels(to, self.labels)
 
@@ -141,7 +183,8 @@ def _write_labels(folder: Path, labels: LabelImages) -> None:
 def _saving(
     path: Any, info: dict[str, Any], rows: pd.DataFrame, names: list[str], overwrite: bool
 ) -> Iterator[Path]:
-    identity = {"command": info["command"], "rows_sha256": fingerprint(rows.to_numpy(float))}
+    numbers = rows.drop(columns="zone_name", errors="ignore").to_numpy(float)
+    identity = {"command": info["command"], "rows_sha256": fingerprint(numbers)}
     with RunFolder(Path(path).expanduser(), identity, names, overwrite) as folder:
         yield folder.drafts
         folder.publish(info | identity, complete=True)

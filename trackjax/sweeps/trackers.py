@@ -120,7 +120,7 @@ class TrackerSweep:
             if (key := self._own_key(options)) not in opened:
                 opened[key] = setup.open_source(self.sequences[name], options)
             source, checked = opened[key]
-            stated = ("own", "box_origin", "pixels_per_mm", "pixel_aspect")
+            stated = ("own", "box_origin", "pixels_per_mm", "pixel_aspect", "microns")
             options = dataclasses.replace(options, **{n: getattr(checked, n) for n in stated})
             ready = trial.setup._replace(options=options)
             calibration = self._calibrate(name, key, ready, source)

@@ -1,7 +1,8 @@
 """A picture of where each identity went."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -22,37 +23,27 @@ _BACKGROUND_SIDE = 1600
 _QUICK = {"compress_level": 1}
 
 
-def plot_trajectories(
-    path: Path,
-    background: np.ndarray,
-    rows: Iterable[pd.DataFrame],
-    title: str,
-    pixels_per_mm: float | None = None,
-    pixel_aspect: float = 1.0,
-    zones: np.ndarray | None = None,
-) -> None:
-    """Writes a PNG of each identity's path over an RGB image of the source's size.
-
-    `rows` are successive chunks of `tracks.csv`, sorted by frame.
-    """
-    figure = trajectory_figure(background, rows, title, pixels_per_mm, pixel_aspect, zones)
+def save_png(figure: Figure, path: Path, **options: Any) -> None:
     with replacing(path) as draft:
-        figure.savefig(draft, format="png", dpi=150, bbox_inches="tight", pil_kwargs=_QUICK)
+        figure.savefig(draft, format="png", dpi=150, pil_kwargs=_QUICK, **options)
 
 
 def trajectory_figure(
     background: np.ndarray,
-    rows: Iterable[pd.DataFrame],
+    points: pd.DataFrame,
     title: str,
     pixels_per_mm: float | None = None,
     pixel_aspect: float = 1.0,
     zones: np.ndarray | None = None,
+    zone_names: Mapping[str, str] | None = None,
+    microns: bool = False,
+    stride: int = 1,
 ) -> Figure:
-    """The figure that `plot_trajectories` saves."""
-    points, stride = thin_paths(rows, MAX_POINTS)
+    """Each identity's path over an RGB image of the source's size, from what `thin_paths` gave."""
     scale, unit, aspect = np.ones(2), "pixels", 1 / pixel_aspect
     if pixels_per_mm:
-        scale, unit, aspect = pixels_per_mm / np.array([pixel_aspect, 1]), "mm", 1.0
+        unit, pixels = ("µm", pixels_per_mm / 1000) if microns else ("mm", pixels_per_mm)
+        scale, aspect = pixels / np.array([pixel_aspect, 1]), 1.0
     paths = {
         identity: track[["cx", "cy"]].to_numpy() / scale for identity, track in points.groupby("id")
     }
@@ -63,7 +54,7 @@ def trajectory_figure(
     axes.set_facecolor("black")  # shows through the background, so that bright paths stand out
     axes.imshow(small, extent=(0, width, height, 0), alpha=0.6, aspect=aspect)
     if zones is not None:
-        _draw_zones(axes, zones, scale)
+        _draw_zones(axes, zones, zone_names or {}, scale)
     if paths:
         _draw_paths(axes, paths)
         note = f"{len(paths):,} track{'s' * (len(paths) > 1)}; dots mark the last positions"
@@ -76,7 +67,7 @@ def trajectory_figure(
     return figure
 
 
-def thin_paths(rows: Iterable[pd.DataFrame], limit: int) -> tuple[pd.DataFrame, int]:
+def thin_paths(rows: Iterable[pd.DataFrame], limit: int = MAX_POINTS) -> tuple[pd.DataFrame, int]:
     """Each identity's ends and at most `limit` points between, with the stride that took."""
     kept = pd.DataFrame({"frame": [], "id": [], "cx": [], "cy": [], "row": []}, dtype=float)
     stride = 1
@@ -92,17 +83,28 @@ def thin_paths(rows: Iterable[pd.DataFrame], limit: int) -> tuple[pd.DataFrame, 
     return kept.drop(columns="row").astype({"frame": int, "id": int}), stride
 
 
-def _draw_zones(axes: Axes, zones: np.ndarray, scale: np.ndarray) -> None:
-    """Each zone's outlines, and its number where it is thickest."""
+def zone_outlines(zones: np.ndarray) -> list[np.ndarray]:
+    """A closed line, in pixels, round each area of each zone."""
+    lines = []
     for zone in np.setdiff1d(zones, 0):
-        mask = np.pad(zones == zone, 1).view(np.uint8)
-        contours, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        lines = [(np.r_[each[:, 0], each[0]] - 0.5) / scale for each in contours]
-        axes.add_collection(LineCollection(lines, colors="white", linewidths=0.7))
-        x, y = (
-            np.subtract(cv2.minMaxLoc(cv2.distanceTransform(mask, cv2.DIST_L2, 3))[3], 0.5) / scale
-        )
-        axes.text(x, y, f"zone {zone}", color="white", size=8, ha="center", va="center")
+        contours, _ = cv2.findContours(_padded(zones, zone), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        lines += [np.r_[each[:, 0], each[0]] - 0.5 for each in contours]
+    return lines
+
+
+def _padded(zones: np.ndarray, zone: int) -> np.ndarray:
+    return np.pad(zones == zone, 1).view(np.uint8)
+
+
+def _draw_zones(axes: Axes, zones: np.ndarray, names: Mapping[str, str], scale: np.ndarray) -> None:
+    """Each zone's outlines, and its name or number where it is thickest."""
+    lines = [line / scale for line in zone_outlines(zones)]
+    axes.add_collection(LineCollection(lines, colors="white", linewidths=0.7))
+    for zone in np.setdiff1d(zones, 0):
+        depth = cv2.distanceTransform(_padded(zones, zone), cv2.DIST_L2, 3)
+        x, y = np.subtract(cv2.minMaxLoc(depth)[3], 0.5) / scale
+        name = names.get(str(zone), f"zone {zone}")
+        axes.text(x, y, name, color="white", size=8, ha="center", va="center", parse_math=False)
 
 
 def _draw_paths(axes: Axes, paths: dict[int, np.ndarray]) -> None:

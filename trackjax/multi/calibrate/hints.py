@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 from trackjax.errors import InputError
 from trackjax.interface import Options
 from trackjax.io.checks import require_positive
+from trackjax.io.drawings import with_own_drawings
 from trackjax.io.frames import FrameSource
 from trackjax.io.masks import read_mask, read_regions
 from trackjax.multi.calibrate.material import Example
@@ -38,7 +39,7 @@ class Hints(NamedTuple):
 
 
 def read_hints(source: FrameSource, options: Options) -> Hints:
-    own = options.own
+    own = with_own_drawings(options.own, source.sequence)
     size, counts = own.get("object_size"), {name: own[name] for name in _COUNTS if name in own}
     require_positive(object_size=size, **counts)
     for name, count in counts.items():

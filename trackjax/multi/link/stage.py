@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from trackjax.analysis.crossings import Crossings
-from trackjax.analysis.lineage import Lineage
 from trackjax.interface import Calibration, Linked, Options
 from trackjax.multi.calibrate.camera import TravellingCamera
 from trackjax.multi.link import linker
@@ -67,18 +66,15 @@ def link(
     wanted = {"parent": divide, "region": "regions" in own, "reassigned": counted}
 
     def finish(blocks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        crossings, lineage, any_rows = Crossings(options.frames.step or 1), Lineage(), False
+        crossings, any_rows = Crossings(options.frames.step or 1), False
         for block in blocks:
             any_rows |= len(block) > 0
             if counted:
                 crossings.add(block)
-            if divide:
-                lineage.add(block)
             yield block.drop(columns=[name for name in wanted if not wanted[name]])
         found.facts["frames_not_understood"] = rows.skipped
         found.notes.extend(_notes(rows, calibration, any_rows))
         found.files.update({"crossings.csv": crossings.table()} if counted else {})
-        found.files.update(lineage.files() if divide else {})
 
     def tracked() -> range:
         step = options.frames.step or 1
