@@ -96,3 +96,11 @@ def test_it_is_exported():
     poses, rows = pd.read_csv("poses.csv", header=[1, 2, 3]), pd.read_csv("run/tracks.csv")
     for identity, own in rows.groupby("id"):
         np.testing.assert_allclose(poses[f"id_{identity}", "centre", "x"][own["frame"]], own["cx"])
+
+
+def test_correct_gives_it_the_later_tables():
+    assert main(["correct", "run", "--bin_seconds=0.5", "--um_per_pixel=250"]) == 0
+    tracks = trackjax.Tracks.load("run")
+    assert {"contacts.csv", "immobility.csv", "occupancy.png"} < tracks.files.keys()
+    earlier = pd.read_csv(STORED / "run/summary.csv")["distance_mm"]
+    np.testing.assert_allclose(tracks.bins.groupby("id")["distance_um"].sum(), 1000 * earlier, 1e-5)

@@ -2,12 +2,18 @@ import shutil
 
 import pandas as pd
 import pytest
+import tifffile
+from matplotlib.figure import Figure
+from PIL import Image
 
 from tests import arena
+from tests.analysis.outlined import pictures, told_of
 from trackjax.cli.main import main
 from trackjax.io.results import append_mot
 from trackjax.io.scenes import write_scene
 from trackjax.presets import TRACKERS
+
+BLANK = Image.new("L", (1, 1))
 
 
 @pytest.fixture(scope="session")
@@ -59,3 +65,18 @@ def final_rows():
         return rows.sort_values(["frame", "id"], ignore_index=True)
 
     return make
+
+
+@pytest.fixture
+def outlined(monkeypatch, tmp_path):
+    """Makes "outlined" a preset for some label images, and writes their video as a stack."""
+    monkeypatch.chdir(tmp_path)
+    # Drawing would take most of these tests' time.
+    monkeypatch.setattr(Figure, "savefig", lambda _, file, **options: BLANK.save(file, "png"))
+
+    def prepare(labels, parents=None, path="video.tif", **options):
+        monkeypatch.setitem(TRACKERS, ("track", "outlined"), told_of(labels, parents))
+        options = {"metadata": {"axes": "TYX"}} | options
+        tifffile.imwrite(path, pictures(labels), imagej=True, **options)
+
+    return prepare

@@ -107,6 +107,14 @@ def test_a_sequence_with_boxes_and_label_images_gets_both_scores(monkeypatch):
         score("run", "cells/ctc")
 
 
+def test_a_table_of_parents_without_label_images_leaves_the_scores_of_boxes():
+    put("cells/ctc/TRA", "", [], {"man_track.txt": TABLE})
+    put("cells/gt", "", [], {"gt.txt": "1,1,2,2,4,4\n"})
+    put_run(FRAMES)
+    scores = score("run", "cells")
+    assert (scores["kind"], scores["recall"]) == ("many", 1) and "tra" not in scores
+
+
 @pytest.mark.parametrize(
     ("frames", "table", "message"),
     [

@@ -17,6 +17,8 @@ _LEAST_JUMP = 0.1
 """A place within this share of the object's size of its median is never a jump."""
 _USUAL_STEPS = 3
 """A place that is further from its median than this many usual steps is one."""
+_LENGTHS, _STRETCHED = np.arange(-7, 8), 0.25
+"""So is that of a mask whose length is off its median over these rows by this share."""
 _WINDOW_SECONDS, _LONGEST_WINDOW = 0.2, 50
 """Immobility is judged over this time, so that an outline's jitter does not pass for a speed."""
 
@@ -61,7 +63,7 @@ def with_motion(blocks: Iterable[pd.DataFrame], conditions: Conditions) -> Itera
         if interval > 0:
             window = int(np.clip(round(_WINDOW_SECONDS / interval), 1, _LONGEST_WINDOW))
             bout = math.ceil(2 * conditions.rules.least_seconds / interval)  # the rate may vary
-        margin = (len(_STEPS) + 2 * window + bout) * conditions.step
+        margin = (len(_LENGTHS) + 2 * window + bout) * conditions.step
         ready = math.inf if last else frames.max() - margin
         if last or ready > done:
             yield _describe(held, conditions, window)[(frames > done) & (frames <= ready)]
@@ -94,7 +96,7 @@ def _describe(block: pd.DataFrame, conditions: Conditions, window: int) -> pd.Da
 
 
 def _jumps(rows: pd.DataFrame, stretches: _Stretches, median: np.ndarray) -> np.ndarray:
-    """Places far from their median, where the object's own pace or its outline explains why.
+    """Places that are too far from their median, or whose masks are briefly too long or short.
 
     The median itself is no path to measure, since it cuts every turn short.
     """
@@ -108,9 +110,10 @@ def _jumps(rows: pd.DataFrame, stretches: _Stretches, median: np.ndarray) -> np.
     usual = pd.DataFrame(np.where(inside, steps, np.nan)).median(axis=1).to_numpy()
     jumped = np.zeros(len(rows), bool)
     jumped[suspect] = off[suspect] > _USUAL_STEPS * usual
-    if "length_px" in rows:  # a tail that comes and goes may do so in every other frame
+    if "length_px" in rows:  # a tail may come and go so often that its steps are the usual ones
         length = rows["length_px"].to_numpy(float)
-        jumped[suspect] |= (np.abs(length - stretches.median(length)) > off)[suspect]
+        median_length = np.median([length[stretches.at(offset)] for offset in _LENGTHS], 0)
+        jumped |= np.abs(length - median_length) > _STRETCHED * median_length
     return jumped
 
 

@@ -27,7 +27,7 @@ def occupancy_figure(
     zones: np.ndarray | None = None,
     zoomed: bool = False,
 ) -> Figure:
-    """A map for each identity of the share of its `points` in each cell of a frame of `size`.
+    """A map for each identity of the share of its `points` in each square of a frame of `size`.
 
     If `zoomed`, as for wells, each map shows only a square round its own path. All the maps are on
     one pair of axes, since each pair takes as long to draw as all the rest.
@@ -62,7 +62,7 @@ def occupancy_figure(
         axes.text(*corner, str(identity), va="bottom", size=10 if columns < 7 else 6)
     if tracks:
         bar = figure.add_axes((0.87, bottom, 0.025, tall))
-        figure.colorbar(image, bar, label="time in a cell (%)", format="%g")
+        figure.colorbar(image, bar, label="time in a square (%)", format="%g")
     axes.set(xlim=(0, span[0]), ylim=(span[1], 0), aspect=shown[1] / shown[0])
     note = "where each track spent its time" if tracks else "no tracks"
     if len(counts) > len(tracks):
