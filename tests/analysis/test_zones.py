@@ -82,7 +82,9 @@ def test_a_users_own_table_of_bins_is_kept(videos, capsys):
     assert main(videos) == 0 and Path("all/bins.csv").read_text() == "mine"
 
 
-def test_each_video_has_its_own_mask_and_regions_also_under_one_detector(videos, monkeypatch):
+def test_each_video_has_its_own_mask_and_regions_also_under_one_detector(
+    videos, monkeypatch, capsys
+):
     default = TRACKERS["track", "default"]
 
     def learn_once(spec, weights, sources, options):
@@ -93,6 +95,9 @@ def test_each_video_has_its_own_mask_and_regions_also_under_one_detector(videos,
     told = TRACKERS["track", "outlined"]
     told = dataclasses.replace(told, options=default.options, learn_once=learn_once)
     monkeypatch.setitem(TRACKERS, ("track", "outlined"), told)
+    assert main([*videos, "--one_detector", "--bin_seconds=0.01"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "between frames" in line
     for name, edge, other in [("a", 50, BLUE), ("=b", 30, RED), ("c", 10, RED)]:
         Image.fromarray(halves(255, 0, edge)).save(f"drawn/{name}_mask.png")
         Image.fromarray(halves(RED, other)).save(f"drawn/{name}_regions.png")

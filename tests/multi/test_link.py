@@ -110,7 +110,7 @@ def test_daughters_get_new_identities_and_a_lineage():
     for _, block in rows.groupby(rows["frame"] // 30):
         lineage.add(block)
     expected = [[1, 0, 0, 49, 0], [2, 0, 0, 99, 0], [3, 1, 50, 99, 1], [4, 1, 50, 99, 1]]
-    assert lineage.table().to_numpy().tolist() == expected
+    assert lineage.table().loc[:, :"generation"].to_numpy().tolist() == expected
     assert branch_heights(lineage.table()) == {3: 0, 1: 0.5, 4: 1, 2: 2}
 
 

@@ -56,24 +56,25 @@ def write_geff(path: Path, blocks: Iterable[pd.DataFrame], record: Mapping[str, 
     import zarr
     from geff.core_io import write_arrays
 
-    graph, ranges, rate, lag = _Graph(), [], record.get("source_fps"), 0.0
+    graph, rate, lag = _Graph(), record.get("source_fps"), 0.0
+    ranges = None
     for number, rows in enumerate(blocks):
         nodes, edges = graph.add(rows)
         ids, values = nodes.index.to_numpy(np.int64), {n: v.to_numpy() for n, v in nodes.items()}
         if number == 0:
-            properties = {name: {"values": each, "missing": None} for name, each in values.items()}
+            properties: Any = {n: {"values": v, "missing": None} for n, v in values.items()}
             empty = geff.GeffMetadata(directed=True, node_props_metadata={}, edge_props_metadata={})
             write_arrays(path, ids, properties, edges, {}, empty, zarr_format=3)
         else:
             arrays = {f"nodes/props/{name}/values": each for name, each in values.items()}
             for name, each in (arrays | {"nodes/ids": ids, "edges/ids": edges}).items():
                 zarr.open_array(path / name, mode="r+").append(each)
-        ranges = [pd.concat([*ranges, nodes[list(_AXES)]]).agg(["min", "max"])]
+        ranges = pd.concat([ranges, nodes[list(_AXES)]]).agg(["min", "max"])
         lag = max(lag, (rows["time_s"] * (rate or 0) - rows["frame"]).abs().max())
     tracks = {"lineage": "lineage_id"}
     if 1 not in graph.daughters.values():  # the format's tracklets end only where a path forks
         tracks["tracklet"] = "track_id"
-    axes = _axes(ranges[0], record, 1 / rate if rate and lag < 0.5 else None)
+    axes = _axes(ranges, record, 1 / rate if rate and lag < 0.5 else None)
     written = geff.GeffMetadata.read(path).model_dump()
     geff.GeffMetadata.model_validate(written | {"axes": axes, "track_node_props": tracks}).write(
         path

@@ -9,7 +9,7 @@ import pandas as pd
 from trackjax.analysis.blocks import with_last
 from trackjax.analysis.measures import Conditions
 
-_MEDIAN = np.arange(-2, 3)
+_MEDIAN = range(-2, 3)
 """The rows over which a place's median is taken."""
 _STEPS = np.arange(-3, 5)
 """The rows whose steps show how far the object usually moves."""
@@ -17,7 +17,7 @@ _LEAST_JUMP = 0.1
 """A place within this share of the object's size of its median is never a jump."""
 _USUAL_STEPS = 3
 """A place that is further from its median than this many usual steps is one."""
-_LENGTHS, _STRETCHED = np.arange(-7, 8), 0.25
+_LENGTHS, _STRETCHED = range(-7, 8), 0.25
 """So is that of a mask whose length is off its median over these rows by this share."""
 _WINDOW_SECONDS, _LONGEST_WINDOW = 0.2, 50
 """Immobility is judged over this time, so that an outline's jitter does not pass for a speed."""
@@ -55,7 +55,7 @@ def with_motion(blocks: Iterable[pd.DataFrame], conditions: Conditions) -> Itera
     last frame and to the next, or 0 where the track lacks that frame. `immobile` says that the step
     from the last frame is part of a bout.
     """
-    held, done = None, -1
+    held, done = None, -math.inf
     for block, last in with_last(blocks):
         held = block if held is None else pd.concat([held, block], ignore_index=True)
         interval, frames = _interval(held, conditions.step), held["frame"]
@@ -82,7 +82,8 @@ def _describe(block: pd.DataFrame, conditions: Conditions, window: int) -> pd.Da
     median = stretches.median(rows["place"].to_numpy(complex))
     speed, in_lengths = conditions.rules.speed(conditions.pixels_per_mm)
     lengths = stretches.median(rows[["width", "height"]].to_numpy(float).max(1))
-    still = _still_steps(stretches, median, time, speed * (lengths if in_lengths else 1), window)
+    speeds = speed * (lengths if in_lengths else np.ones(len(rows)))
+    still = _still_steps(stretches, median, time, speeds, window)
     before = time - time[stretches.at(-1)]
     bout = np.cumsum(~still)
     lasting = np.bincount(bout, np.where(still, before, 0))[bout]

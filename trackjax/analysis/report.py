@@ -49,7 +49,8 @@ def report(
         if "parent" in rows:
             lineage.add(rows)
             if last:
-                keep(LINEAGE, _with_units(lineage.table(archive and archive.frames), conditions))
+                table = lineage.table(archive.frames if archive else None)
+                keep(LINEAGE, _with_units(table, conditions))
     return summary.table()
 
 

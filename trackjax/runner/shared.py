@@ -32,12 +32,17 @@ def learn_once(
     names = []
 
     def sources() -> Iterator[FrameSource]:
+        faults = {}
         for index in spread(range(len(sequences)), _MOST_VIDEOS):
             try:
                 yield open_source(sequences[index], options)[0]
                 names.append(sequences[index].name)
             except InputError as error:
-                note(f"{sequences[index].name} is not learned from: {error}")
+                faults[sequences[index].name] = error
+        if not names:  # as for a mistake in the options, which is the same in every video
+            raise next(iter(faults.values()))
+        for name, fault in faults.items():
+            note(f"{name} is not learned from: {fault}")
 
     claim = identity(setup) | {"command": "learn", "pixels_per_mm": None, "zones": None}
     claim |= dict.fromkeys(Rules._fields)

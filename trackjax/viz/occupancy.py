@@ -59,7 +59,7 @@ def occupancy_figure(
         own = [(line - origin) / view for line in lines]
         inside = [line.clip(0, 1) + corner for line in own if _meets_the_map(line)]
         axes.add_collection(LineCollection(inside, colors="white", linewidths=0.5), autolim=False)
-        axes.text(*corner, str(identity), va="bottom", size=10 if columns < 7 else 6)
+        axes.text(corner[0], corner[1], str(identity), va="bottom", size=10 if columns < 7 else 6)
     if tracks:
         bar = figure.add_axes((0.87, bottom, 0.025, tall))
         figure.colorbar(image, bar, label="time in a square (%)", format="%g")
