@@ -247,7 +247,8 @@ def test_the_command_learns_from_a_camera_and_tracks_it(street, camera):
 def test_a_blank_video_has_no_tracks_and_says_so(level, count, causal):
     with pytest.warns(UserWarning, match="no examples were found"):
         tracks = trackjax.track(np.full((count, 120, 160), level, np.uint8), causal=causal)
-    assert tracks.to_dataframe().empty and list(tracks.files) == ["archive.zip"]
+    assert tracks.to_dataframe().empty and tracks.contacts.empty and tracks.immobility.empty
+    assert list(tracks.files) == ["archive.zip", "immobility.csv", "contacts.csv"]
 
 
 @pytest.mark.parametrize("causal", [False, True])
