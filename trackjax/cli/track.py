@@ -6,8 +6,8 @@ outline them, unless you pass --set=outlines=blobs. --detector reuses what an ea
 Writes tracks.txt, tracks.csv, summary.csv, contacts.csv, immobility.csv, trajectories.png,
 occupancy.png and run.json, and what it learned as detector.safetensors and examples.png. A folder
 of sequences gets a folder each, and one summary.csv of all. --box marks an object to learn from and
-track, even if it never moves. Run the same command again to resume. `review`, `correct` and
-`export` go on from the result.
+track, even if it never moves. --marks teaches it what is an object and what is not. Run the same
+command again to resume. `review`, `correct` and `export` go on from the result.
 
 Several files are the parts of one recording. A number is a camera, which runs until Ctrl-C.
 

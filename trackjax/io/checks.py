@@ -71,13 +71,14 @@ def check_boxes(given: Any, width: int, height: int) -> Float[np.ndarray, "targe
     if boxes.shape[1:] != (4,) or not len(boxes):
         raise InputError(f"a box is four numbers, x, y, width and height, not {given!r}")
     for box in boxes:
-        if fault := _fault(box, np.array([width, height])):
+        if fault := box_fault(box, np.array([width, height])):
             spelled = ",".join(f"{number:g}" for number in box)
             raise InputError(f"the box {spelled} {fault}; the frame is {width}x{height}")
     return boxes
 
 
-def _fault(box: np.ndarray, frame: np.ndarray) -> str | None:
+def box_fault(box: np.ndarray, frame: np.ndarray) -> str | None:
+    """Why a box cannot be used in a frame of this width and height, if it cannot."""
     corner, size = box[:2], box[2:]
     if not np.isfinite(box).all():
         return "is not finite"

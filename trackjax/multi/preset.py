@@ -119,6 +119,7 @@ DEFAULT = Tracker(
         "objects": int,
         "mask": Path,
         "boxes": list,
+        "marks": Path,
         "detector": Path,
         "detections": Path,
         "regions": Path,

@@ -55,6 +55,7 @@ def track(
     objects: int | None = None,
     mask: File | np.ndarray | None = None,
     boxes: ArrayLike | None = None,
+    marks: File | pd.DataFrame | None = None,
     detector: File | None = None,
     detections: DetectionSource | None = None,
     regions: File | np.ndarray | None = None,
@@ -91,6 +92,8 @@ def track(
         objects: How many identities there are.
         mask: An image of the frame's size, painted where objects are to be tracked.
         boxes: x, y, width and height of things in the first frame that may never move.
+        marks: Boxes or clicks to learn from: a CSV file or a table of frame, x, y, width, height
+            and label, which is "object" or "other". A click has no width and height.
         detections: Your own, in place of a learned detector's: a path, a table or an array.
         regions: An image of arenas or wells, which no identity leaves.
         objects_per_region: How many identities there are in each.

@@ -41,6 +41,7 @@ from trackjax.runner.run import Run
 from trackjax.runner.setup import (
     Setup,
     calibrate,
+    check_marks,
     choose,
     for_sequence,
     given_paths,
@@ -78,6 +79,7 @@ def run_to_folder(
     """
     sequences, data_set, outputs = find_sequences(path), is_data_set(path), outputs or Outputs()
     require_one_video(options, sequences)
+    check_marks(options, sequences)
     Rules.among(vars(options))
     for sequence in sequences:  # so that a missing drawing stops the run before any work
         for_sequence(options, sequence.name)

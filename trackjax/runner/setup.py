@@ -17,6 +17,7 @@ from trackjax.io.annotations import read_target_boxes
 from trackjax.io.checks import as_sequence, check_boxes, open_any, require_positive
 from trackjax.io.drawings import name_zones, with_own_drawings
 from trackjax.io.frames import FrameSource, Source
+from trackjax.io.marks import marked_sequences, read_marks
 from trackjax.io.masks import read_zones
 from trackjax.io.sequences import Sequence
 from trackjax.io.tensors import digest
@@ -62,6 +63,7 @@ def load(options: Options, load_weights: Callable[[Any, Any], Any] | None = None
 
 def open_source(source: Source | Sequence, options: Options) -> tuple[FrameSource, Options]:
     """The frames, and the options checked against them. A sequence may supply the first box."""
+    alone = not isinstance(source, Sequence)
     tracker, source = choose(options), as_sequence(source)
     frames = open_any(source, options.fps, options.channel, options.z)
     boxes = options.own.get("boxes")
@@ -86,8 +88,31 @@ def open_source(source: Source | Sequence, options: Options) -> tuple[FrameSourc
     if boxes is not None:
         boxes = check_boxes(boxes, frames.width, frames.height)
         options = dataclasses.replace(options, own={**options.own, "boxes": boxes})
+    if alone and "marks" in options.own:
+        marked_sequences(options.own["marks"], [frames.sequence])
     tracker.check(frames, options)
-    return frames, options
+    return frames, _with_own_marks(options, frames)
+
+
+def _with_own_marks(options: Options, frames: FrameSource) -> Options:
+    """Only a video's own marks decide its run, so marking another leaves that run finished."""
+    if "marks" not in options.own:
+        return options
+    own = dict(options.own)
+    marks = read_marks(own.pop("marks"), frames)
+    if len(marks.frame):
+        own["marks"] = marks
+    return dataclasses.replace(options, own=own)
+
+
+def check_marks(options: Options, sequences: list[Sequence]) -> None:
+    """Refuses a wrong mark in any of the videos, before the work on the first."""
+    if "marks" in options.own:
+        choose(options)
+        marked = marked_sequences(options.own["marks"], [each.name for each in sequences])
+        for sequence in sequences:
+            if len(sequences) > 1 and sequence.name in marked:
+                open_source(sequence, options)
 
 
 def for_sequence(options: Options, sequence: str | None) -> Options:

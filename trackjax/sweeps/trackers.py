@@ -36,6 +36,7 @@ class TrackerSweep:
     def __init__(self, command: str, sequences: list[Sequence], **keywords: Any) -> None:
         self.options = options = Options.of(command, **keywords)
         setup.require_one_video(options, sequences)
+        setup.check_marks(options, sequences)
         self.tracker = tracker = setup.choose(options)
         self.sequences = {sequence.name: sequence for sequence in sequences}
         self.names = list(self.sequences)

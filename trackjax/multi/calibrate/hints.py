@@ -11,6 +11,7 @@ from trackjax.interface import Options
 from trackjax.io.checks import require_positive
 from trackjax.io.drawings import with_own_drawings
 from trackjax.io.frames import FrameSource
+from trackjax.io.marks import NO_MARKS, Marks, read_marks
 from trackjax.io.masks import read_mask, read_regions
 from trackjax.multi.calibrate.material import Example
 from trackjax.multi.detector.files import Learned, load_detector
@@ -28,6 +29,8 @@ class Hints(NamedTuple):
     regions: Int[np.ndarray, "height width"]
     """Arenas from 1, and 0 where nothing is tracked. It is a single 1 if everything is."""
     detector: Learned | None
+    marks: Marks = NO_MARKS
+    """Those of this video, in any of its frames."""
 
     def regions_at(self, shape: tuple[int, ...]) -> Int[np.ndarray, "rows columns"]:
         return cv2.resize(self.regions, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
@@ -57,6 +60,10 @@ def read_hints(source: FrameSource, options: Options) -> Hints:
         raise InputError(
             "--detections takes the place of a detector, so of --detector and --filters"
         )
+    if "marks" in own and "detections" in own:
+        raise InputError("--marks teaches a detector, and --detections takes the place of one")
+    if "marks" in own and options.causal:
+        raise InputError("--marks may be in any frame, and a causal run cannot look ahead to them")
     if size and not 2 <= size <= max(source.width, source.height):
         raise InputError(
             f"object_size must be from 2 pixels to the frame's {source.width}x{source.height}, "
@@ -74,4 +81,8 @@ def read_hints(source: FrameSource, options: Options) -> Hints:
         if not np.any(regions):
             raise InputError("the mask leaves nothing of the regions")
     detector = load_detector(own["detector"]) if "detector" in own else None
-    return Hints(size, own.get("boxes", np.zeros((0, 4))), np.array(regions, np.int32), detector)
+    boxes, marks = (
+        own.get("boxes", np.zeros((0, 4))),
+        read_marks(own.get("marks", NO_MARKS), source),
+    )
+    return Hints(size, boxes, np.array(regions, np.int32), detector, marks)
