@@ -9,7 +9,6 @@ from PIL import Image
 from tests import arena
 from tests.analysis.outlined import pictures, told_of
 from trackjax.cli.main import main
-from trackjax.io.results import append_mot
 from trackjax.io.scenes import write_scene
 from trackjax.presets import TRACKERS
 
@@ -28,9 +27,6 @@ def tracked(tmp_path_factory, told):
     """A folder with the arena's `scene`, and its `run` under the default outputs."""
     folder = tmp_path_factory.mktemp("arena")
     write_scene(arena.SCENE, folder / "scene")
-    (folder / "scene/gt/gt.txt").unlink()
-    truth = arena.SCENE.truth().query(f"id != 3 or frame != {arena.BREAK - 1}")
-    append_mot(folder / "scene/gt/gt.txt", truth.assign(confidence=1))
     assert main(["track", str(folder / "scene"), "--preset=told", f"--out={folder}/run"]) == 0
     return folder
 

@@ -11,11 +11,13 @@ from PIL import Image
 import trackjax
 from tests import arena
 from trackjax.analysis.corrections import correct
+from trackjax.analysis.gaps import LONGEST_GAP
 from trackjax.cli.main import main
 from trackjax.errors import InputError
 from trackjax.io import destination
 from trackjax.io.corrections import Correction, read_corrections
 from trackjax.runner import correct as correcting
+from trackjax.runner import review
 
 pytestmark = pytest.mark.xdist_group("arena")
 STORED = Path(__file__).parents[1] / "stored/v1/track-run"
@@ -158,8 +160,14 @@ def test_a_file_that_the_user_edited_or_added_is_never_replaced(run, tracked, na
 def test_a_page_to_send_to_others_names_no_folder_but_the_run_s_own(run, tracked):
     assert main(["review", str(run)]) == 0
     page = (run / "review.html").read_text()
-    assert '"folder":"run"' in page
+    assert '"name":"run"' in page
     assert run.parent.name not in page and tracked.name not in page
+
+
+def test_a_page_that_cannot_take_new_corrections_is_removed(run, monkeypatch):
+    monkeypatch.setattr(review, "review_page", lambda *_: "as 0.3.0 wrote it")
+    assert main(["review", "run"]) == main(["correct", "run", "mends.csv"]) == 0
+    assert not (run / "review.html").exists()
 
 
 def test_tracking_again_never_loses_corrections_unasked(run, tracked, capsys):
@@ -207,7 +215,28 @@ def test_a_filled_gap_follows_its_new_ends(final_rows):
     swapped = corrected(rows, (3, 1, 2, "swap"), frames_at_once=3)
     assert_allclose(swapped.query("id == 1")["cy"], [0, 10, 10, 10, 10, 10, 0])
     split = corrected(rows, (3, 1, 7, "split"), frames_at_once=3).groupby("id")["frame"].agg(list)
-    assert split.to_dict() == {1: [0, 1], 2: list(range(7)), 7: [5, 6]}
+    assert split.to_dict() == {1: [0, 1, 2], 2: list(range(7)), 7: [3, 4, 5, 6]}
+
+
+@pytest.mark.parametrize("frames_at_once", [1, 3, 20])
+def test_a_gap_that_a_join_closes_is_filled_in_the_scene(final_rows, frames_at_once):
+    """The camera is knocked in frame 3, which only another object's row shows."""
+    paths = {1: {0: 0, 1: 10}, 2: {5: 50, 6: 60, 9: 90}, 3: {3: 99j}}
+    rows = final_rows(paths, shift_x=lambda rows: 7.0 * (rows["frame"] == 3), area_px=80.0)
+    joined = corrected(rows, (5, 1, 2, "join"), (0, 1, 3, "swap"), frames_at_once=frames_at_once)
+    assert joined["frame"].is_monotonic_increasing and joined.dtypes.equals(rows.dtypes)
+    track = joined.query("id == 3")
+    assert track["frame"].tolist() == [0, 1, 2, 3, 4, 5, 6, 9]
+    assert_allclose(track["cx"], [0, 10, 20, 23, 40, 50, 60, 90])
+    assert_allclose(track["time_s"], track["frame"] / 10)
+    filled = track[track["filled"]]
+    assert filled["frame"].tolist() == [2, 3, 4] and (filled["width"] == 10).all()
+    assert filled["area_px"].isna().all() and not filled["confidence"].any()
+
+
+def test_a_join_invents_no_path_over_a_very_long_gap(final_rows):
+    for last, count in [(LONGEST_GAP + 1, LONGEST_GAP + 2), (LONGEST_GAP + 2, 2)]:
+        assert len(corrected(final_rows({1: {0: 0}, 2: {last: 9}}), (last, 1, 2, "join"))) == count
 
 
 @pytest.mark.parametrize(

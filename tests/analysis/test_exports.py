@@ -63,7 +63,7 @@ def test_the_challenge_s_validator_accepts_the_corrected_masks(run):
         [4, arena.BREAK, last, 3],
     ]
     assert np.loadtxt("01_RES/res_track.txt").tolist() == expected
-    for row in pd.read_csv("run/tracks.csv").itertuples():
+    for row in pd.read_csv("run/tracks.csv").query("~filled").itertuples():
         label = row.id + (row.id == 3 and row.frame >= arena.BREAK)
         pixels = np.argwhere(tifffile.imread(f"01_RES/mask{row.frame:03}.tif") == label)
         assert_allclose(pixels.mean(0) + 0.5, (row.cy, row.cx), atol=0.3)

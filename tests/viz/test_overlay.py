@@ -28,7 +28,8 @@ def test_the_file_plays_in_a_browser(tmp_path):
         assert (codec.name, codec.pix_fmt, codec.width, codec.height) == ("h264", "yuv420p", 52, 36)
     frames = list(open_frames(path).read())
     np.testing.assert_allclose([f.time for f in frames], np.arange(5) * 1001 / 30000)
-    assert np.abs(frames[4].image - np.array([200, 90, 40])).max() <= 4
+    below_the_number = frames[4].image[24:]
+    assert np.abs(below_the_number - np.array([200, 90, 40])).max() <= 4
 
 
 def test_a_failure_leaves_no_file(tmp_path):
@@ -71,6 +72,13 @@ def test_trails_fade_and_end():
     *_, image = draw_overlay(blank(range(50)), [boxes(range(50), cx=10.0 * np.arange(50))])
     gone, old, middle, new = image[100, [150, 240, 340, 420]].sum(1)
     assert 0 == gone < old < middle < new
+
+
+def test_each_frame_has_the_source_s_number_at_the_top_right():
+    _, seventh = draw_overlay(blank([3, 7]), [])
+    same, eighth = draw_overlay(blank([7, 8]), [])
+    assert np.array_equal(seventh, same) and not np.array_equal(seventh, eighth)
+    assert seventh[:30, -100:].max() > 200 and not seventh[:, :-100].any()
 
 
 def test_the_label_is_in_the_corner_of_a_copy():

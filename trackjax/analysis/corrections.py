@@ -1,6 +1,7 @@
 """Checking a person's corrections against a run's rows, and applying them."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from jaxtyping import Int
 
 from trackjax.analysis.blocks import with_next
+from trackjax.analysis.gaps import bridge, refill, with_bridges
 from trackjax.errors import InputError
 from trackjax.io.corrections import Correction
 
@@ -57,14 +59,25 @@ class Corrected:
     corrections: Sequence[Correction]
     parents: pd.Series
     """By corrected identity."""
+    gaps: pd.DataFrame
+    """Those that joins close: each one's corrected `id`, and its frames `before` and `after`."""
+    step: int
+
+    @functools.cached_property
+    def _bridges(self) -> pd.DataFrame:
+        return bridge(map(self._renamed, self.tracked), self.gaps, self.step)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        before = None
+        before, bridges = None, None
         for block, ahead in with_next(map(self._renamed, self.tracked)):
             if "filled" in block:
                 seen = pd.concat([before, block[~block["filled"]]])
-                block = _refill(block, pd.concat([seen, ahead[~ahead["filled"]]]))
+                block = refill(block, pd.concat([seen, ahead[~ahead["filled"]]]))
                 before = seen.drop_duplicates("id", keep="last")
+                bridges = self._bridges if bridges is None else bridges
+                if len(bridges):
+                    due = bridges["frame"] <= block["frame"].max()
+                    block, bridges = with_bridges(block, bridges[due]), bridges[~due]
             if "parent" in block:
                 block = block.assign(parent=self.parents[block["id"]].to_numpy())
             block = block.drop(columns=["tracked_id", "doubted"])
@@ -91,6 +104,7 @@ def correct(
     # A daughter's first stretch points to her mother's last, whoever those come to belong to.
     ends = stretches.reset_index().groupby("id")["index"].last()
     mother = stretches["parent"].map(ends).where(~stretches["id"].duplicated())
+    stretches["joined"] = False
     for where, correction in corrections.items():
         if fault := _fault(stretches, frames, correction, divides):
             raise InputError(f"{where}: {fault}")
@@ -99,12 +113,19 @@ def correct(
             mother[own[0]] = other[-1] if correction.other_id else np.nan
         identities, firsts = stretches[["id", "first"]].to_numpy().T
         stretches["id"] = rename(identities, firsts, correction)
+        if correction.action == "join":
+            were = pd.Series(identities)[stretches["id"] == correction.id]
+            stretches.loc[were.index[were.diff().fillna(0) != 0], "joined"] = True
     births = (
         stretches.assign(parent=mother.map(stretches["id"])).drop_duplicates("id").set_index("id")
     )
     ended = births["parent"].map(stretches.groupby("id")["last"].max()) < births["first"]
     parents = births["parent"].where(ended, 0).astype(int)
-    return Corrected(blocks, list(corrections.values()), parents)
+    gaps = stretches.assign(
+        before=stretches.groupby("id")["last"].shift(), after=stretches["first"]
+    )
+    gaps = gaps.loc[gaps["joined"] & (gaps["id"] > 0), ["id", "before", "after"]].dropna()
+    return Corrected(blocks, list(corrections.values()), parents, gaps.astype(int), frames.step)
 
 
 def _fault(
@@ -146,27 +167,3 @@ def _fault(
     if action == "parent" and others["last"].max() >= own["first"].min():
         return f"identity {other} has not ended when {one} begins, so it cannot be its parent"
     return None
-
-
-def _refill(block: pd.DataFrame, seen: pd.DataFrame) -> pd.DataFrame:
-    """Moves filled rows onto the line between their new ends, and drops those that lost one."""
-    filled = block[block["filled"] & block["doubted"]]
-    if filled.empty:
-        return block
-
-    def scene(rows: pd.DataFrame) -> np.ndarray:
-        return rows[["cx", "cy"]].to_numpy() + rows[["shift_x", "shift_y"]].to_numpy()
-
-    keys, seen = filled[["frame", "id"]], seen.assign(at=seen["frame"])
-    before, after = (
-        pd.merge_asof(keys, seen, "frame", by="id", direction=side).set_index(filled.index)
-        for side in ("backward", "forward")
-    )
-    share = ((filled["frame"] - before["at"]) / (after["at"] - before["at"])).to_numpy()[:, None]
-    line = (1 - share) * scene(before) + share * scene(after)
-    whole = before["tracked_id"].eq(filled["tracked_id"]) & after["tracked_id"].eq(
-        filled["tracked_id"]
-    )
-    block = block.copy()
-    block.loc[filled.index[~whole], ["cx", "cy"]] += (line - scene(filled))[~whole]
-    return block.dropna(subset="cx")

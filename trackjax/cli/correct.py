@@ -32,7 +32,8 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     from trackjax.analysis.rules import Rules
     from trackjax.runner.correct import Changes, correct_runs
 
-    folder, *file = map(Path, arguments)
+    # The review page's command has a ~, which the shells of Windows leave as it is.
+    folder, *file = (Path(each).expanduser() for each in arguments)
     units = resolve_units({name: values[name].value for name in _UNITS})
     given: dict[str, Any] = units | {name: values[name].value for name in _OTHERS}
     rules = Rules.among(shared_flags.rule_keywords(values))

@@ -1,7 +1,8 @@
-"""Write review.html into a `track` run: its doubtful moments, worst first, each as a short clip.
+"""Write review.html into a `track` run: every frame, and its doubtful moments, worst first.
 
-The page needs no server or network. On it you accept, swap, join, split or delete from the
-keyboard, and save corrections.csv, which `trackjax correct` applies.
+The page needs no server or network. On it you swap, join, split, divide or delete tracks, and save
+corrections.csv for `trackjax correct`. Or you mark missed and false objects, and save marks.csv for
+`trackjax track --marks`. A long video's frames go into review.mp4, which the page reads.
 
 Usage: trackjax review RUN
 Example: trackjax review run --moments=100
@@ -23,8 +24,13 @@ def define_flags(values: flags.FlagValues) -> None:
 def run(arguments: list[str], values: flags.FlagValues) -> None:
     if len(arguments) != 1:
         raise InputError("review takes one run's folder; see --help")
+    from trackjax.runner.finished import REVIEW
     from trackjax.runner.review import write_review
 
     folder = Path(arguments[0])
-    page, shown, found = write_review(folder, values.moments, values.video, values.overwrite)
-    print(f"{shown} of {found} doubtful moments are in {page}; open it in a browser")
+    shown = write_review(folder, values.moments, values.video, values.overwrite)
+    for sentence, frames in shown["doubts"]:
+        where = f" (see frame{'s' * (len(frames) > 1)} {', '.join(map(str, frames))})"
+        print(f"doubt: {sentence}{where if frames else ''}")
+    moments = f"{len(shown['moments'])} of {shown['found']} doubtful moments"
+    print(f"the whole run and {moments} are in {folder / REVIEW}; open it in a browser")

@@ -9,6 +9,8 @@ of sequences gets a folder each, and one summary.csv of all. --box marks an obje
 track, even if it never moves. --marks teaches it what is an object and what is not. Run the same
 command again to resume. `review`, `correct` and `export` go on from the result.
 
+--again=RUN takes the video and the flags of an earlier run. Flags that you give replace those.
+
 Several files are the parts of one recording. A number is a camera, which runs until Ctrl-C.
 
 Usage: trackjax track INPUT... --out=DIR
@@ -30,10 +32,12 @@ def define_flags(values: flags.FlagValues) -> None:
         values, "out", "overlay", "save_masks", "overwrite", "zones", "one_detector"
     )
     shared_flags.define(values, *shared_flags.OPTIONS["track"], *shared_flags.RULES)
+    text = "An earlier run, whose video and flags are used again."
+    shared_flags.define_path("again", None, text, flag_values=values)
 
 
 def run(arguments: list[str], values: flags.FlagValues) -> None:
-    if not arguments:
+    if not (arguments or values.again):
         raise InputError("track takes a video, a sequence, a data set or a camera's number")
     out = Path(shared_flags.required(values, "out"))
     keywords = shared_flags.keywords(values, "track")
@@ -41,11 +45,15 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     keywords |= shared_flags.rule_keywords(values)
     from trackjax.interface import Options
     from trackjax.runner import hosts
+    from trackjax.runner.again import recall
     from trackjax.runner.record import Outputs, run_to_folder
 
+    recording: Any = arguments
+    if values.again:
+        recording, keywords = recall(Path(values.again), arguments, keywords)
     outputs = Outputs(values.overlay, values.save_masks, values.overwrite)
     share, options = hosts.take_share(), Options.of("track", **keywords)
-    for record in run_to_folder(arguments, out, options, outputs, share):
+    for record in run_to_folder(recording, out, options, outputs, share):
         announce(record)
     print(f"results in {out}")
 

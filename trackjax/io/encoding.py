@@ -19,9 +19,17 @@ _COLOUR_TAGS = {"colorspace": "smpte170m", "color_primaries": "bt709", "color_tr
 
 
 def write_video(
-    path: Path, images: Iterable[np.ndarray], fps: float, crf: int = 20, pixel_aspect: float = 1.0
+    path: Path,
+    images: Iterable[np.ndarray],
+    fps: float,
+    crf: int = 20,
+    pixel_aspect: float = 1.0,
+    seekable: bool = False,
 ) -> None:
-    """Streams RGB uint8 images to an MP4, padding odd sides. A lower `crf` is more faithful."""
+    """Streams RGB uint8 images to an MP4, padding odd sides. A lower `crf` is more faithful.
+
+    A `seekable` one has frequent key frames, and stores its frames in the order of their times.
+    """
     images = iter(images)
     first = next(images, None)
     if first is None:
@@ -36,6 +44,8 @@ def write_video(
         options["x264-params"] = (
             "cpu-independent=1"  # or some processors give other bytes each time
         )
+        if seekable:
+            options |= {"g": "25", "bf": "0"}
         stream = container.add_stream("libx264", 1 / period, options)
         codec = stream.codec_context
         codec.width, codec.height = width + width % 2, height + height % 2

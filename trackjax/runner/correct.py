@@ -24,8 +24,9 @@ from trackjax.io.mask_folder import MASKS, write_masks
 from trackjax.io.masks import Drawing, read_zones
 from trackjax.io.run_folder import RECORD, RunFolder
 from trackjax.runner import collection, tables
-from trackjax.runner.finished import Finished, describe_input, zone_files
+from trackjax.runner.finished import REVIEW, Finished, describe_input, zone_files
 from trackjax.runner.pictures import OVERLAY, draw_overlay, plot_paths
+from trackjax.runner.review import renew_review
 
 UNCORRECTED = {
     "tracks.csv": "tracks.uncorrected.csv",
@@ -78,8 +79,10 @@ def _correct_run(path: Path, changes: Changes) -> dict[str, Any]:
         earlier = [name for name in run.record["files"] if name != RECORD]
         corrections = _choose_corrections(run, changes)
         record = _write(folder.drafts, run, changes, corrections, earlier)
+        renew_review(run, folder.drafts, corrections.values())
         folder.require_free(sorted({draft.name for draft in folder.drafts.iterdir()} - {*earlier}))
-        staying = [n for n in earlier if n not in UNCORRECTED.values() and (path / n).exists()]
+        outdated = [*UNCORRECTED.values(), REVIEW]  # unless they have new drafts
+        staying = [name for name in earlier if name not in outdated and (path / name).exists()]
         return folder.publish(record, complete=True, staying=staying)
 
 
@@ -92,7 +95,7 @@ def _choose_corrections(run: Finished, changes: Changes) -> dict[str, Correction
     if dropped and not changes.overwrite:
         raise InputError(
             f"{changes.file} lacks {len(dropped)} of the corrections that {run.folder} has; "
-            "save them all from a new `review`, or pass --overwrite to undo those"
+            "save them all from its review page, or pass --overwrite to undo those"
         )
     return corrections
 

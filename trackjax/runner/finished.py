@@ -23,9 +23,10 @@ from trackjax.io.frames import FrameSource
 from trackjax.io.images import read_image
 from trackjax.io.mask_folder import MASKS, Makers, read_masks
 from trackjax.io.run_folder import read_finished, require_readable
-from trackjax.io.sequences import find_sequences
+from trackjax.io.sequences import Recording, Sequence, find_sequences
 
 ZONES = "zones_used.tif"
+REVIEW, FOOTAGE = "review.html", "review.mp4"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,7 +63,16 @@ class Finished:
 
     def video(self, moved: str | None = None) -> FrameSource:
         """The frames that were tracked, from where they were or from where they have `moved`."""
-        record, remedy = self.record, "give its path as --video"
+        return self._find(moved, "give its path as --video")[2]
+
+    def sequence(self, moved: list[str], remedy: str) -> tuple[Recording, Sequence]:
+        """The input that holds those frames, and their sequence in it."""
+        return self._find(moved or None, remedy)[:2]
+
+    def _find(
+        self, moved: Recording | None, remedy: str
+    ) -> tuple[Recording, Sequence, FrameSource]:
+        record = self.record
         known = [each for each in (record.get("input_path"), record.get("input")) if each]
         found = [each for each in known if all(map(os.path.exists, np.atleast_1d(each)))]
         if not (moved or found):
@@ -72,11 +82,12 @@ class Finished:
         sequences = find_sequences(path)
         named = [each for each in sequences if each.name == record.get("sequence")]
         read_as = record.get("source_fps"), record["channel"], record.get("z")
-        source = open_sequence((named or sequences)[0], *read_as)
+        sequence = (named or sequences)[0]
+        source = open_sequence(sequence, *read_as)
         same = (source.width, source.height) == self.archive.size
         if not same or record.get("input_fingerprint") not in (None, source.fingerprint()):
             raise InputError(f"{path} is not the video that {self.folder} tracked; {remedy}")
-        return source
+        return path, sequence, source
 
 
 def finished_masks(folder: Path) -> Makers:

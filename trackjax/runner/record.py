@@ -48,6 +48,7 @@ from trackjax.runner.setup import (
     identity,
     load,
     open_source,
+    option_files,
     require_one_video,
 )
 from trackjax.runner.shared import learn_once
@@ -112,6 +113,7 @@ def run_to_folder(
             setup = loaded()._replace(options=checked)
         folder = out / sequence.name if data_set else out
         about = {"sequence": sequence.name} | describe_input(path)
+        about["option_files"] = option_files(options)
         with surviving(sequence.name):
             return record_run(folder, setup, source, about, outputs, shared, stopped, given)
         return None

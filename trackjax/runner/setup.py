@@ -12,7 +12,7 @@ import numpy as np
 from trackjax import provenance, settings
 from trackjax.analysis.rules import Rules
 from trackjax.errors import InputError
-from trackjax.interface import Calibration, Options, Tracker
+from trackjax.interface import WEIGHTS_OPTION, Calibration, Options, Tracker
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.checks import as_sequence, check_boxes, open_any, require_positive
 from trackjax.io.drawings import name_zones, with_own_drawings
@@ -130,6 +130,16 @@ def paths_among(values: Iterable[Any]) -> list[Path]:
 def given_paths(options: Options) -> list[Path]:
     """What a run reads besides its frames."""
     return paths_among([options.weights, options.zones, *options.own.values()])
+
+
+def option_files(options: Options) -> dict[str, str]:
+    """By option, the absolute path of each file that was given, or a shipped bank's name."""
+    given = {**options.own, WEIGHTS_OPTION[options.command]: options.weights}
+    named = {name: each for name, each in given.items() if isinstance(each, str | os.PathLike)}
+    return {
+        name: str(found[0].absolute() if (found := paths_among([each])) else each)
+        for name, each in named.items()
+    }
 
 
 def require_one_video(options: Options, sequences: list[Sequence]) -> None:

@@ -26,7 +26,7 @@ from trackjax.io.tables import read_table
 from trackjax.io.tensors import load_tensors, save_tensors
 from trackjax.provenance import fingerprint
 from trackjax.runner.export import save_geff
-from trackjax.runner.finished import ZONES, finished_masks
+from trackjax.runner.finished import FOOTAGE, REVIEW, ZONES, finished_masks
 from trackjax.runner.pictures import plot_occupancy
 from trackjax.runner.tables import SUMMARY, write_files, write_targets
 
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 _SHAPES, _SHAPES_KIND = "shapes.safetensors", "learned shapes"
 _UNITS = ("pixels_per_mm", "pixel_aspect", "microns")
 _NOT_THE_TRACKERS = {"tracks.csv", "tracks.txt", "overlay.mp4", SUMMARY, RECORD, MASKS, _SHAPES}
+_NOT_THE_TRACKERS |= {REVIEW, FOOTAGE}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -60,7 +60,10 @@ def draw_overlay(
     label: str | None = None,
     masks: Iterable[np.ndarray] = (),
 ) -> Iterator[np.ndarray]:
-    """Each frame with its oriented boxes, identities and fading trails, and `label` in a corner.
+    """Each frame with its oriented boxes, identities and fading trails, and its number.
+
+    The number is the source's, as in `tracks.csv`. It stands at the top right, and `label` at the
+    top left.
 
     `rows` are successive chunks of `tracks.csv`, sorted by frame. Rows whose optional `filled`
     column is true are drawn thinner. `masks` are the frames' label images, if there are any: an
@@ -93,6 +96,7 @@ def draw_overlay(
             _draw_identity(image, box.id, np.concatenate(outlines[box.id]), unit, crowded)
         if label:
             _draw_tag(image, label, (0, 0), 0.55 * unit, _WHITE, _BLACK)
+        _draw_tag(image, f"frame {frame.index}", (image.shape[1], 0), 0.45 * unit, _WHITE, _BLACK)
         yield image
 
 

@@ -1,222 +1,277 @@
-// The page's state and keys. Text enters the page only through textContent.
+// The page's state and keys.
 
-const byId = (id) => document.getElementById(id);
-const run = JSON.parse(byId("data").textContent);
-const identities = new Identities(run.stretches, run.step, run.corrections);
-const FRAME_MS = 160;
-const QUESTIONS = {
-  contact: (a, b) => `Does each of ${a} and ${b} stay on its own object?`,
-  jump: (a) => `Is ${a} the same object after it jumps?`,
-  break: (a, b) => a === b ? `Is ${a} one object?` : `Is ${b} the object that ${a} was?`,
-  brief: (a) => `${a} lasts only a few frames. Is it an object?`,
-  appears: (a) => `${a} begins here. Is it a new object?`,
-  vanishes: (a) => `${a} ends here. Is its object gone?`,
-  division: (a, b) => `Is ${a} a daughter of ${b}?`,
+const TOOL_HINTS = {
+  choose: "Go to any frame, and click one or two objects to mend their tracks.",
+  object: "Click on an object that should be tracked, or drag a box round it.",
+  other: "Click on something that should not be tracked, or drag a box round it.",
 };
-// `chosen` holds two of the tracker's identities, and `cut` the frame from which a decision holds.
-const view = { at: 0, index: 0, cut: 0, chosen: [], images: [], playing: true, marks: true };
-let saved = asCsv();
+const ACCENT = "#ffd24d";
 
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
-}
+// `moment` is the one that is open, `at` the last that was, and `cut` its frame for decisions.
+// `chosen` holds a row of each chosen object.
+const view = { moment: null, at: -1, cut: FIRST, chosen: [], tool: "choose", bare: false };
+const player = new Player(() => showFrame());
+const stage = new Stage(byId("picture"), {
+  onClick(point, object, asSecond) {
+    if (!player.shown) return;
+    say("");
+    player.pause();
+    if (view.tool === "choose") choose(object, asSecond);
+    else markClick(point);
+  },
+  onBox: (from, to) => player.shown && markBox(from, to),
+});
+const timeline = new Timeline(byId("timeline"), (frame, id) => {
+  stopAt(frame);
+  if (id) choose(rowFrom(identities.own(id), frame));
+});
 
-const moment = () => run.moments[view.at];
-const say = (text) => { byId("message").textContent = text; };
-
-// The identity that one of the tracker's has now, in its nearest frame of the clip to the cut.
-function current(tracked, clip = moment(), cut = view.cut) {
-  const frames = clip.frames.filter((_, at) => clip.boxes[at].some(([id]) => id === tracked));
-  return identities.now(tracked, frames.find((frame) => frame >= cut) ?? frames.at(-1) ?? cut);
-}
-
-function describe({ frame, id, other_id: other, action }) {
-  const second = other || "…";
-  return {
-    accept: "Accept as it is",
-    swap: `Swap ${id} and ${second} from frame ${frame}`,
-    join: other ? `Join ${other} to ${id}` : `Join ${id} and …`,
-    split: `Split ${id} at frame ${frame}`,
-    delete: `Delete ${id} from frame ${frame}`,
-    parent: `Make ${second} the parent of ${id}`,
-  }[action];
-}
-
-// The correction that each key would make.
-function offers() {
-  const [one, other] = view.chosen.map((tracked) => current(tracked)), frame = view.cut;
-  const begins = (id) => identities.life(id)?.first ?? Infinity;
-  const [older, younger] = begins(other) < begins(one) ? [other, one] : [one, other];
-  const start = (id) => Number.isFinite(begins(id)) ? begins(id) : frame;
-  const make = (action, frame, id, other_id = 0) => ({ frame, id, other_id, action });
-  return {
-    a: make("accept", moment().frame, one, other === one ? 0 : other),
-    s: make("swap", frame, one, other),
-    j: make("join", start(younger), older, younger),
-    d: make("delete", start(one), one),
-    e: make("delete", frame, one),
-    x: make("split", frame, one, identities.unused()),
-    ...(run.divides && { p: make("parent", start(younger || older), younger || older, younger && older) }),
+function showFrame() {
+  const chosen = chosenIds();
+  // A mother's daughters stand out with her.
+  const stressed = view.moment?.reason === "division" ? [...chosen, ...namesOf(view.moment, identities)] : chosen;
+  const asks = view.moment && view.tool === "choose";
+  byId("question").textContent = asks ? questionOf(view.moment, identities) : TOOL_HINTS[view.tool];
+  byId("play").textContent = player.playing ? "Pause" : "Play";
+  showOffers();
+  if (!player.shown) return;
+  const { frame, rows, past } = player.shown;
+  const objects = rows.map((row) => ({ ...row, id: identities.now(row) })).filter(({ id }) => id);
+  const trailOf = (id) => ({ id, points: past.filter((row) => identities.now(row) === id).map(({ x, y }) => [x, y]) });
+  const drawn = {
+    objects: objects.map((object) => ({ ...object, chosen: stressed.includes(object.id) })),
+    trails: [...new Set(stressed)].map(trailOf),
+    marks: marksIn(frame),
   };
+  stage.show({ image: player.image, ...(view.bare ? { objects: [], trails: [], marks: [] } : drawn) });
+  timeline.point(frame, stressed);
+  byId("shown").textContent = `Frame ${frame}`;
 }
 
-function draw() {
-  const chosen = view.chosen.map((tracked) => current(tracked));
-  drawFrame(byId("clip"), moment(), view.images[view.index], view.index, (tracked, frame) => {
-    const id = identities.now(tracked, frame), colour = run.colours[id] ?? "white";
-    return view.marks && id ? { name: String(id), colour, chosen: chosen.includes(id) } : null;
-  });
-  [...byId("frames").children].forEach((button, index) => {
-    button.classList.toggle("shown", index === view.index);
-    button.classList.toggle("after", moment().frames[index] >= view.cut);
-  });
-}
-
-function showChoices() {
-  const names = [moment().id, moment().other_id].map((id) => current(id) || "a deleted track");
-  byId("question").textContent = QUESTIONS[moment().reason](...names);
-  byId("actions").replaceChildren(...Object.entries(offers()).map(([key, correction]) => {
-    const text = key === "d" ? `Delete all of ${correction.id}` : describe(correction);
-    const button = element("button", element("kbd", key.toUpperCase()), ` ${text}`);
-    button.dataset.key = key;
-    button.classList.toggle("impossible", Boolean(identities.fault(correction)));
-    return button;
-  }));
-  draw();
-}
-
-function showDecisions() {
-  const decisions = run.moments.map((each) => identities.decision(each));
+function showWork() {
+  const verdicts = run.moments.map((moment) => verdictOn(moment, work.corrections));
   [...byId("moments").children].forEach((item, at) => {
-    const each = run.moments[at], ids = [each.id, each.other_id].map((id) => current(id, each, each.frame));
-    const names = [...new Set(ids.filter(Boolean))].join(", ");
-    const title = `${each.reason} ${names}`, state = decisions[at] ?? `frame ${each.frame}`;
-    if (item.textContent !== title + state) item.replaceChildren(title, element("span", state));
-    item.classList.toggle("decided", Boolean(decisions[at]));
+    const moment = run.moments[at];
+    const ids = new Set(moment.rows.map((row) => identities.now(row)).filter(Boolean));
+    const names = moment.reason === "division" ? [...ids].slice(-1) : [...ids];
+    const title = `${moment.reason} ${names.join(", ")}`;
+    const state = verdicts[at] ?? `frame ${moment.frame}`;
+    if (item.textContent !== title + state) item.replaceChildren(title, element("span", {}, state));
+    item.classList.toggle("decided", Boolean(verdicts[at]));
   });
-  const more = run.found > decisions.length ? `, the worst of ${run.found}` : "";
-  const decided = `${decisions.filter(Boolean).length} of ${decisions.length} moments decided${more}`;
-  byId("progress").textContent = decided + (asCsv() === saved ? "" : " · not saved");
-  const changes = identities.corrections.filter(({ action }) => action !== "accept").reverse();
-  byId("corrections").replaceChildren(...changes.map((each) => element("li", describe(each))));
-}
-
-function goTo(at) {
-  const items = byId("moments").children;
-  items[view.at].setAttribute("aria-selected", false);
-  view.at = Math.max(0, Math.min(at, items.length - 1));
-  items[view.at].setAttribute("aria-selected", true);
-  items[view.at].scrollIntoView({ block: "nearest" });
-  const { id, other_id: other, frame, frames, images } = moment();
-  const onload = ({ target }) => target === view.images[view.index] && draw();
-  const load = (data) => Object.assign(new Image(), { onload, src: `data:image/jpeg;base64,${data}` });
-  Object.assign(view, { index: 0, cut: frame, chosen: [id, other], images: images.map(load), playing: true });
-  byId("frames").replaceChildren(...frames.map((number, index) =>
-    Object.assign(element("button", String(number)), { tabIndex: -1, onclick: () => stopAt(index) })));
-  showChoices();
-}
-
-// A frame that the user steps to becomes the one from which a decision holds.
-function stopAt(index) {
-  view.index = Math.max(0, Math.min(index, view.images.length - 1));
-  Object.assign(view, { playing: false, cut: moment().frames[view.index] });
-  showChoices();
-}
-
-function step(by) {
-  stopAt(view.playing ? moment().frames.indexOf(view.cut) : view.index + by);
-}
-
-function chooseAnother(which) {
-  const present = new Set(moment().boxes.flat().map(([id]) => id));
-  const ids = [...present].filter((id) => current(id)).sort((a, b) => a - b);
-  const next = ids.find((id) => id > view.chosen[which] && (!which || id !== view.chosen[0]));
-  const chosen = next ?? ids.find((id) => !which || id !== view.chosen[0]) ?? view.chosen[which];
-  if (chosen === view.chosen[1 - which]) view.chosen[1 - which] = view.chosen[which];
-  view.chosen[which] = chosen;
-  showChoices();
-}
-
-// After a change the clip plays on, so that the user sees what it did.
-function decide(correction) {
-  const fault = identities.fault(correction), accepts = correction.action === "accept";
-  if (fault && !accepts) return say(fault);
-  if (!accepts || !(fault || identities.decision(moment()))) identities.add(correction);
+  const more = run.found > verdicts.length ? `, the worst of ${run.found}` : "";
+  const progress = [`${verdicts.filter(Boolean).length} of ${counted(verdicts.length, "moment")} decided${more}`];
+  if (!same(work.corrections, APPLIED.corrections)) progress.push("not applied");
+  if (work.marks.length) progress.push(counted(work.marks.length, "mark"));
+  if (!isKept) progress.push("this browser keeps nothing, so save before you leave");
+  byId("progress").textContent = progress.join(" · ");
+  byId("next").hidden = true;  // its command is for the work as it was
+  timeline.show(identities.tracks, [
+    ...run.moments.map(({ frame }, at) => ({ frame, colour: verdicts[at] ? "#5a606b" : ACCENT })),
+    ...work.marks.map(({ frame, label }) => ({ frame, colour: MARK_COLOURS[label] })),
+  ]);
   showDecisions();
-  if (accepts) return goTo(view.at + 1);
-  say(`${describe(correction)}: done. U undoes it, and ↓ goes on.`);
-  view.playing = true;
-  showChoices();
+  showMarks();
+  showFrame();
 }
 
-function undo() {
-  const undone = identities.undo();
-  showDecisions();
-  showChoices();
-  say(undone ? `Undone: ${describe(undone)}.` : "There is nothing to undo.");
+function select(moment) {
+  byId("moments").querySelector("[aria-selected=true]")?.setAttribute("aria-selected", false);
+  view.moment = moment;
+  player.loop = moment && [moment.from, moment.to];
 }
 
-function asCsv() {
-  const line = ({ frame, id, other_id: other, action }) => [frame, id, other || "", action, run.id];
-  return [run.header, ...identities.corrections.map(line), ""].join("\n");
+async function openMoment(at) {
+  if (!run.moments.length) return say("No moment of this run looks doubtful.");
+  view.at = clamp(at, 0, run.moments.length - 1);
+  const moment = run.moments[view.at];
+  const item = byId("moments").children[view.at];
+  select(moment);
+  item.setAttribute("aria-selected", true);
+  item.scrollIntoView({ block: "nearest" });
+  Object.assign(view, { cut: moment.frame, chosen: [...moment.rows] });
+  player.go(moment.from);
+  player.play();
+  useTool("choose");
+  const ids = [moment.id, moment.other_id];
+  const involved = ({ tracked }) =>
+    ids.includes(tracked) || (moment.reason === "division" && TRACKED.get(tracked)[0].parent === moment.other_id);
+  const rows = (await rowsBetween(moment.from, moment.to)).filter(involved);
+  if (view.moment === moment && rows.length) {
+    const lengths = rows.map(({ width, height }) => Math.max(width, height)).sort((one, other) => one - other);
+    stage.frameAround(rows.map(({ x, y }) => [x, y]), lengths[lengths.length >> 1]);
+  }
 }
 
-function save() {
-  const href = URL.createObjectURL(new Blob([saved = asCsv()], { type: "text/csv" }));
-  Object.assign(element("a"), { href, download: "corrections.csv" }).click();
-  showDecisions();
-  say(`Saved with your downloads. Now run: trackjax correct ${run.folder} corrections.csv`);
+function openUndecided() {
+  const order = run.moments.map((_, count) => (view.at + 1 + count) % run.moments.length);
+  const at = order.find((each) => !verdictOn(run.moments[each], work.corrections));
+  if (at === undefined) say("Every moment is decided. W saves the corrections.");
+  else openMoment(at);
+}
+
+// Stops at a frame, from which decisions then hold. One that is far from the open moment closes it.
+function stopAt(wanted) {
+  const frame = nearestFrame(wanted);
+  if (view.moment && (frame < view.moment.from || frame > view.moment.to)) select(null);
+  view.cut = frame;
+  player.pause();
+  player.go(frame);
+  showFrame();
+}
+
+// The first step in a moment that is playing goes to its own frame.
+function step(count) {
+  stopAt(player.playing && view.moment ? view.cut : player.wanted + count * STEP);
+}
+
+// A frame that is asked for by its number is shown whole, with nothing chosen.
+function jumpTo(frame) {
+  select(null);
+  view.chosen = [];
+  stopAt(frame);
+  stage.frameAll();
+  const range = `${FIRST} to ${LAST}${STEP > 1 ? ` in steps of ${STEP}` : ""}`;
+  say(frame === nearestFrame(frame) ? "" : `The run has frames ${range}, so this is frame ${nearestFrame(frame)}.`);
+}
+
+function useTool(tool) {
+  if (tool !== "choose" && !run.learns) return say("This run's preset learns nothing, so it takes no marks.");
+  const marking = tool !== "choose";
+  view.tool = tool;
+  stage.drawsBoxes = marking;
+  byId("mending").hidden = marking;
+  byId("marking").hidden = !marking;
+  byId("save").lastChild.textContent = marking ? "Save the marks" : "Save the corrections";
+  for (const button of byId("tools").children) button.setAttribute("aria-pressed", button.dataset.tool === tool);
+  if (marking) {
+    select(null);
+    view.chosen = [];
+    player.pause();
+    showExamples();
+  }
+  showFrame();
+}
+
+function playOrPause() {
+  if (player.playing) player.pause();
+  else player.play();
+  showFrame();
+}
+
+function dismiss() {
+  if (byId("next").hidden) choose(null);
+  byId("next").hidden = true;
 }
 
 const KEYS = {
-  ArrowDown: () => goTo(view.at + 1),
-  ArrowUp: () => goTo(view.at - 1),
-  PageDown: () => goTo(view.at + 20),
-  PageUp: () => goTo(view.at - 20),
-  Home: () => goTo(0),
-  End: () => goTo(Infinity),
-  ArrowRight: () => step(1),
-  ArrowLeft: () => step(-1),
-  " ": () => view.playing ? stopAt(view.index) : (view.playing = true),
-  h: () => { view.marks = !view.marks; draw(); },
+  ArrowDown: () => openMoment(view.at + 1),
+  ArrowUp: () => openMoment(view.at - 1),
+  PageDown: () => openMoment(view.at + 20),
+  PageUp: () => openMoment(view.at - 20),
+  Home: () => openMoment(0),
+  End: () => openMoment(Infinity),
+  n: openUndecided,
+  ArrowRight: (far) => step(far ? 10 : 1),
+  ArrowLeft: (far) => step(far ? -10 : -1),
+  " ": playOrPause,
+  c: () => stopAt(player.shown?.frame ?? FIRST),
+  g: () => byId("goto").focus(),
+  "+": () => stage.zoomBy(1.5),
+  "=": () => stage.zoomBy(1.5),
+  "-": () => stage.zoomBy(1 / 1.5),
+  0: () => stage.frameAll(),
+  h: () => {
+    view.bare = !view.bare;
+    showFrame();
+  },
   1: () => chooseAnother(0),
   2: () => chooseAnother(1),
-  u: undo,
+  Escape: dismiss,
+  t: () => useTool("choose"),
+  m: () => useTool("object"),
+  o: () => useTool("other"),
+  u: () => view.tool === "choose" ? undo() : removeMark(),
+  r: restore,
+  l: () => byId("file").click(),
   w: save,
 };
 
-function press(key) {
-  const offer = offers()[key], act = KEYS[key] ?? (offer && (() => decide(offer)));
+function press(key, shifted = false) {
+  const decides = view.tool === "choose" && MENDING_KEYS.includes(key);
+  const act = decides ? () => decide(key) : KEYS[key];
   if (act) {
     say("");
-    act();
+    act(shifted);
   }
   return Boolean(act);
+}
+
+function listen() {
+  addEventListener("keydown", (event) => {
+    if (event.target.matches("input")) return;
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    const meant = event.ctrlKey || event.metaKey ? { s: "w", z: "u" }[key] : key;
+    const held = event.repeat && !key.startsWith("Arrow");
+    if (!event.altKey && !held && press(meant, event.shiftKey)) event.preventDefault();
+  });
+  addEventListener("click", ({ target, detail }) => {
+    const button = target.closest("[data-key]");
+    const repeats = detail > 1 && !button?.closest("#controls");
+    if (button && !repeats) press(button.dataset.key);
+  });
+  byId("goto").onkeydown = ({ key, target }) => {
+    if (key !== "Enter" && key !== "Escape") return;
+    if (key === "Enter" && /^\d+$/.test(target.value.trim())) jumpTo(Number(target.value));
+    else if (key === "Enter") say("Give a frame's number, as tracks.csv has it.");
+    target.value = "";
+    target.blur();
+  };
+  // The same page may be open in another tab.
+  addEventListener("storage", ({ key }) => {
+    if (key !== STORE) return;
+    resume();
+    showWork();
+  });
+  addEventListener("beforeunload", (event) => isKept || event.preventDefault());
+}
+
+function showDoubts() {
+  byId("doubts").hidden = !run.doubts.length;
+  for (const [sentence, frames] of run.doubts) {
+    const link = (frame) => element("a", {
+      href: "#",
+      onclick(event) {
+        event.preventDefault();
+        jumpTo(frame);
+      },
+    }, frame);
+    const links = frames.flatMap((frame, at) => [at ? ", " : ` See frame${frames.length > 1 ? "s" : ""} `, link(frame)]);
+    byId("doubts").append(element("p", {}, sentence, ...links, frames.length ? "." : ""));
+  }
 }
 
 function start() {
   document.title = `Review of ${run.name}`;
   byId("name").textContent = run.name;
-  byId("moments").append(...run.moments.map((_, at) =>
-    Object.assign(element("li"), { role: "option", onclick: () => goTo(at) })));
-  showDecisions();
-  if (!run.moments.length) return say("Nothing in this run looks doubtful.");
-  goTo(0);
-  addEventListener("keydown", (event) => {
-    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-    const command = event.ctrlKey || event.metaKey, meant = command ? { s: "w", z: "u" }[key] : key;
-    const held = event.repeat && !key.startsWith("Arrow");
-    if (!event.altKey && !held && press(meant)) event.preventDefault();
-  });
-  addEventListener("click", ({ target }) => press(target.closest("[data-key]")?.dataset.key));
-  addEventListener("beforeunload", (event) => asCsv() === saved || event.preventDefault());
-  setInterval(() => {
-    if (!view.playing) return;
-    view.index = (view.index + 1) % view.images.length;
-    draw();
-  }, FRAME_MS);
+  byId("goto").placeholder = `≤ ${LAST}`;
+  byId("moments").append(...run.moments.map((_, at) => element("li", { role: "option", onclick: () => openMoment(at) })));
+  for (const key of MENDING_KEYS) {
+    const button = element("button", {}, element("kbd", {}, key.toUpperCase()), "");
+    button.dataset.key = key;
+    byId("actions").append(button);
+  }
+  const resumed = resume();
+  showDoubts();
+  prepareSaving();
+  listen();
+  showWork();
+  useTool(TRACKED.size || !run.learns ? "choose" : "object");
+  const undecided = run.moments.findIndex((moment) => !verdictOn(moment, work.corrections));
+  if (undecided >= 0) openMoment(undecided);
+  else player.go(FIRST);
+  say(resumed || (TRACKED.size ? "" : "This run found nothing. Mark about three objects, in any frames, and save."));
+  player.film.ready.then(() => player.film.failed && say(NO_VIDEO));
 }
 
 start();
