@@ -70,15 +70,14 @@ def number_shown(driver: webdriver.Chrome) -> int:
     places = [[(bit + 0.5) * WIDTH / BITS, _STRIPES / 2] for bit in range(BITS)]
     places = driver.execute_script("return arguments[0].map((at) => stage.toScreen(at))", places)
     shot = Image.open(io.BytesIO(driver.find_element("id", "picture").screenshot_as_png))
-    x, y = np.int32(places).T
+    x, y = np.array(places, int).T
     return int((np.asarray(shot.convert("L"))[y, x] > 128) @ 2 ** np.arange(BITS))
 
 
 def _places(frames: np.ndarray, objects: int) -> np.ndarray:
     """x and y, by frame and object."""
-    rates, phases = np.random.default_rng(0).uniform(
-        [[[0.005]], [[0]]], [[[0.02]], [[6]]], (2, objects, 2)
-    )
+    random = np.random.default_rng(0)
+    rates, phases = random.uniform(0.005, 0.02, (objects, 2)), random.uniform(0, 6, (objects, 2))
     return (160, 135) + (140, 85) * np.sin(frames[:, None, None] * rates + phases)
 
 
@@ -134,7 +133,7 @@ def main(_: list[str]) -> None:
             driver.get((run / REVIEW).as_uri())
             wait_for_frame(driver)
             opening.append(time.perf_counter() - start)
-        frames = [0, count - 1, *np.random.default_rng(0).integers(0, count, 98).tolist()]
+        frames = [0, count - 1, *np.random.default_rng(1).integers(0, count, 398).tolist()]
         for frame in frames:
             start = time.perf_counter()
             go_to(driver, frame)

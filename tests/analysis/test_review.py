@@ -236,6 +236,23 @@ def test_the_frame_shown_is_the_frame_named(opened, beside, monkeypatch):
     assert study.number_shown(page.driver) == 101
 
 
+def test_a_frame_is_not_drawn_before_the_video_has_given_it(opened):
+    """Now and then a browser says that it has arrived while it still holds the frame before."""
+    write_video(Path("video.mp4"), study.numbered_frames(60, 1), 25)
+    study.write_run(Path("run"), Path("video.mp4"), range(60), 1)
+    page = opened("run")
+    page.go_to(3)
+    too_early = """
+        const [{ video }, done] = [player.film, arguments[0]];
+        player.go(50);
+        queueMicrotask(() => video.dispatchEvent(new Event("seeked")));
+        setTimeout(done);
+    """
+    page.driver.execute_async_script(too_early)
+    study.wait_for_frame(page.driver, 50)
+    assert study.number_shown(page.driver) == 50
+
+
 def test_a_page_without_its_video_says_so_and_a_second_review_reuses_it(opened, run, monkeypatch):
     monkeypatch.setattr(review, "MOST_EMBEDDED", 0)
     assert main(["review", "run"]) == main(["correct", "run", "mends.csv"]) == 0

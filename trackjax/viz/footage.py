@@ -29,7 +29,7 @@ def video_scale(size: tuple[int, int]) -> float:
 def write_footage(path: Path, frames: Iterable[SourceFrame], size: tuple[int, int]) -> None:
     """Writes the frames as they are, with nothing drawn on them."""
     images = (resize(frame.image, video_scale(size)) for frame in frames)
-    write_video(path, images, RATE, crf=23, seekable=True)
+    write_video(path, images, RATE, seekable=True)
 
 
 def pack_blocks(blocks: Iterable[pd.DataFrame]) -> list[dict[str, Any]]:

@@ -7,7 +7,9 @@ const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const colourOf = (id) => run.colours[id] ?? "white";
-const say = (text) => { byId("message").textContent = text; };
+const say = (text) => {
+  byId("message").textContent = text;
+};
 
 // An index counts the run's frames from 0. A frame is the source's own number, as in tracks.csv.
 const { first: FIRST, step: STEP, count: COUNT } = run.frames;
@@ -41,7 +43,10 @@ function without(items, others) {
 
 // A cleared pen that draws in CSS pixels, on a canvas that is as sharp as the screen.
 function penFor(canvas, width = canvas.clientWidth, height = canvas.clientHeight) {
-  const size = { width: Math.round(width * devicePixelRatio), height: Math.round(height * devicePixelRatio) };
+  const size = {
+    width: Math.round(width * devicePixelRatio),
+    height: Math.round(height * devicePixelRatio),
+  };
   if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
   const pen = canvas.getContext("2d");
   pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);

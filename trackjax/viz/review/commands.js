@@ -1,4 +1,4 @@
-// The commands that take a saved file. The run's path comes from the page's own address.
+// The words of the commands that take a saved file. The run's path comes from the page's own address.
 
 const ON_WINDOWS = navigator.platform.startsWith("Win");
 
@@ -19,15 +19,18 @@ function runFolder() {
   try {
     path = decodeURIComponent(folder);
   } catch {
-    path = unescape(folder);  // its name is not UTF-8
+    path = unescape(folder); // its name is not UTF-8
   }
   return location.host ? `//${location.host}${path}` : path.replace(/^\/(?=[A-Za-z]:)/, "");
 }
 
 function correctCommand(file) {
   // `correct` asks for this before it undoes what it has applied, as it may have any saved list.
-  const undoes = [APPLIED.corrections, ...work.saved].some((each) => without(each, work.corrections).length);
-  return `trackjax correct ${quotedPath(runFolder())} ${quotedPath(file)}${undoes ? " --overwrite" : ""}`;
+  const undoes = [APPLIED.corrections, ...work.saved].some(
+    (each) => without(each, work.corrections).length,
+  );
+  const words = ["trackjax", "correct", quoted(runFolder()), quotedPath(file)];
+  return undoes ? [...words, "--overwrite"] : words;
 }
 
 // The new run lies beside this one, or beside its folder of runs, whose summary it must not enter.
@@ -36,5 +39,10 @@ function learnCommand(file, suffix) {
   const [, stem, inner] = folder.match(run.oneOfSeveral ? /^(.*?)(\/[^/]*)?$/ : /^(.*)()$/);
   const out = `${stem.replace(/-marked(-\d+)?$/, "")}-marked${suffix}${inner ?? ""}`;
   const free = out === folder ? `${out}-again` : out;
-  return `trackjax track --again=${quoted(folder)} --marks=${quoted(file)} --out=${quoted(free)}`;
+  const flags = [
+    `--again=${quoted(folder)}`,
+    `--marks=${quotedPath(file)}`,
+    `--out=${quoted(free)}`,
+  ];
+  return ["trackjax", "track", ...flags];
 }

@@ -7,7 +7,8 @@ function asDecisions(corrections) {
   for (const each of corrections) {
     const head = decisions.at(-1)?.[0];
     const parent = { split: head?.id, join: 0 }[head?.action];
-    const belongs = each.action === "parent" && each.frame === head?.frame && each.other_id === parent;
+    const belongs =
+      each.action === "parent" && each.frame === head?.frame && each.other_id === parent;
     if (belongs) decisions.at(-1).push(each);
     else decisions.push([each]);
   }
@@ -34,13 +35,19 @@ function describe([{ frame, id, other_id: other, action }, ...parents]) {
 function translate(made, from, to) {
   const { frame, id, other_id: other, action } = made;
   const named = (each, at) => each && to.now(rowFrom(from.own(each), at));
-  if (action === "parent") return correction(action, frame, named(id, -Infinity), named(other, Infinity));
+  if (action === "parent")
+    return correction(action, frame, named(id, -Infinity), named(other, Infinity));
   if (action === "split") {
     return correction(action, frame, named(id, frame), to.tracks.has(other) ? to.unused() : other);
   }
   if (action === "join") {
     const earlier = from.own(id).findLast((each) => each.first < frame);
-    return correction(action, frame, named(id, earlier ? Math.min(earlier.last, frame - STEP) : frame), named(other, frame));
+    return correction(
+      action,
+      frame,
+      named(id, earlier ? Math.min(earlier.last, frame - STEP) : frame),
+      named(other, frame),
+    );
   }
   return correction(action, frame, named(id, frame), named(other, frame));
 }

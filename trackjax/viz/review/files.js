@@ -16,31 +16,51 @@ function correctionsCsv(corrections) {
 }
 
 function marksCsv(marks) {
-  const named = (cell) => run.sequence ? [cell] : [];
-  const line = ({ frame, box: [x, y, width, height], label }) =>
-    [frame, x, y, width || "", height || "", label, ...named(asCell(run.sequence ?? ""))];
+  const named = (cell) => (run.sequence ? [cell] : []);
+  const line = ({ frame, box: [x, y, width, height], label }) => [
+    frame,
+    x,
+    y,
+    width || "",
+    height || "",
+    label,
+    ...named(asCell(run.sequence ?? "")),
+  ];
   return [[run.headers.marks, ...named("sequence")], ...marks.map(line), ""].join("\n");
 }
 
 function splitCells(line, separator) {
   const cell = new RegExp(`(?:^|${separator})(?:"((?:[^"]|"")*)"|([^${separator}]*))`, "g");
   const padded = line.startsWith(separator) ? ` ${line}` : line;
-  return [...padded.matchAll(cell)].map(([, quoted, plain]) => quoted?.replaceAll('""', '"') ?? plain.trim());
+  return [...padded.matchAll(cell)].map(
+    ([, quoted, plain]) => quoted?.replaceAll('""', '"') ?? plain.trim(),
+  );
 }
 
 // The rows under the header, each with its cells by their columns' names, and with its `line`.
 function readTable(text) {
   const lines = text.split(/\r\n?|\n/);
-  const top = lines.findIndex((line) => /\bframe\b/i.test(line) && /\b(action|label)\b/i.test(line));
+  const top = lines.findIndex(
+    (line) => /\bframe\b/i.test(line) && /\b(action|label)\b/i.test(line),
+  );
   if (top < 0) {
-    throw new FileFault(`It has neither the header ${run.headers.corrections} nor ${run.headers.marks}.`);
+    throw new FileFault(
+      `It has neither the header ${run.headers.corrections} nor ${run.headers.marks}.`,
+    );
   }
   const separator = lines[top].match(/[,;\t]/)?.[0] ?? ",";
-  const names = splitCells(lines[top], separator).map((name) => name.toLowerCase().replace(/[\W_]/g, ""));
+  const names = splitCells(lines[top], separator).map((name) =>
+    name.toLowerCase().replace(/[\W_]/g, ""),
+  );
   const rows = lines.slice(top + 1).flatMap((line, at) => {
     const cells = splitCells(line, separator);
     if (!cells.some(Boolean) || line.startsWith("#")) return [];
-    return [{ ...Object.fromEntries(names.map((name, column) => [name, cells[column] ?? ""])), line: top + at + 2 }];
+    return [
+      {
+        ...Object.fromEntries(names.map((name, column) => [name, cells[column] ?? ""])),
+        line: top + at + 2,
+      },
+    ];
   });
   return { kind: names.includes("action") ? "corrections" : "marks", rows };
 }
@@ -62,7 +82,12 @@ function readCorrections(rows) {
     const action = row.action.toLowerCase();
     refuse(row, row.run && row.run.toLowerCase() !== run.id && "it was made for another run.");
     refuse(row, !ACTIONS.includes(action) && `"${row.action}" is no action.`);
-    const made = correction(action, numberIn(row, "frame"), numberIn(row, "id"), numberIn(row, "otherid", true));
+    const made = correction(
+      action,
+      numberIn(row, "frame"),
+      numberIn(row, "id"),
+      numberIn(row, "otherid", true),
+    );
     refuse(row, identities.attempt([made]));
   }
   return identities.corrections;
@@ -70,12 +95,19 @@ function readCorrections(rows) {
 
 // Those of this run's video. A file for a folder of videos has others too.
 function readMarks(rows) {
-  const own = rows.filter((row) => !row.sequence || row.sequence.replace(/^'/, "") === run.sequence);
+  const own = rows.filter(
+    (row) => !row.sequence || row.sequence.replace(/^'/, "") === run.sequence,
+  );
   if (rows.length && !own.length) throw new FileFault("Its marks are for another video.");
   return own.map((row) => {
     const label = row.label.toLowerCase();
     refuse(row, !["object", "other"].includes(label) && `"${row.label}" is no label.`);
-    const box = [numberIn(row, "x"), numberIn(row, "y"), numberIn(row, "width", true), numberIn(row, "height", true)];
+    const box = [
+      numberIn(row, "x"),
+      numberIn(row, "y"),
+      numberIn(row, "width", true),
+      numberIn(row, "height", true),
+    ];
     return newMark(numberIn(row, "frame"), box, label);
   });
 }

@@ -7,13 +7,25 @@ const VIDEO = packedVideo
 const NO_VIDEO = packedVideo
   ? "This browser cannot play H.264 video, so there is no picture."
   : `There is no picture, since this run's ${run.video.file} is not beside the page, or this browser cannot play H.264 video.`;
+// For a browser that does not say which frame it holds. By then, it has the new one.
+const PATIENCE_MS = 1000;
 
 class Film {
   constructor() {
     this.video = element("video", { muted: true, preload: "auto", src: VIDEO });
     this.failed = false;
+    this.watch();
     this.ready = this.settled("loadeddata").then(() => {
       this.failed ||= Math.round(this.video.duration * run.video.rate) !== COUNT;
+    });
+  }
+
+  // Keeps `held`, the index of the frame that the video would now draw.
+  watch() {
+    this.video.requestVideoFrameCallback?.((_, { mediaTime }) => {
+      this.held = Math.round(mediaTime * run.video.rate);
+      this.onHeld?.();
+      this.watch();
     });
   }
 
@@ -34,10 +46,17 @@ class Film {
     const arrived = this.settled("seeked");
     this.video.currentTime = (index + 0.5) / run.video.rate;
     await arrived;
+    // A browser may say that it has arrived while it still holds the frame before.
+    await new Promise((resolve) => {
+      this.onHeld = () => (this.failed || this.held === index) && resolve();
+      this.onHeld();
+      setTimeout(resolve, PATIENCE_MS);
+    });
   }
 
   // Draws a part of the frame, given in source pixels, into a rectangle of a canvas.
   draw(pen, part, rectangle) {
-    if (!this.failed) pen.drawImage(this.video, ...part.map((each) => each * run.video.scale), ...rectangle);
+    if (!this.failed)
+      pen.drawImage(this.video, ...part.map((each) => each * run.video.scale), ...rectangle);
   }
 }

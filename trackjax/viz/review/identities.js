@@ -29,13 +29,19 @@ for (const [tracked, first, last, region, parent] of run.stretches) {
 }
 for (const [birth] of TRACKED.values()) {
   const mother = TRACKED.get(birth.parent);
-  if (mother) MOTHERS.set(keyOf(firstRow(birth)), { daughter: firstRow(birth), mother: lastRow(mother.at(-1)) });
+  if (mother)
+    MOTHERS.set(keyOf(firstRow(birth)), {
+      daughter: firstRow(birth),
+      mother: lastRow(mother.at(-1)),
+    });
 }
 
 // The row of some stretches that is in a frame, or else the next one, or else their last.
 function rowFrom(stretches, frame) {
   const stretch = stretches.find((each) => each.last >= frame);
-  return stretch ? { tracked: stretch.tracked, frame: Math.max(frame, stretch.first) } : lastRow(stretches.at(-1));
+  return stretch
+    ? { tracked: stretch.tracked, frame: Math.max(frame, stretch.first) }
+    : lastRow(stretches.at(-1));
 }
 
 class Identities {
@@ -52,15 +58,25 @@ class Identities {
     if (action === "accept") return;
     if (action === "parent") {
       const daughter = firstRow(this.own(id)[0]);
-      if (other) this.mothers.set(keyOf(daughter), { daughter, mother: lastRow(this.own(other).at(-1)) });
+      if (other)
+        this.mothers.set(keyOf(daughter), { daughter, mother: lastRow(this.own(other).at(-1)) });
       else this.mothers.delete(keyOf(daughter));
       return;
     }
-    const renamed = new Map([[id, []], [other, []], [0, []]]);
+    const renamed = new Map([
+      [id, []],
+      [other, []],
+      [0, []],
+    ]);
     for (const old of [id, other]) {
       for (const stretch of this.own(old)) {
         const cut = stretch.first < frame && frame <= stretch.last;
-        const parts = cut ? [{ ...stretch, last: frame - STEP }, { ...stretch, first: frame }] : [stretch];
+        const parts = cut
+          ? [
+              { ...stretch, last: frame - STEP },
+              { ...stretch, first: frame },
+            ]
+          : [stretch];
         parts.forEach((part) => renamed.get(rename(old, part.first, made)).push(part));
       }
     }
@@ -114,21 +130,31 @@ class Identities {
       return "That needs a second object. Click one in the picture.";
     }
     if (action === "delete" && other) return "A deletion takes one identity.";
-    if (action === "split" && this.tracks.has(other)) return `${other} is in use, and a split needs a new identity.`;
-    const missing = [id, action === "split" ? 0 : other].find((each) => each && !this.tracks.has(each));
+    if (action === "split" && this.tracks.has(other))
+      return `${other} is in use, and a split needs a new identity.`;
+    const missing = [id, action === "split" ? 0 : other].find(
+      (each) => each && !this.tracks.has(each),
+    );
     if (missing) return `There is no identity ${missing}.`;
     if (action === "accept") return null;
     if (action === "parent") {
       if (!run.divides) return "Only a run with --divide has parents.";
-      return this.ends(other) < this.begins(id) ? null : `${other} has not ended when ${id} begins.`;
+      return this.ends(other) < this.begins(id)
+        ? null
+        : `${other} has not ended when ${id} begins.`;
     }
     const moved = { swap: [id, other], join: [other] }[action] ?? [id];
-    if (moved.every((each) => this.ends(each) < frame)) return `${moved[0]} has ended before frame ${frame}.`;
+    if (moved.every((each) => this.ends(each) < frame))
+      return `${moved[0]} has ended before frame ${frame}.`;
     if (action === "split" || action === "delete") return null;
-    if (this.own(id)[0].region !== this.own(other)[0].region) return `${id} and ${other} are in different regions.`;
+    if (this.own(id)[0].region !== this.own(other)[0].region)
+      return `${id} and ${other} are in different regions.`;
     if (action === "swap") return null;
     const later = this.own(other).filter((each) => each.last >= frame);
-    const both = inOrder([...this.own(id), ...later.map((each) => ({ ...each, first: Math.max(each.first, frame) }))]);
+    const both = inOrder([
+      ...this.own(id),
+      ...later.map((each) => ({ ...each, first: Math.max(each.first, frame) })),
+    ]);
     const shared = both.find((each, at) => at && each.first <= both[at - 1].last);
     return shared ? `Both are in frame ${shared.first}. Swap them, or end one first.` : null;
   }

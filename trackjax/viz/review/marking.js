@@ -13,13 +13,16 @@ function addMark(frame, box) {
   const mark = newMark(frame, box, view.tool);
   change({ marks: [...work.marks.filter((each) => !isAt(mark)(each)), mark] });
   const what = view.tool === "object" ? "an object" : "no object";
-  say(`Marked as ${what} in frame ${frame}. W saves the marks, and shows the command that learns from them.`);
+  say(
+    `Marked as ${what} in frame ${frame}. W saves the marks, and shows the command that learns from them.`,
+  );
 }
 
 // A click in a learned example marks that example's box.
 function markClick(point) {
   const { frame } = player.shown;
-  const holds = ([x, y, width, height]) => overlap([...point, ...point], [x, y, x + width, y + height]);
+  const holds = ([x, y, width, height]) =>
+    overlap([...point, ...point], [x, y, x + width, y + height]);
   if (!holds([0, 0, ...run.size])) return say("That is outside the picture.");
   const example = EXAMPLES.find((each) => each.frame === frame && holds(each.box));
   const inside = point.map((each, axis) => Math.min(tenths(each), run.size[axis] - 0.1));
@@ -48,14 +51,21 @@ function visit({ frame, box: [x, y, width, height] }) {
 
 // What is drawn on a frame: its marks and, while marking, its examples.
 function marksIn(frame) {
-  return [...(view.tool === "choose" ? [] : EXAMPLES), ...work.marks].filter((each) => each.frame === frame);
+  return [...(view.tool === "choose" ? [] : EXAMPLES), ...work.marks].filter(
+    (each) => each.frame === frame,
+  );
 }
 
 function showMarks() {
   const items = work.marks.map((mark) => {
     const text = `${mark.label}: a ${mark.box[2] ? "box" : "click"} in frame ${mark.frame}`;
     const link = element("button", { className: mark.label, onclick: () => visit(mark) }, text);
-    return element("li", {}, link, undoButton(() => removeMark(mark)));
+    return element(
+      "li",
+      {},
+      link,
+      undoButton(() => removeMark(mark)),
+    );
   });
   byId("marks").replaceChildren(...(items.length ? items.reverse() : ["There are none yet."]));
   [...byId("examples").children].forEach((button, at) => {
@@ -73,14 +83,18 @@ async function showExamples() {
       visit(example);
       addMark(example.frame, example.box);
     };
-    byId("examples").append(element("button", { title: `The example in frame ${example.frame}`, onclick }, picture));
+    byId("examples").append(
+      element("button", { title: `The example in frame ${example.frame}`, onclick }, picture),
+    );
     return picture;
   });
   showMarks();
   const film = new Film();
   for (const frame of new Set(EXAMPLES.map((each) => each.frame))) {
     await film.seek(indexOf(frame));
-    EXAMPLES.forEach((each, at) => each.frame === frame && drawExample(film, pictures[at], each.box));
+    EXAMPLES.forEach(
+      (each, at) => each.frame === frame && drawExample(film, pictures[at], each.box),
+    );
   }
 }
 
@@ -90,5 +104,5 @@ function drawExample(film, picture, [x, y, width, height]) {
   const pen = picture.getContext("2d");
   film.draw(pen, [x - left, y - top, side, side], [0, 0, THUMBNAIL, THUMBNAIL]);
   pen.strokeStyle = "#ffffff99";
-  pen.strokeRect(...[left, top, width, height].map((each) => each * THUMBNAIL / side));
+  pen.strokeRect(...[left, top, width, height].map((each) => (each * THUMBNAIL) / side));
 }

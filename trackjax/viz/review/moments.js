@@ -50,9 +50,10 @@ function verdictOn(moment, corrections) {
     const all = ids.every((each) => named.includes(each));
     if (action === "accept") {
       // Another moment in the same frame may be about only one of the two.
-      if (frame === moment.frame && all && named.every((each) => ids.includes(each))) verdict = action;
+      if (frame === moment.frame && all && named.every((each) => ids.includes(each)))
+        verdict = action;
     } else if (moment.first - MARGIN * STEP <= frame && frame <= moment.last + MARGIN * STEP) {
-      const anyWillDo = action === "split" || moment.reason === "division";
+      const anyWillDo = moment.reason === "division" ? action !== "swap" : action === "split";
       if (anyWillDo ? ids.includes(id) : all) verdict = action;
     }
     ids = ids.map((each, at) => rename(each, moment.rows[at].frame, made));

@@ -29,7 +29,8 @@ const timeline = new Timeline(byId("timeline"), (frame, id) => {
 function showFrame() {
   const chosen = chosenIds();
   // A mother's daughters stand out with her.
-  const stressed = view.moment?.reason === "division" ? [...chosen, ...namesOf(view.moment, identities)] : chosen;
+  const stressed =
+    view.moment?.reason === "division" ? [...chosen, ...namesOf(view.moment, identities)] : chosen;
   const asks = view.moment && view.tool === "choose";
   byId("question").textContent = asks ? questionOf(view.moment, identities) : TOOL_HINTS[view.tool];
   byId("play").textContent = player.playing ? "Pause" : "Play";
@@ -37,13 +38,19 @@ function showFrame() {
   if (!player.shown) return;
   const { frame, rows, past } = player.shown;
   const objects = rows.map((row) => ({ ...row, id: identities.now(row) })).filter(({ id }) => id);
-  const trailOf = (id) => ({ id, points: past.filter((row) => identities.now(row) === id).map(({ x, y }) => [x, y]) });
+  const trailOf = (id) => ({
+    id,
+    points: past.filter((row) => identities.now(row) === id).map(({ x, y }) => [x, y]),
+  });
   const drawn = {
     objects: objects.map((object) => ({ ...object, chosen: stressed.includes(object.id) })),
     trails: [...new Set(stressed)].map(trailOf),
     marks: marksIn(frame),
   };
-  stage.show({ image: player.image, ...(view.bare ? { objects: [], trails: [], marks: [] } : drawn) });
+  stage.show({
+    image: player.image,
+    ...(view.bare ? { objects: [], trails: [], marks: [] } : drawn),
+  });
   timeline.point(frame, stressed);
   byId("shown").textContent = `Frame ${frame}`;
 }
@@ -55,17 +62,19 @@ function showWork() {
     const ids = new Set(moment.rows.map((row) => identities.now(row)).filter(Boolean));
     const names = moment.reason === "division" ? [...ids].slice(-1) : [...ids];
     const title = `${moment.reason} ${names.join(", ")}`;
-    const state = verdicts[at] ?? `frame ${moment.frame}`;
+    const state = verdicts[at] ?? String(moment.frame);
     if (item.textContent !== title + state) item.replaceChildren(title, element("span", {}, state));
     item.classList.toggle("decided", Boolean(verdicts[at]));
   });
   const more = run.found > verdicts.length ? `, the worst of ${run.found}` : "";
-  const progress = [`${verdicts.filter(Boolean).length} of ${counted(verdicts.length, "moment")} decided${more}`];
+  const progress = [
+    `${verdicts.filter(Boolean).length} of ${counted(verdicts.length, "moment")} decided${more}`,
+  ];
   if (!same(work.corrections, APPLIED.corrections)) progress.push("not applied");
   if (work.marks.length) progress.push(counted(work.marks.length, "mark"));
   if (!isKept) progress.push("this browser keeps nothing, so save before you leave");
   byId("progress").textContent = progress.join(" · ");
-  byId("next").hidden = true;  // its command is for the work as it was
+  byId("next").hidden = true; // its command is for the work as it was
   timeline.show(identities.tracks, [
     ...run.moments.map(({ frame }, at) => ({ frame, colour: verdicts[at] ? "#5a606b" : ACCENT })),
     ...work.marks.map(({ frame, label }) => ({ frame, colour: MARK_COLOURS[label] })),
@@ -95,11 +104,17 @@ async function openMoment(at) {
   useTool("choose");
   const ids = [moment.id, moment.other_id];
   const involved = ({ tracked }) =>
-    ids.includes(tracked) || (moment.reason === "division" && TRACKED.get(tracked)[0].parent === moment.other_id);
+    ids.includes(tracked) ||
+    (moment.reason === "division" && TRACKED.get(tracked)[0].parent === moment.other_id);
   const rows = (await rowsBetween(moment.from, moment.to)).filter(involved);
   if (view.moment === moment && rows.length) {
-    const lengths = rows.map(({ width, height }) => Math.max(width, height)).sort((one, other) => one - other);
-    stage.frameAround(rows.map(({ x, y }) => [x, y]), lengths[lengths.length >> 1]);
+    const lengths = rows
+      .map(({ width, height }) => Math.max(width, height))
+      .sort((one, other) => one - other);
+    stage.frameAround(
+      rows.map(({ x, y }) => [x, y]),
+      lengths[lengths.length >> 1],
+    );
   }
 }
 
@@ -132,18 +147,24 @@ function jumpTo(frame) {
   stopAt(frame);
   stage.frameAll();
   const range = `${FIRST} to ${LAST}${STEP > 1 ? ` in steps of ${STEP}` : ""}`;
-  say(frame === nearestFrame(frame) ? "" : `The run has frames ${range}, so this is frame ${nearestFrame(frame)}.`);
+  say(
+    frame === nearestFrame(frame)
+      ? ""
+      : `The run has frames ${range}, so this is frame ${nearestFrame(frame)}.`,
+  );
 }
 
 function useTool(tool) {
-  if (tool !== "choose" && !run.learns) return say("This run's preset learns nothing, so it takes no marks.");
+  if (tool !== "choose" && !run.learns)
+    return say("This run's preset learns nothing, so it takes no marks.");
   const marking = tool !== "choose";
   view.tool = tool;
   stage.drawsBoxes = marking;
   byId("mending").hidden = marking;
   byId("marking").hidden = !marking;
   byId("save").lastChild.textContent = marking ? "Save the marks" : "Save the corrections";
-  for (const button of byId("tools").children) button.setAttribute("aria-pressed", button.dataset.tool === tool);
+  for (const button of byId("tools").children)
+    button.setAttribute("aria-pressed", button.dataset.tool === tool);
   if (marking) {
     select(null);
     view.chosen = [];
@@ -191,7 +212,7 @@ const KEYS = {
   t: () => useTool("choose"),
   m: () => useTool("object"),
   o: () => useTool("other"),
-  u: () => view.tool === "choose" ? undo() : removeMark(),
+  u: () => (view.tool === "choose" ? undo() : removeMark()),
   r: restore,
   l: () => byId("file").click(),
   w: save,
@@ -239,14 +260,22 @@ function listen() {
 function showDoubts() {
   byId("doubts").hidden = !run.doubts.length;
   for (const [sentence, frames] of run.doubts) {
-    const link = (frame) => element("a", {
-      href: "#",
-      onclick(event) {
-        event.preventDefault();
-        jumpTo(frame);
-      },
-    }, frame);
-    const links = frames.flatMap((frame, at) => [at ? ", " : ` See frame${frames.length > 1 ? "s" : ""} `, link(frame)]);
+    const link = (frame) =>
+      element(
+        "a",
+        {
+          href: "#",
+          onclick(event) {
+            event.preventDefault();
+            jumpTo(frame);
+          },
+        },
+        frame,
+      );
+    const links = frames.flatMap((frame, at) => [
+      at ? ", " : ` See frame${frames.length > 1 ? "s" : ""} `,
+      link(frame),
+    ]);
     byId("doubts").append(element("p", {}, sentence, ...links, frames.length ? "." : ""));
   }
 }
@@ -255,7 +284,9 @@ function start() {
   document.title = `Review of ${run.name}`;
   byId("name").textContent = run.name;
   byId("goto").placeholder = `≤ ${LAST}`;
-  byId("moments").append(...run.moments.map((_, at) => element("li", { role: "option", onclick: () => openMoment(at) })));
+  byId("moments").append(
+    ...run.moments.map((_, at) => element("li", { role: "option", onclick: () => openMoment(at) })),
+  );
   for (const key of MENDING_KEYS) {
     const button = element("button", {}, element("kbd", {}, key.toUpperCase()), "");
     button.dataset.key = key;
@@ -270,7 +301,12 @@ function start() {
   const undecided = run.moments.findIndex((moment) => !verdictOn(moment, work.corrections));
   if (undecided >= 0) openMoment(undecided);
   else player.go(FIRST);
-  say(resumed || (TRACKED.size ? "" : "This run found nothing. Mark about three objects, in any frames, and save."));
+  say(
+    resumed ||
+      (TRACKED.size
+        ? ""
+        : "This run found nothing. Mark about three objects, in any frames, and save."),
+  );
   player.film.ready.then(() => player.film.failed && say(NO_VIDEO));
 }
 

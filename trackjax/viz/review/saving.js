@@ -14,17 +14,22 @@ function nextSuffix(kind) {
 
 function save() {
   const kind = view.tool === "choose" ? "corrections" : "marks";
-  if (kind === "marks" && !work.marks.length) return say("There are no marks to save. Click or drag on an object.");
+  if (kind === "marks" && !work.marks.length)
+    return say("There are no marks to save. Click or drag on an object.");
   const suffix = nextSuffix(kind);
   const name = `${kind}${suffix}.csv`;
   const text = kind === "marks" ? marksCsv(work.marks) : correctionsCsv(work.corrections);
-  element("a", { href: URL.createObjectURL(new Blob([text], { type: "text/csv" })), download: name }).click();
+  element("a", {
+    href: URL.createObjectURL(new Blob([text], { type: "text/csv" })),
+    download: name,
+  }).click();
   if (kind === "corrections") change({ saved: [...work.saved, work.corrections] });
   lastSaved = { kind, name, suffix };
   // A page is never told whether a download has arrived, so it must not say that it has.
   const kept = isKept ? " If it did not arrive, your work is still here, and W tries again." : "";
   const linked = run.linked ? ", which learns a detector in place of your own detections" : "";
-  const next = kind === "marks" ? `To learn from the marks, run this${linked}:` : "To apply it, run:";
+  const next =
+    kind === "marks" ? `To learn from the marks, run this${linked}:` : "To apply it, run:";
   byId("advice").textContent = `Your browser was asked to download ${name}.${kept} ${next}`;
   byId("next").hidden = false;
   showCommand();
@@ -32,8 +37,16 @@ function save() {
 
 function showCommand() {
   const { kind, name, suffix } = lastSaved;
-  const file = `${byId("downloads").value.trim().replace(/[\\/]+$/, "") || "."}/${name}`;
-  byId("command").textContent = kind === "marks" ? learnCommand(file, suffix) : correctCommand(file);
+  const file = `${
+    byId("downloads")
+      .value.trim()
+      .replace(/[\\/]+$/, "") || "."
+  }/${name}`;
+  const words = kind === "marks" ? learnCommand(file, suffix) : correctCommand(file);
+  // A line may break between words, and not at a flag's dashes.
+  byId("command").replaceChildren(
+    ...words.flatMap((word) => [" ", element("span", {}, word)]).slice(1),
+  );
 }
 
 // What the page has and the file lacks is kept.
@@ -67,10 +80,11 @@ function prepareSaving() {
     remember(DOWNLOADS, target.value);
     showCommand();
   };
-  byId("copy").onclick = () => navigator.clipboard.writeText(byId("command").textContent).then(
-    () => say("The command is copied."),
-    () => say("The browser did not allow that. Click the command, and copy it yourself."),
-  );
+  byId("copy").onclick = () =>
+    navigator.clipboard.writeText(byId("command").textContent).then(
+      () => say("The command is copied."),
+      () => say("The browser did not allow that. Click the command, and copy it yourself."),
+    );
   byId("file").onchange = async ({ target }) => {
     const [file] = target.files;
     if (file) load(file.name, await file.text());

@@ -1,9 +1,9 @@
 // The picture: one frame at any zoom, with its objects and marks, and what the pointer does there.
 
 const MARK_COLOURS = { object: "#86d49b", other: "#ff8080" };
-const CLEARANCE = 3;  // screen pixels between an object and its outline, which must not hide it
-const REACH = 12;  // a click this near a small object chooses it
-const DRAG = 4;  // a pointer that moves less than this has clicked
+const CLEARANCE = 3; // screen pixels between an object and its outline, which must not hide it
+const REACH = 12; // a click this near a small object chooses it
+const DRAG = 4; // a pointer that moves less than this has clicked
 const MOST_NAMES = 150;
 const MOST_ZOOM = 40;
 
@@ -26,7 +26,10 @@ class Stage {
 
   // Screen pixels in a source pixel's height, when a part of the frame of this size just fits.
   fit(width, height) {
-    return Math.min(this.canvas.clientWidth / (width * run.aspect), this.canvas.clientHeight / height);
+    return Math.min(
+      this.canvas.clientWidth / (width * run.aspect),
+      this.canvas.clientHeight / height,
+    );
   }
 
   get scales() {
@@ -67,7 +70,10 @@ class Stage {
     const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]));
     const ranges = [xs, ys].map((values) => [Math.min(...values), Math.max(...values)]);
     const sides = ranges.map(([low, high]) => Math.max(high - low + 2.5 * length, 4 * length, 64));
-    this.look(ranges.map(([low, high]) => (low + high) / 2), this.fit(...sides) / this.fit(...run.size));
+    this.look(
+      ranges.map(([low, high]) => (low + high) / 2),
+      this.fit(...sides) / this.fit(...run.size),
+    );
   }
 
   zoomBy(factor, about = this.middle) {
@@ -75,7 +81,10 @@ class Stage {
     const before = this.zoom;
     this.look(this.centre, before * factor);
     const moved = this.toSource(about);
-    this.look(this.centre.map((each, axis) => each + fixed[axis] - moved[axis]), this.zoom);
+    this.look(
+      this.centre.map((each, axis) => each + fixed[axis] - moved[axis]),
+      this.zoom,
+    );
   }
 
   // The nearest of the objects whose outlines hold a place on the screen, or are within reach of it.
@@ -83,7 +92,10 @@ class Stage {
     const measured = this.objects.map((object) => {
       const [dx, dy] = [x - object.at[0], y - object.at[1]];
       const [cos, sin] = [Math.cos(object.angle), Math.sin(object.angle)];
-      const depth = Math.hypot((dx * cos + dy * sin) / object.radii[0], (dy * cos - dx * sin) / object.radii[1]);
+      const depth = Math.hypot(
+        (dx * cos + dy * sin) / object.radii[0],
+        (dy * cos - dx * sin) / object.radii[1],
+      );
       return { object, depth, distance: Math.hypot(dx, dy) };
     });
     const near = measured.filter(({ depth, distance }) => depth <= 1 || distance <= REACH);
@@ -106,7 +118,10 @@ class Stage {
       drag.moved ||= Math.hypot(to[0] - drag.from[0], to[1] - drag.from[1]) > DRAG;
     }
     if (drag?.moved && drag.pans) {
-      this.look(drag.centre.map((each, axis) => each - (to[axis] - drag.from[axis]) / this.scales[axis]), this.zoom);
+      this.look(
+        drag.centre.map((each, axis) => each - (to[axis] - drag.from[axis]) / this.scales[axis]),
+        this.zoom,
+      );
     } else {
       this.draw();
     }
@@ -132,8 +147,11 @@ class Stage {
     const pen = penFor(this.canvas);
     const { image, objects, trails, marks } = this.scene;
     const [across, down] = this.scales;
-    if (image) pen.drawImage(image, ...this.toScreen([0, 0]), run.size[0] * across, run.size[1] * down);
-    this.objects = objects.map((object) => this.place(object)).filter(({ bounds }) => this.isVisible(bounds));
+    if (image)
+      pen.drawImage(image, ...this.toScreen([0, 0]), run.size[0] * across, run.size[1] * down);
+    this.objects = objects
+      .map((object) => this.place(object))
+      .filter(({ bounds }) => this.isVisible(bounds));
     trails.forEach((trail) => this.drawTrail(pen, trail));
     this.objects.forEach((object) => this.drawOutline(pen, object));
     this.drawNames(pen);
@@ -154,7 +172,12 @@ class Stage {
     const [cos, sin] = [Math.cos(object.angle), Math.sin(object.angle)];
     const wide = Math.hypot(radii[0] * cos, radii[1] * sin);
     const high = Math.hypot(radii[0] * sin, radii[1] * cos);
-    return { ...object, at, radii, bounds: [at[0] - wide, at[1] - high, at[0] + wide, at[1] + high] };
+    return {
+      ...object,
+      at,
+      radii,
+      bounds: [at[0] - wide, at[1] - high, at[0] + wide, at[1] + high],
+    };
   }
 
   isVisible(bounds) {
@@ -169,11 +192,10 @@ class Stage {
   }
 
   drawOutline(pen, { id, at, radii, angle, filled, chosen }) {
-    Object.assign(pen, { strokeStyle: colourOf(id), lineWidth: chosen ? 3.5 : 1.3 });
     pen.setLineDash(filled ? [6, 6] : []);
     pen.beginPath();
     pen.ellipse(...at, ...radii, angle, 0, 2 * Math.PI);
-    pen.stroke();
+    strokeWithEdge(pen, colourOf(id), chosen ? 3.5 : 1.3);
     pen.setLineDash([]);
   }
 
@@ -182,17 +204,29 @@ class Stage {
   drawNames(pen) {
     const needed = (object) => object.chosen || object.id === this.hovered;
     const taken = this.objects.map((object) => object.bounds);
-    const others = this.objects.length > MOST_NAMES ? [] : this.objects.filter((object) => !needed(object));
+    const others =
+      this.objects.length > MOST_NAMES ? [] : this.objects.filter((object) => !needed(object));
     const [width, height] = [this.canvas.clientWidth, this.canvas.clientHeight];
-    Object.assign(pen, { textBaseline: "top", lineJoin: "round", lineWidth: 3, strokeStyle: "black" });
+    Object.assign(pen, {
+      textBaseline: "top",
+      lineJoin: "round",
+      lineWidth: 3,
+      strokeStyle: "black",
+    });
     for (const object of [...this.objects.filter(needed), ...others]) {
       const size = object.chosen ? 16 : 12;
       pen.font = `bold ${size}px system-ui, sans-serif`;
       const span = pen.measureText(object.id).width;
       const [left, top, right, bottom] = object.bounds;
       const [x, y] = [object.at[0] - span / 2, object.at[1] - size / 2];
-      const corners = [[x, top - size - 2], [x, bottom + 3], [right + 3, y], [left - span - 3, y]];
-      const places = corners.map(([from, to]) => [clamp(from, 0, width - span), clamp(to, 0, height - size)])
+      const corners = [
+        [x, top - size - 2],
+        [x, bottom + 3],
+        [right + 3, y],
+        [left - span - 3, y],
+      ];
+      const places = corners
+        .map(([from, to]) => [clamp(from, 0, width - span), clamp(to, 0, height - size)])
         .map(([from, to]) => [from, to, from + span, to + size]);
       const free = places.find((place) => !taken.some((other) => overlap(place, other)));
       const place = free ?? (needed(object) ? places[0] : null);
@@ -212,12 +246,17 @@ class Stage {
     if (width) pen.rect(...corner, width * across, height * down);
     else pen.arc(...corner, 7, 0, 2 * Math.PI);
     pen.setLineDash(label ? [] : [3, 3]);
-    for (const [strokeStyle, lineWidth] of [["black", 4], [MARK_COLOURS[label] ?? "white", 2]]) {
-      Object.assign(pen, { strokeStyle, lineWidth });
-      pen.stroke();
-    }
+    strokeWithEdge(pen, MARK_COLOURS[label] ?? "white", 2);
     pen.setLineDash([]);
   }
+}
+
+// The dark edge lets a pale line show on a light ground.
+function strokeWithEdge(pen, colour, width) {
+  Object.assign(pen, { strokeStyle: "#00000080", lineWidth: width + 1.5 });
+  pen.stroke();
+  Object.assign(pen, { strokeStyle: colour, lineWidth: width });
+  pen.stroke();
 }
 
 function overlap(one, other) {

@@ -8,7 +8,15 @@ const FEWEST_SHOWN = 20;
 class Timeline {
   // `onSeek` gets a frame, and the identity whose bar was clicked, if one was.
   constructor(canvas, onSeek) {
-    Object.assign(this, { canvas, start: 0, span: COUNT, bars: [], ticks: [], chosen: [], frame: FIRST });
+    Object.assign(this, {
+      canvas,
+      start: 0,
+      span: COUNT,
+      bars: [],
+      ticks: [],
+      chosen: [],
+      frame: FIRST,
+    });
     this.backdrop = element("canvas");
     const seek = (event) => onSeek(this.frameAt(event.offsetX));
     canvas.onpointerdown = (event) => {
@@ -17,14 +25,18 @@ class Timeline {
     };
     canvas.onpointermove = (event) => {
       const bar = this.barAt(event);
-      canvas.title = `${bar ? `Track ${bar.id}, ` : ""}frame ${this.frameAt(event.offsetX)}. The wheel zooms.`;
+      canvas.title = `${bar ? `Track ${bar.id}, ` : ""}frame ${this.frameAt(event.offsetX)}. The wheel zooms, and a double click chooses a track.`;
       if (canvas.hasPointerCapture(event.pointerId)) seek(event);
     };
     canvas.ondblclick = (event) => onSeek(this.frameAt(event.offsetX), this.barAt(event)?.id);
     canvas.onwheel = (event) => {
       event.preventDefault();
       const share = event.offsetX / canvas.clientWidth;
-      const span = clamp(this.span * Math.exp(clamp(event.deltaY, -100, 100) / 200), Math.min(FEWEST_SHOWN, COUNT), COUNT);
+      const span = clamp(
+        this.span * Math.exp(clamp(event.deltaY, -100, 100) / 200),
+        Math.min(FEWEST_SHOWN, COUNT),
+        COUNT,
+      );
       this.cover(this.start + share * (this.span - span), span);
     };
     new ResizeObserver(() => this.paint()).observe(canvas);
@@ -32,11 +44,13 @@ class Timeline {
 
   // Where a frame's time begins.
   xOf(frame) {
-    return ((frame - FIRST) / STEP - this.start) / this.span * this.canvas.clientWidth;
+    return (((frame - FIRST) / STEP - this.start) / this.span) * this.canvas.clientWidth;
   }
 
   frameAt(x) {
-    return frameAt(clamp(Math.floor(this.start + x / this.canvas.clientWidth * this.span), 0, COUNT - 1));
+    return frameAt(
+      clamp(Math.floor(this.start + (x / this.canvas.clientWidth) * this.span), 0, COUNT - 1),
+    );
   }
 
   barAt({ offsetX, offsetY }) {
@@ -52,7 +66,12 @@ class Timeline {
 
   // Each track takes the first lane that is free when it begins. `ticks` have a frame and a colour.
   show(tracks, ticks) {
-    const lives = [...tracks].map(([id, own]) => ({ id, own, first: own[0].first, last: own.at(-1).last }));
+    const lives = [...tracks].map(([id, own]) => ({
+      id,
+      own,
+      first: own[0].first,
+      last: own.at(-1).last,
+    }));
     const laneEnds = [];
     this.bars = inOrder(lives).map((life) => {
       const free = laneEnds.findIndex((end) => end < life.first);
@@ -65,7 +84,10 @@ class Timeline {
   }
 
   get laneHeight() {
-    return Math.min((this.canvas.clientHeight - TICKS_HEIGHT - AXIS_HEIGHT) / (this.lanes || 1), MOST_LANE_HEIGHT);
+    return Math.min(
+      (this.canvas.clientHeight - TICKS_HEIGHT - AXIS_HEIGHT) / (this.lanes || 1),
+      MOST_LANE_HEIGHT,
+    );
   }
 
   // Draws what changes seldom, since a long run may have very many bars.
@@ -74,7 +96,7 @@ class Timeline {
     const pen = penFor(this.backdrop, width, height);
     pen.fillStyle = "#0d0e10";
     pen.fillRect(0, TICKS_HEIGHT, width, height - TICKS_HEIGHT - AXIS_HEIGHT);
-    pen.globalAlpha = 0.6;
+    pen.globalAlpha = this.laneHeight < 3 ? 0.4 : 0.65; // so that the chosen ones stand out
     this.bars.forEach((bar) => this.drawBar(pen, bar));
     pen.globalAlpha = 1;
     for (const { frame, colour } of this.ticks) {
@@ -96,17 +118,29 @@ class Timeline {
     }
     const left = Math.max(this.xOf(first), 0) + 3;
     if (height >= 9 && this.xOf(own[0].last) - left > 8 * String(id).length) {
-      Object.assign(pen, { fillStyle: "black", font: "bold 10px system-ui, sans-serif", textBaseline: "middle" });
+      Object.assign(pen, {
+        fillStyle: "black",
+        font: "bold 10px system-ui, sans-serif",
+        textBaseline: "middle",
+      });
       pen.fillText(id, left, top + height / 2 + 1);
     }
   }
 
   drawAxis(pen, width, height) {
-    const least = Math.max(this.span * STEP * 70 / width, STEP);
+    const least = Math.max((this.span * STEP * 70) / width, STEP);
     const power = 10 ** Math.floor(Math.log10(least));
     const gap = power * [1, 2, 5, 10].find((each) => each * power >= least);
-    Object.assign(pen, { fillStyle: "#a3a9b3", font: "11px system-ui, sans-serif", textBaseline: "bottom" });
-    for (let frame = Math.ceil(this.frameAt(0) / gap) * gap; frame <= this.frameAt(width); frame += gap) {
+    Object.assign(pen, {
+      fillStyle: "#a3a9b3",
+      font: "11px system-ui, sans-serif",
+      textBaseline: "bottom",
+    });
+    for (
+      let frame = Math.ceil(this.frameAt(0) / gap) * gap;
+      frame <= this.frameAt(width);
+      frame += gap
+    ) {
       const x = this.xOf(frame + STEP / 2);
       pen.fillRect(x, height - AXIS_HEIGHT, 1, 5);
       pen.fillText(frame, x + 3, height);
@@ -124,7 +158,9 @@ class Timeline {
     const { clientWidth: width, clientHeight: height } = this.canvas;
     const pen = penFor(this.canvas);
     if (this.backdrop.width) pen.drawImage(this.backdrop, 0, 0, width, height);
-    this.bars.filter((bar) => this.chosen.includes(bar.id)).forEach((bar) => this.drawBar(pen, bar, 3));
+    this.bars
+      .filter((bar) => this.chosen.includes(bar.id))
+      .forEach((bar) => this.drawBar(pen, bar, 4));
     pen.fillStyle = "white";
     pen.fillRect(this.xOf(this.frame + STEP / 2) - 1, 0, 2, height - AXIS_HEIGHT + 4);
   }

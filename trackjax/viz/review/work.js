@@ -4,7 +4,8 @@ const STORE = ["trackjax", run.id, run.input, location.pathname].join(" ");
 const APPLIED = {
   corrections: run.corrections,
   marks: (run.marks?.frame ?? []).map((frame, at) =>
-    newMark(frame, run.marks.box[at], run.marks.wanted[at] ? "object" : "other")),
+    newMark(frame, run.marks.box[at], run.marks.wanted[at] ? "object" : "other"),
+  ),
 };
 
 // `base` is what the run had when the work was begun, and `saved` lists each list that was saved.
@@ -45,7 +46,9 @@ function merge(corrections, own, settled = []) {
 }
 
 function describeDropped(dropped) {
-  return dropped.length ? ` These no longer fit, and went: ${dropped.map(describe).join("; ")}.` : "";
+  return dropped.length
+    ? ` These no longer fit, and went: ${dropped.map(describe).join("; ")}.`
+    : "";
 }
 
 // Takes up the work that was kept. Since then, `correct` may have applied a file from elsewhere.
