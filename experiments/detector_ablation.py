@@ -17,6 +17,7 @@ import pandas as pd
 from absl import app, flags
 
 from experiments import studies
+from experiments.held_out import classifier_without
 from trackjax.cli.shared_flags import define_path
 from trackjax.interface import LEAN, Options
 from trackjax.io.annotations import read_objects
@@ -24,12 +25,12 @@ from trackjax.io.checks import open_sequence
 from trackjax.io.frames import resize
 from trackjax.io.sequences import Sequence, gather_sequences
 from trackjax.metrics.many import score_many
-from trackjax.multi.calibrate import learning, resting, stage
-from trackjax.multi.calibrate.hints import read_hints
-from trackjax.multi.calibrate.study import look_ahead
+from trackjax.multi import teaching
 from trackjax.multi.detector.files import starting_weights
 from trackjax.multi.evidence.observe import detect, to_planes
+from trackjax.multi.hints import read_hints
 from trackjax.multi.settings import Hparams, Spec
+from trackjax.multi.study import look_ahead
 from trackjax.training.learn_filters import learn_filters
 
 TRIALS: dict[str, dict[str, Any]] = {
@@ -60,15 +61,20 @@ def score_trials(sequence: Sequence, names: list[str], path: Path) -> None:
     assert sequence.truth and isinstance(sequence.frames, Path)
     source = open_sequence(sequence)
     hints = read_hints(source, Options())
-    study = look_ahead(Spec(), source, slice(None), hints)
-    frames = [f.index for f in source.sample(Spec.samples, transform=lambda image: image[:1, :1])]
-    if study.moving_camera or len(frames) != len(study.background.samples):
-        raise app.UsageError(f"{sequence.name} needs a fixed camera, and objects in most frames")
+    study = look_ahead(Spec(), source, slice(None))
+    frames = study.origins[:, 0].astype(int).tolist()
+    if study.moving_camera:
+        raise app.UsageError(f"{sequence.name} needs a fixed camera")
     truth = read_objects(sequence.truth).query("frame in @frames")
 
+    usual = Spec(steps=_STEPS.value, classifier=classifier_without(sequence.name))
+
     @functools.cache
-    def examples(outlines: str, seed: int) -> list:
-        return stage.gather_examples(Spec(outlines=outlines), study, hints, seed)
+    def prepared(outlines: str, seed: int) -> teaching.Prepared:
+        spec = dataclasses.replace(usual, outlines=outlines)
+        if video := teaching.prepare(spec, study, source, hints, seed, None):
+            return video
+        raise app.UsageError(f"{sequence.name} has no examples")
 
     for name in names:
         changes, bank = dict(TRIALS[name]), None
@@ -76,11 +82,13 @@ def score_trials(sequence: Sequence, names: list[str], path: Path) -> None:
             bank = path.with_name(f"{sequence.name}.safetensors")
             learn_filters([sequence.frames], bank, 4, scale=0.5, overwrite=True)
         seed = changes.pop("seed", 0)
-        spec = dataclasses.replace(Spec(steps=_STEPS.value), **changes)
-        found = examples(spec.outlines, seed)
-        scale, start = stage.choose_scale(study, found, source), starting_weights(spec, bank)
-        learned = learning.learn(spec, start, study.background, found, study.scale, scale, seed)
-        empty = resting.without_look_alikes(study.background, learned.looks, study.scale).image
+        spec = dataclasses.replace(usual, **changes)
+        video = prepared(spec.outlines, seed)
+        learned, scale = (
+            teaching.learn(spec, starting_weights(spec, bank), [video], seed)[0],
+            video.scale,
+        )
+        empty = teaching.empty_scene(spec, study, hints, learned.looks).image
         rows, shapes = [], Spec(detections=256, skips=spec.skips)
         for frame, sample in zip(frames, study.background.samples, strict=True):
             images = (to_planes(resize(image, scale / study.scale)) for image in (sample, empty))

@@ -13,10 +13,10 @@ from absl import app, flags
 from tqdm import tqdm
 
 from trackjax.io.atomic import replacing
-from trackjax.multi.calibrate.rendered import render_material
 from trackjax.multi.detector.files import Learned, encode_detector
 from trackjax.multi.detector.network import Detector, Weights, init_params
 from trackjax.multi.detector.pasting import Augmentations
+from trackjax.multi.detector.rendered import render_material
 from trackjax.multi.detector.training import learning_rate, start_training, train_step
 
 _OUT = flags.DEFINE_string("out", None, "The file to write.", required=True)

@@ -1,7 +1,8 @@
 """The default preset of `track` on annotated sequences: as it is, causal, and on altered footage.
 
 Each run is a whole command, kept in DIR/TRIAL/SEQUENCE. Scores are kept in DIR/scores.csv, and a
-rerun does only those that are missing. It prints a table for each measure.
+rerun does only those that are missing. A sequence that the shipped classifier learned from gets one that
+did not. It prints a table for each measure.
 
 Example: ./launch.sh experiments/track_study.py data/mot data/mot-more --out=out/study \\
     --divide=HeLa-01,SIM-02
@@ -18,6 +19,7 @@ import pandas as pd
 from absl import app, flags
 
 import trackjax
+from experiments.held_out import classifier_without
 from trackjax.cli import main as command
 from trackjax.cli.shared_flags import define_path
 from trackjax.io.annotations import read_objects
@@ -36,11 +38,14 @@ class Trial:
     """The standard deviation in pixels of each frame's own random shift."""
     pan: float = 0.0
     """The share of its width that the view moves by over the whole video."""
+    marked: bool = False
 
 
 TRIALS = {
     "seed-0": Trial(),
     "seed-1": Trial(("--seed=1",)),
+    "marks-0": Trial(marked=True),
+    "marks-1": Trial(("--seed=1",), marked=True),
     "causal": Trial(("--causal",)),
     "blobs": Trial(("--set=outlines=blobs",)),
     "shaken": Trial(shake=3),
@@ -69,6 +74,20 @@ def move_camera(sequence: Sequence, trial: Trial, folder: Path) -> tuple[Path, P
     return folder / "video.mp4", folder / "gt.txt"
 
 
+def three_marks(truth: Path) -> pd.DataFrame:
+    """The true box of median area, a quarter, a half and three quarters of the way through."""
+    boxes = read_objects(truth).query("scored")
+    frames, chosen = boxes["frame"].to_numpy(), []
+    for quarter in (1, 2, 3):
+        frame = frames[np.abs(frames - (frames.max() + 1) * quarter // 4).argmin()]
+        shown = boxes[frames == frame]
+        chosen.append(
+            shown.iloc[np.argsort(shown.eval("width * height").to_numpy())[len(shown) // 2]]
+        )
+    marks = pd.DataFrame(chosen).eval("x = cx - width / 2\ny = cy - height / 2")
+    return marks[["frame", "x", "y", "width", "height"]].assign(label="object")
+
+
 def run_trial(sequence: Sequence, trial: Trial, out: Path) -> dict[str, float | None]:
     assert sequence.frames and sequence.truth
     video, truth = sequence.frames, sequence.truth.parents[1]
@@ -76,6 +95,11 @@ def run_trial(sequence: Sequence, trial: Trial, out: Path) -> dict[str, float | 
         video, truth = move_camera(sequence, trial, out.with_name(f"{out.name}-footage"))
     given = [*trial.flags, *["--divide"] * (sequence.name in _DIVIDE.value)]
     given += ["--save_masks"] * (truth / "ctc").is_dir()
+    given += [f"--set=classifier={classifier_without(sequence.name)}"]
+    if trial.marked:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        three_marks(sequence.truth).to_csv(marks := out.with_name(f"{out.name}.csv"), index=False)
+        given += [f"--marks={marks}"]
     start = time.perf_counter()
     if command.main(["track", str(video), f"--out={out}", "--overwrite", *given]):
         return {"hota": 0, "deta": 0, "idf1": 0}  # it was refused, and has said why

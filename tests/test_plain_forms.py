@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from trackjax.geometry import slopes
-from trackjax.multi.calibrate.rendered import render_material
 from trackjax.multi.detector import files, network, pasting, training
+from trackjax.multi.detector.rendered import render_material
 from trackjax.networks import convolution, tiles
 from trackjax.runner import stream
 

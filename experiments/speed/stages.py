@@ -18,9 +18,9 @@ from trackjax.filters import bank, crbm, whitening
 from trackjax.interface import with_view
 from trackjax.io.checks import open_sequence
 from trackjax.io.sam import load_sam
-from trackjax.multi.calibrate.rendered import render_material
 from trackjax.multi.detector.network import Detector
 from trackjax.multi.detector.pasting import Augmentations
+from trackjax.multi.detector.rendered import render_material
 from trackjax.multi.detector.training import start_training, train_step
 from trackjax.networks import sam
 from trackjax.runner.stream import prepare_frames, scan

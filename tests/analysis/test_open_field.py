@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from experiments.held_out import classifier_without
 from trackjax.cli.main import main
 
 CENTRE, FPS = 2, 30
@@ -28,5 +29,6 @@ def test_time_in_the_centre_entries_and_distance(shared_data, tmp_path):
     folder = shared_data / "faults/open-field"
     zones = f"--zones={folder / 'zones.png'}", f"--zone_name={CENTRE}=centre"
     command = ["track", str(folder / "videos"), "--one_detector", f"--out={tmp_path}", *zones]
+    command += [f"--set=classifier={classifier_without('mouse-openfield')}"]  # the same source
     assert main(command) == 0
     assert_as_the_reference(pd.read_csv(tmp_path / "summary.csv"), folder)

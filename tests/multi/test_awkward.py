@@ -8,11 +8,13 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 import trackjax
+from experiments.held_out import classifier_without
+from trackjax.io.frames import open_frames
 from trackjax.io.masks import read_regions
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.xdist_group("awkward"),
+    pytest.mark.scores,
     pytest.mark.filterwarnings("ignore::trackjax.errors.InputNote"),
 ]
 
@@ -24,7 +26,14 @@ def awkward(shared_data):
 
 @pytest.fixture(scope="module")
 def track(awkward):
-    return functools.cache(lambda name, **options: trackjax.track(awkward / name, **options))
+    """These scenes are made from the flies and from PETS, which the classifier must not have seen."""
+
+    @functools.cache
+    def run(name, **options):
+        fold = classifier_without("PETS09-S2L1" if name.startswith("lighting") else "flies-3")
+        return trackjax.track(awkward / name, changes={"classifier": fold}, **options)
+
+    return run
 
 
 def assert_follows(tracks, truth, count):
@@ -115,3 +124,20 @@ def test_a_warm_up_is_counted_in_frames(awkward, track):
 @pytest.mark.parametrize("mask", ["black-on-clear", "white-on-clear", "opaque"])
 def test_a_masks_shape_may_be_in_its_alpha(awkward, track, mask):
     assert len(track("mask-alpha/video.mp4", mask=awkward / f"mask-alpha/{mask}.png")) == 3
+
+
+def barred(images):
+    return np.pad(images, [(0, 0), (0, 0), (0, 400), (0, 0)])
+
+
+def dark_at_first(images):
+    return np.concatenate([images[:25] // 20, images[25:]])
+
+
+@pytest.mark.parametrize("change", [barred, dark_at_first])
+def test_flies_are_tracked_beside_a_black_bar_and_after_a_dark_start(shared_data, change):
+    flies = shared_data / "mot/flies-3"
+    images = np.stack([frame.image for frame in open_frames(flies / "video.mp4").read()])
+    tracks = trackjax.track(change(images), changes={"classifier": classifier_without("flies-3")})
+    assert len(tracks) == 3
+    assert trackjax.score(tracks, flies / "gt/gt.txt", frames=slice(25, None))["idf1"] > 0.85

@@ -2,16 +2,18 @@
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 
 from trackjax import InputError
 from trackjax.interface import Options
 from trackjax.io.frames import open_frames
-from trackjax.multi.calibrate import resting, stage
-from trackjax.multi.calibrate.background import median
-from trackjax.multi.calibrate.hints import read_hints
-from trackjax.multi.calibrate.study import look_ahead, watch, why_no_examples
+from trackjax.multi import calibration, teaching
+from trackjax.multi.examples import cues
+from trackjax.multi.hints import read_hints
+from trackjax.multi.scene.background import median
 from trackjax.multi.settings import Spec
+from trackjax.multi.study import with_frames
 
 SPEC, GROUND = Spec(outlines="blobs"), 170
 
@@ -32,13 +34,18 @@ def walking(index):
     return [(20 + 2 * index, 100), (180 - 2 * index, 130)]
 
 
-def examine(video, look=look_ahead, **own):
-    source = open_frames(video)
-    hints = read_hints(source, Options(own=own))
-    study = look(SPEC, source, slice(None), hints)
-    found = stage.gather_examples(SPEC, study, hints, 0)
-    looks = resting.describe_examples(study.background, found, 1)
-    return study, found, resting.without_look_alikes(study.background, looks, 1).image
+def discover(video, causal=False, **own):
+    source, options = open_frames(video), Options(causal=causal, own=own)
+    hints = read_hints(source, options)
+    study = calibration._study(SPEC, source, options, hints)
+    study = with_frames(study, source, sorted(set(hints.marks.frame)))
+    return study, hints, teaching.gather_examples(SPEC, study, hints, 0)
+
+
+def examine(video, **options):
+    study, hints, found = discover(video, **options)
+    looks = cues.describe(study.background, found.examples)
+    return study, found.examples, teaching.empty_scene(SPEC, study, hints, looks).image
 
 
 def assert_whole_ovals(found):
@@ -88,19 +95,19 @@ def test_a_clock_dark_frames_and_a_lamp_give_no_examples():
         image = cv2.putText(np.uint8(image), digits, (10, 30), 0, 0.9, (40,) * 3, 3)
         return image * (index > 5) * np.linspace(1, 1 + 0.4 * (index > 40), 200)[:, None]
 
-    study, found, _ = examine(film(walking, retouch=retouch))
+    _, found, _ = examine(film(walking, retouch=retouch))
     assert_whole_ovals(found)
-    assert min(blob.corner[1] for blob in study.blobs) > 80
+    assert min(example.corner[1] for example in found) > 80
 
 
 def test_an_animal_that_paces_on_the_spot_is_no_clock():
     video = film(lambda index: [*walking(index), (100, 40 + 14 * np.sin(1.3 * index))])
-    assert not examine(video)[0].background.ignored.any()
+    assert any(example.corner[1] < 60 for example in examine(video)[1])
 
 
 def test_what_a_mask_leaves_out_is_not_taught_as_background():
-    study, _, _ = examine(film(walking), mask=np.arange(160)[:, None] > np.full(200, 115))
-    assert study.background.foreground[:, 100].any(1).all()
+    study, _, found = discover(film(walking), mask=np.arange(160)[:, None] > np.full(200, 115))
+    assert (study.background.foreground & ~found.rejected)[:, 100].any(1).all()
 
 
 def test_hints_choose_the_examples():
@@ -119,7 +126,7 @@ def test_hints_choose_the_examples():
 
 def test_a_stream_is_watched_until_something_moves_and_no_longer():
     video = film(lambda index: walking(index - 60) if index >= 60 else [], 140)
-    study, found, _ = examine(iter(video), watch)
+    study, found, _ = examine(iter(video), causal=True)
     assert_whole_ovals(found)
     assert 60 < study.warm_up < 120
     assert [frame.index for frame in study.remaining] == list(range(study.warm_up, 140))
@@ -132,8 +139,8 @@ def test_without_examples_the_message_says_whether_anything_changed():
 
     still, moving = (examine(film(lambda _: [], **given)) for given in ({}, {"retouch": speck}))
     assert still[1] == []
-    assert "0 of 36 sampled frames differ" in why_no_examples(still[0])
-    assert "36 of 36 sampled frames differ" in why_no_examples(moving[0])
+    assert "0 of 36 sampled frames differ" in calibration.why_no_examples(still[0])
+    assert "36 of 36 sampled frames differ" in calibration.why_no_examples(moving[0])
 
 
 def test_a_camera_that_zooms_is_refused():
@@ -148,3 +155,39 @@ def test_a_camera_that_zooms_is_refused():
 def test_a_camera_that_travels_is_refused(shared_data, name):
     with pytest.raises(InputError, match="--detections"):
         examine(shared_data / "mot-moving" / name / "video.mp4")
+
+
+def marks(*rows):
+    return pd.DataFrame(rows, columns=["frame", "x", "y", "width", "height", "label"])
+
+
+def with_beads(image, index):
+    for y in (30, 60):
+        cv2.circle(image, (20 + 2 * index, y), 4, (60, 60, 60), cv2.FILLED)
+    return image
+
+
+def test_marks_set_the_size_and_two_sizes_give_both_kinds():
+    video = film(walking, retouch=with_beads)
+    bead, oval = (10, 40, 30, 0, 0, "object"), (30, 68, 94, 25, 13, "object")
+
+    def kinds(*rows):
+        return {example.length > 16 for example in examine(video, marks=marks(*rows))[1]}
+
+    assert (kinds(bead), kinds(oval), kinds(bead, oval)) == ({False}, {True}, {False, True})
+
+
+def test_what_is_like_a_mark_of_something_else_is_rejected():
+    study, _, found = discover(
+        film(walking, retouch=with_beads), marks=marks((10, 40, 30, 0, 0, "other"))
+    )
+    assert_whole_ovals(found.examples)
+    shown = sorted({example.sample for example in found.examples})
+    x = 20 + 2 * study.origins[shown, 0].astype(int)
+    assert found.rejected[shown, 60, x].all()
+
+
+@pytest.mark.parametrize("box", [(100, 60, 0, 0), (90, 50, 20, 20)])
+def test_a_mark_on_nothing_is_refused(box):
+    with pytest.raises(InputError, match=f"the mark at {box[0]},{box[1]} in frame 5 is on nothing"):
+        examine(film(walking), marks=marks((5, *box, "object")))

@@ -12,11 +12,10 @@ from numpy.testing import assert_allclose
 from trackjax import InputError, make_frame, tracker
 from trackjax.io.banks import load_bank
 from trackjax.io.scenes import swarm_scene
-from trackjax.multi.calibrate import learning
-from trackjax.multi.calibrate.budget import choose_blocks
-from trackjax.multi.calibrate.rendered import render_material
-from trackjax.multi.detector import files, network, pasting, training
+from trackjax.multi.detector import files, learning, network, pasting, training
 from trackjax.multi.detector.blocks import Blocks, grid_of
+from trackjax.multi.detector.budget import choose_blocks
+from trackjax.multi.detector.rendered import render_material
 from trackjax.multi.evidence.instances import find_instances
 from trackjax.multi.evidence.light import even_light, relight
 from trackjax.multi.evidence.observe import first_view, observe
@@ -67,8 +66,8 @@ def test_pasted_objects_are_where_their_labels_say():
     pixels = material.sprites.pixels.copy()
     pixels[..., :3] = 200
     material = material._replace(sprites=material.sprites._replace(pixels=pixels), tiles=tiles)
-    material = material._replace(plain=np.False_, contrast=np.float32(1))
-    calm = pasting.Augmentations(faded=0, resting=0, shadowed=0, disturbed=0)
+    material = material._replace(upright=np.False_, contrast=np.float32(1))
+    calm = pasting.Augmentations(faded=0, specks=0, echoes=0, resting=0, shadowed=0, disturbed=0)
     keys = jax.random.split(jax.random.key(0), 16)
     scenes = jax.jit(jax.vmap(pasting.paste_scene, (None, None, 0)))(calm, material, keys)
     assert 0.03 < scenes.foreground.mean() < 0.4

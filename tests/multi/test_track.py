@@ -21,7 +21,7 @@ from trackjax import tracker
 from trackjax.cli.main import main
 from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
-from trackjax.multi.calibrate import learning
+from trackjax.multi.detector import footage, learning
 from trackjax.runner.run import Run
 
 # Compiling takes longer than tracking, so these share a process.
@@ -98,7 +98,7 @@ def detector(tracks, tmp_path_factory):
 @pytest.fixture
 def track(detector, monkeypatch):
     """`trackjax.track` with the street's detector, and nothing to learn another with."""
-    monkeypatch.delattr(learning, "learn")
+    monkeypatch.delattr(learning, "train")
     return functools.partial(trackjax.track, fps=25, detector=detector)
 
 
@@ -147,7 +147,7 @@ def test_an_interrupted_run_learns_once_and_a_seed_decides_every_byte(
         patch.setattr(Run, "add", interrupt)
         assert main(command) == 130
     with monkeypatch.context() as patch:
-        patch.delattr(learning, "learn")
+        patch.delattr(learning, "train")
         assert main(command) == 0
     saved = trackjax.Tracks.load(tmp_path / "run")
     for name in ("detector.safetensors", "examples.png"):
@@ -373,13 +373,12 @@ def test_one_detector_is_learned_from_all_the_videos_and_only_once(street, tmp_p
     write_video(videos / "b.mp4", iter(render((BLUE, ACROSS))), 25)
     command = ["track", str(videos), f"--out={tmp_path}/out", "--one_detector", "--set=steps=0"]
     command += ["--set=outlines=blobs"]
-    monkeypatch.setattr(learning, "pool", pool := mock.Mock(wraps=learning.pool))
-    monkeypatch.delattr(learning, "learn")
+    monkeypatch.setattr(footage, "pool", pool := mock.Mock(wraps=footage.pool))
     assert main(command) == 0
     shutil.copy(videos / "b.mp4", videos / "c.mp4")
     assert main(command) == 0
-    ((footage,),) = (call.args for call in pool.call_args_list)
-    sprites = [each.material.sprites.pixels for each in (*footage, pool(footage))]
+    ((videos,),) = (call.args for call in pool.call_args_list)
+    sprites = [each.material.sprites.pixels for each in (*videos, pool(videos))]
     assert_array_equal([sprites[2][0], sprites[2][1]], [sprites[0][0], sprites[1][1]])
     detectors = [path.read_bytes() for path in tmp_path.glob("out/*/detector.safetensors")]
     assert len(detectors) == 4 and len(set(detectors)) == 1

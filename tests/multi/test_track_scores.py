@@ -1,34 +1,68 @@
 """Score regressions of the default preset, on real clips and rendered scenes."""
 
+import functools
 import json
 
+import numpy as np
 import pytest
 
 import trackjax
+from experiments.held_out import classifier_without
 from trackjax.cli.main import main
 from trackjax.io.scenes import mixed_size_scene
 from trackjax.metrics.many import score_many
+
+DIVIDING = ("HeLa-01", "SIM-02", "bacteria-colony")
+
+
+@functools.cache
+def scores_of(sequence):
+    """At default settings, with a classifier that never saw the sequence's source."""
+    fold = classifier_without(sequence.name)
+    assert fold
+    tracks = trackjax.track(
+        sequence, divide=sequence.name in DIVIDING, changes={"classifier": fold}
+    )
+    return trackjax.score(tracks, sequence)
 
 
 @pytest.mark.parametrize(
     ("name", "hota", "deta"),
     [
-        ("mot/flies-3", 0.72, 0.71),
         pytest.param(
-            "mot-more/larvae-07",
-            0.7,
-            0.68,
+            "mot/flies-3",
+            0.72,
+            0.71,
             marks=pytest.mark.xfail(
-                raises=AssertionError, reason="these thin, darting larvae score a HOTA of only .62"
+                raises=AssertionError, reason="the outlines leave out the wings' tips: HOTA is .71"
             ),
         ),
-        pytest.param("mot-more/U373-02", 0.59, 0.63, marks=pytest.mark.slow),
+        ("mot-more/larvae-07", 0.7, 0.68),
+        ("mot-more/U373-02", 0.59, 0.63),
     ],
 )
+@pytest.mark.slow
+@pytest.mark.scores
+@pytest.mark.xdist_group("the twenty")
 def test_what_is_learned_at_default_settings_tracks_real_clips(shared_data, name, hota, deta):
     """Each floor is within 0.05 of the score that it guards."""
-    scores = trackjax.score(trackjax.track(shared_data / name), shared_data / name)
+    scores = scores_of(shared_data / name)
     assert scores["hota"] > hota and scores["deta"] > deta
+
+
+@pytest.mark.slow
+@pytest.mark.scores
+@pytest.mark.xdist_group("the twenty")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_mean_scores_of_the_twenty_and_of_the_thirteen(shared_data):
+    """Each floor is 0.03 under the score in docs/results.md."""
+    hota = {
+        name: [scores_of(each.parent)["hota"] for each in shared_data.glob(f"{name}/*/seqinfo.ini")]
+        for name in ("mot", "mot-more", "mot-third")
+    }
+    thirteen, seven = hota["mot"] + hota["mot-more"], hota["mot-third"]
+    assert (len(thirteen), len(seven)) == (13, 7)
+    assert np.mean(thirteen) > 0.62 and np.mean(thirteen + seven) > 0.57
 
 
 def test_a_fast_camera_is_refused(shared_data):

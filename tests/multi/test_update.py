@@ -12,14 +12,15 @@ from scipy.optimize import linear_sum_assignment
 
 from trackjax.columns import BOX
 from trackjax.io.results import upright
-from trackjax.multi import bodies, competition, life_cycle, subtracker, update
+from trackjax.multi import update
 from trackjax.multi.evidence import given
 from trackjax.multi.evidence.record import Evidence
 from trackjax.multi.settings import Hparams, Spec
+from trackjax.multi.subtrackers import bodies, competition, life_cycle, subtracker
 
 pytestmark = pytest.mark.xdist_group("update")
 
-SPEC = Spec(slots=6, sharers=4, divisions=True)
+SPEC = Spec(slots=6, sharers=4, divisions=True, upright=True)
 SHAPE = (64, 128)
 step = jax.jit(functools.partial(update.update, SPEC))
 
@@ -151,14 +152,19 @@ def test_two_that_one_detection_covers_share_its_pixels():
     assert outputs.labels[20, [27, 37], 64].tolist() == [1, 2]
 
 
-def test_a_weaker_detection_that_touches_is_a_part_unless_it_has_been_seen_apart():
-    wing = [thing(40), thing(52, score=0.5, half=(4, 3))]
-    outputs = run([wing] * 3)
+def test_a_weaker_detection_below_an_upright_one_is_a_part_unless_it_has_been_seen_apart():
+    coat = thing(40, 20, half=(4, 8))
+    outputs = run([[coat, thing(40, 32, score=0.5, half=(3, 4))]] * 3)
     assert outputs.seen.sum() == 3
-    assert_allclose(outputs.box[2, 0, :4], [44, 32, 24, 8], atol=0.1)
+    assert_allclose(outputs.box[2, 0, :4], [40, 24, 8, 24], atol=0.1)
     assert set(outputs.labels[2].ravel()) == {0, 1}
-    outputs = run([[thing(40), thing(max(70 - t, 52), score=0.5, half=(4, 3))] for t in range(25)])
-    assert identities(outputs, 24) == [1, 2]
+    nearing = (thing(40, max(50 - t, 32), score=0.5, half=(3, 4)) for t in range(25))
+    assert sorted(identities(run([[coat, each] for each in nearing]), 24)) == [1, 2]
+
+
+def test_a_weaker_detection_at_the_side_is_never_glued_on():
+    outputs = run([[thing(40), thing(52, score=0.5, half=(4, 3))]] * 3)
+    assert_allclose(outputs.box[2, :2, :4], [[40, 32, 16, 8], [52, 32, 8, 6]], atol=0.1)
 
 
 def test_daughters_get_new_identities_and_their_mothers_as_parent():

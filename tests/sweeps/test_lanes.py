@@ -12,9 +12,9 @@ from trackjax import make_frame, tracker
 from trackjax.filters import crbm
 from trackjax.gated import pretraining
 from trackjax.io.scenes import swarm_scene
-from trackjax.multi.calibrate.rendered import render_material
 from trackjax.multi.detector.network import Detector
 from trackjax.multi.detector.pasting import Augmentations
+from trackjax.multi.detector.rendered import render_material
 from trackjax.multi.detector.training import start_training, train_step
 from trackjax.runner.stream import as_arrays
 from trackjax.sweeps.lanes import stack

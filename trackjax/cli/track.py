@@ -59,10 +59,10 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
 
 
 def announce(record: dict[str, Any]) -> None:
-    """Prints one line on a finished sequence, and its notes."""
+    """Prints one line on a finished sequence, and its notes and doubts."""
     how = "causal" if record["causal"] else "looking ahead"
     speed = "already done" if record["skipped"] else f"{record['frames_per_second']:g} frames/s"
     counts = f"{record['tracks']} tracks in {record['frame_count']} frames"
     print(f"{record['sequence']}: {counts}, {how}, {speed}", flush=True)
-    for note in record["notes"]:
+    for note in record["notes"] + record.get("doubts", []):
         print(f"{record['sequence']}: {note}", file=sys.stderr)

@@ -10,15 +10,16 @@ from trackjax import settings
 from trackjax.errors import Unworkable
 from trackjax.frame import Frame
 from trackjax.interface import LEAN, Calibration, Linked, Tracker
-from trackjax.multi import life_cycle, update
+from trackjax.multi import update
 from trackjax.multi.detector.network import Weights
 from trackjax.multi.evidence import flow, given
 from trackjax.multi.evidence.observe import View, first_view, observe
 from trackjax.multi.evidence.record import Evidence
-from trackjax.multi.life_cycle import Population
 from trackjax.multi.link.settings import Linking
 from trackjax.multi.settings import CALIBRATED_BY, MOST_BLOCKS, MOST_SLOTS, Hparams, Spec
 from trackjax.multi.start import Start
+from trackjax.multi.subtrackers import life_cycle
+from trackjax.multi.subtrackers.life_cycle import Population
 from trackjax.output import Output
 
 
@@ -30,7 +31,9 @@ class State(NamedTuple):
 
 def _concrete(spec: Spec) -> Spec:
     """What "auto" means without a calibration."""
-    return settings.resolve(spec, slots=32, detections=32, blocks=MOST_BLOCKS, moving_camera=False)
+    return settings.resolve(
+        spec, slots=32, detections=32, blocks=MOST_BLOCKS, moving_camera=False, upright=False
+    )
 
 
 def _init(
@@ -76,7 +79,7 @@ def _load_weights(spec: Spec, filters: Any) -> Weights:
 
 
 def _check(source: Any, options: Any) -> Any:
-    from trackjax.multi.calibrate.hints import read_hints
+    from trackjax.multi.hints import read_hints
 
     return read_hints(source, options)
 
@@ -84,16 +87,16 @@ def _check(source: Any, options: Any) -> Any:
 def _calibrate(
     spec: Spec, hparams: Hparams, weights: Weights, source: Any, options: Any, kept: Any
 ) -> Calibration:
-    from trackjax.multi.calibrate import given, stage
+    from trackjax.multi import calibration, given
 
     spec = dataclasses.replace(spec, divisions=spec.divisions or "divide" in options.own)
     if "detections" in options.own:
         return given.calibrate(spec, source, options)
-    return stage.calibrate(spec, hparams, weights, source, options, kept)
+    return calibration.calibrate(spec, hparams, weights, source, options, kept)
 
 
 def _learn_once(*arguments: Any) -> dict[str, bytes]:
-    from trackjax.multi.calibrate.stage import learn_once
+    from trackjax.multi.teaching import learn_once
 
     return learn_once(*arguments)
 

@@ -23,7 +23,7 @@ class Spec:
     rounds: Annotated[int, (1, 32)] = 4
     """Rounds of competition in a frame, for detections and then for pixels."""
     redraw: bool = True
-    """Whether parts are put together and shared detections split. A user's own never are."""
+    """Whether shared detections are split, and stacked ones joined. A user's own never are."""
     sharers: Annotated[int, (2, 256)] = 8
     """How many subtrackers at once may compete for the pixels of detections that cover several."""
     divisions: bool = False
@@ -36,6 +36,8 @@ class Spec:
     blocks: Annotated[int, (1, MOST_BLOCKS)] = auto(int)
     """The detector looks at so many blocks of 16 px, where the frame differs from the background.
     If more do, it looks at all."""
+    upright: bool = auto(bool)
+    """Whether objects are seen from the side, so that a coat above legs may be one of them."""
     moving_camera: bool = auto(bool)
     """Whether to align the background with each frame."""
 
@@ -46,9 +48,11 @@ class Spec:
     threshold: Share = 0.15
     """Foreground differs from the background by this share of the objects' contrast."""
     outlines: str = "sam"
-    """What outlines the examples: sam, or blobs, which needs no download."""
-    crops: Annotated[int, (1, 1000)] = 16
+    """What proposes outlines: sam and blobs, or blobs alone, which needs no download."""
+    crops: Annotated[int, (1, 1000)] = 40
     """Crops of the samples that SAM is run on."""
+    classifier: str = ""
+    """The file of the classifier that chooses the examples, if not the one that ships."""
     steps: Annotated[int, (0, 10**6)] = 400
     """Steps of training."""
     learning_rate: Share = 3e-3
@@ -122,7 +126,7 @@ class Hparams(NamedTuple):
     part_reach: Amount = 3.0
     """Two detections touch within this many of their combined sigmas. For discs it is 2.8."""
     part_score: Share = 0.7
-    """A detection is part of one that it touches if it has under this share of its score..."""
+    """An upright detection is part of one just above or below it if it has under this share of its score..."""
     faintest_part: Share = 0.2
     """Under this score it is a shadow or a reflection, and no part."""
     part_area: Amount = 1.2
@@ -144,9 +148,9 @@ class Hparams(NamedTuple):
     """A peak is dropped if it votes for a place this near to that of a higher one."""
     vote_reach: Positive = 0.7
     """A pixel belongs to the detection nearest to its vote, if that is this near."""
-    trim: Part = 0.2
-    """An outline lies where the log-odds fall to this share of the body's, since SAM's take in a
-    rim, but never inside the steepest edges of the video that the detector learned from."""
+    trim: Part = 0.1
+    """An outline lies where the log-odds fall to this share of the body's, since examples take in
+    a rim, but never inside the steepest edges of the video that the detector learned from."""
     background_time: Annotated[float, (1, 1e9)] = 200.0
     """Frames that the background takes to follow a change."""
     disturbance: Share = 0.3

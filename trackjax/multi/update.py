@@ -4,13 +4,20 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from trackjax.multi import appearance, bodies, competition, life_cycle, parts, subtracker
-from trackjax.multi.bodies import Body
-from trackjax.multi.competition import NONE, Candidates, Owners
 from trackjax.multi.evidence.record import Evidence
-from trackjax.multi.life_cycle import Population
 from trackjax.multi.settings import Hparams, Spec
-from trackjax.multi.subtracker import Habits, Subtracker, choose, take
+from trackjax.multi.subtrackers import (
+    appearance,
+    bodies,
+    competition,
+    life_cycle,
+    parts,
+    subtracker,
+)
+from trackjax.multi.subtrackers.bodies import Body
+from trackjax.multi.subtrackers.competition import NONE, Candidates, Owners
+from trackjax.multi.subtrackers.life_cycle import Population
+from trackjax.multi.subtrackers.subtracker import Habits, Subtracker, choose, take
 from trackjax.output import Output
 
 
@@ -126,6 +133,8 @@ def update(
         "seeded": tracked.seeded,
         "descriptor": choose(held, tracked.appearance.descriptor, mine.appearance.descriptor),
         "usable": evidence.usable,
+        "change": jnp.float32(evidence.change),
+        "unexplained": jnp.float32(evidence.unexplained),
         "saturated": evidence.detections.score[-1] >= hparams.birth_score,
     }
     owned = jnp.where(shared, jnp.minimum(body.area / mine.body.area, 1), seen | born)
@@ -164,7 +173,7 @@ def _candidates(
     body = choose(score > 0, body, jax.vmap(bodies.from_box)(jnp.ones_like(bounds)))
     region, index = bodies.look_up(regions, *(body.centre + shift).T), jnp.arange(len(score))
     score *= (region > 0) * evidence.usable
-    if spec.redraw:
+    if spec.redraw and spec.upright:
         whole = parts.find_wholes(hparams, predicted, body, score, region)
         body, score = parts.unite(body, whole), score * (whole == index)
         evidence = evidence._replace(

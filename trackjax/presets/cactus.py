@@ -26,7 +26,7 @@ def _calibrate(
 
     It never lowers it: for small objects that tracked no better, and took longer.
     """
-    from trackjax.multi.calibrate.length import typical_length
+    from trackjax.presets.object_length import typical_length
 
     scale, stride, length = options.scale or 1.0, spec.cell, None
     if isinstance(spec.stride, settings.Auto) and source.rereadable and not options.causal:

@@ -229,7 +229,7 @@ def _start(
 
 def _describe(run: Run) -> dict[str, Any]:
     info = identity(run.setup) | run.describe()
-    for note in info["notes"]:
+    for note in info["notes"] + info["doubts"]:
         warnings.warn(note, stacklevel=3)
     return info
 

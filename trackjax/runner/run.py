@@ -175,6 +175,7 @@ class Run:
             "frame_count": len(frames),
             "warm_up_frames": calibration.warm_up,
             "calibration": calibration.facts,
+            "doubts": [],
             **self.linked.facts,
             "notes": calibration.notes + self.linked.notes,
         }

@@ -10,6 +10,7 @@ from trackjax.errors import InputError, note
 from trackjax.interface import Options
 from trackjax.io.drawings import DRAWINGS
 from trackjax.io.frames import FrameSource
+from trackjax.io.marks import marked_sequences
 from trackjax.io.pixels import spread
 from trackjax.io.run_folder import RECORD, RunFolder
 from trackjax.io.sequences import Sequence
@@ -33,7 +34,7 @@ def learn_once(
 
     def sources() -> Iterator[FrameSource]:
         faults = {}
-        for index in spread(range(len(sequences)), _MOST_VIDEOS):
+        for index in _chosen(sequences, options):
             try:
                 yield open_source(sequences[index], options)[0]
                 names.append(sequences[index].name)
@@ -62,3 +63,11 @@ def learn_once(
             folder.publish({"sequences": names}, complete=True)
         kept = (Path(name).name for name in folder.earlier["files"] if name != RECORD)
         return {name: (folder.path / name).read_bytes() for name in kept}
+
+
+def _chosen(sequences: list[Sequence], options: Options) -> list[int]:
+    """The videos to learn from: a few from all over the folder, and every one that has marks."""
+    names = [sequence.name for sequence in sequences]
+    marked = marked_sequences(options.own["marks"], names) if "marks" in options.own else set()
+    few = spread(range(len(names)), _MOST_VIDEOS)
+    return [index for index, name in enumerate(names) if index in few or name in marked]

@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt8
 
 CANVAS, TILE, SPRITE = 80, 112, 96
 """Sides in pixels: of a scene, of a tile that it is cut from, and of an example's picture."""
-PASTED, LABELLED = 7, 16
+PASTED, LABELLED = 10, 16
 """The most objects that are pasted on a scene, and that a tile may show already."""
 DOUBTFUL = 255
 """The label of a tile's pixels that may or may not be an object's."""
@@ -45,10 +45,9 @@ class Material(NamedTuple):
     tiles: Tiles
     contrast: Float[Array, ""]
     """The grey levels by which a typical object differs from the background."""
-    plain: Bool[Array, ""]
-    """On plain ground objects tint what is behind them. Elsewhere they hide it and cast shadows."""
     upright: Bool[Array, ""]
-    """Whether the examples share one orientation, which is then kept."""
+    """Whether the examples share one orientation, as things seen from the side do. It is then
+    kept, and they differ more in size and colour, cast shadows and pass behind posts."""
 
 
 class Augmentations(NamedTuple):
@@ -56,14 +55,21 @@ class Augmentations(NamedTuple):
 
     beside: float = 0.6
     """The share that are placed against another."""
+    packed: float = 0.3
+    """The share of scenes whose objects are all in one tight pack, as in a colony or a crowd."""
     size_spread: float = 0.2
-    """The deviation of the log of their scale. It is half as much again off plain ground."""
+    """The deviation of the log of their scale. It is half as much again if they are upright."""
     faded: float = 0.3
     """The share whose contrast is lowered, to as little as an eighth."""
+    specks: float = 0.12
+    """The share that are shrunk to under half the least example's length, and are no objects, as
+    droppings are not. Upright ones never are, since they may be far away."""
+    echoes: float = 0.15
+    """The share of those against another that are far fainter and no objects, like reflections."""
     resting: float = 0.06
     """The share that are in the background too. As many again are only there, as ghosts."""
     shadowed: float = 0.5
-    """The share that cast a shadow, off plain ground."""
+    """The share that cast a shadow, if they are upright."""
     disturbed: float = 0.15
     """The share of scenes with a slipped background, with uneven light, and behind a post."""
 
@@ -80,7 +86,7 @@ class _Dice:
     """Hands out uniform numbers from one draw, since each draw is slow to compile."""
 
     def __init__(self, key: Array, *shape: int) -> None:
-        self._numbers = iter(jax.random.uniform(key, (40, *shape)))
+        self._numbers = iter(jax.random.uniform(key, (48, *shape)))
 
     def uniform(self, low: float | Array = 0, high: float = 1) -> Array:
         return low + (high - low) * next(self._numbers)
@@ -102,34 +108,45 @@ def paste_scene(how: Augmentations, material: Material, key: Array) -> Scene:
     image, background, labels = _cut_tile(how, material.tiles, dice)
     y, x = jnp.indices((CANVAS, CANVAS)) + 0.5
     sprite = each.below(len(material.sprites.zoom))
-    beside = each.chance(how.beside).at[0].set(False)
-    placing, centres, reach = _place(how, material, sprite, beside, each)
+    packed = dice.chance(how.packed)
+    beside = each.chance(jnp.where(packed, 0.95, how.beside)).at[0].set(False)
+    speck = each.chance(how.specks) & ~material.upright & ~packed
+    placing, centres, reach = _place(how, material, sprite, beside, packed, speck, each)
     colours, depth = jax.vmap(_sample, (None, 0, 0, 0))(material.sprites, sprite, placing, centres)
 
-    present = (jnp.arange(PASTED) < dice.uniform(-0.5, PASTED + 1))[:, None, None]
+    present = (jnp.arange(PASTED) < jnp.where(packed, PASTED, dice.uniform(-0.5, PASTED - 2)))[
+        :, None, None
+    ]
     alpha, halo = (jnp.clip(depth + edge, 0, 1) * present for edge in (0.5, 2))
     # What is much fainter than the object that it touches is more often a wing or a halo.
     faintest = jnp.where(beside | jnp.roll(beside, -1), 0.7, 0.35)
     faded = each.chance(how.faded)
     fade = jnp.where(faded, each.uniform(faintest, 1) ** 2, jnp.exp(0.15 * each.normal()))
+    echo = (
+        beside & ~jnp.roll(faded | speck, 1) & each.chance(how.echoes) & ~material.upright & ~packed
+    )
+    fade = jnp.where(echo, each.uniform(0.08, 0.33), fade)
     dye = jnp.stack([each.normal() for _ in range(3)], -1) * 0.15 + each.normal()[:, None] * 0.25
-    dye *= material.contrast * ~material.plain * each.chance(0.5)[:, None]
+    dye *= material.contrast * material.upright * each.chance(0.5)[:, None]
     ghost, resting = each.chance(how.resting), each.chance(how.resting)
     lingering = (ghost | resting) * jnp.minimum(each.uniform(0.3, 1.7), 1)
     post = jnp.abs(x - dice.uniform(0, CANVAS)) < dice.uniform(0.5, 2)
-    post &= dice.chance(how.disturbed) & ~material.plain
+    post &= dice.chance(how.disturbed) & material.upright
+    # Cells tint what is behind them, and most other things hide it.
+    sheer = dice.chance(0.5) & ~material.upright
 
     image *= _shadows(how, material, centres, reach, present[:, 0, 0] & ~ghost, each)
     ground, known = image, labels != DOUBTFUL
     foreground, labels = ((labels > 0) & known).astype(float), labels * known
     for index in range(PASTED):
         own_ground = material.sprites.ground[sprite[index], :, None, None]
-        source = jnp.where(material.plain, own_ground, ground)
+        source = jnp.where(sheer, own_ground, ground)
         tint = (colours[index] + dye[index, :, None, None] - source) * fade[index]
-        cover, glow = alpha[index], (halo - alpha)[index] * material.plain
+        cover, glow = alpha[index], (halo - alpha)[index] * ~material.upright
+        cover *= 1 - echo[index] * foreground
         background += lingering[index] * (cover * (ground + tint - background) + glow * tint)
         image += (~ghost[index] & ~post) * (cover * (ground + tint - image) + glow * tint)
-        shown = alpha[index] * ~ghost[index]
+        shown = alpha[index] * ~ghost[index] * ~(speck | echo)[index]
         foreground = jnp.maximum(foreground, shown)
         labels = jnp.where(shown > 0.3, LABELLED + 1 + index, labels)
 
@@ -160,17 +177,32 @@ def _cut_tile(how: Augmentations, tiles: Tiles, dice: _Dice) -> tuple[Array, Arr
 
 
 def _place(
-    how: Augmentations, material: Material, sprite: Array, beside: Array, each: _Dice
+    how: Augmentations,
+    material: Material,
+    sprite: Array,
+    beside: Array,
+    packed: Array,
+    speck: Array,
+    each: _Dice,
 ) -> tuple[Float[Array, "pasted 2 2"], Float[Array, "pasted 2"], Float[Array, "pasted 2"]]:
     """Each object's linear map from its example, its centre, and its reach along x and y."""
     turn = jnp.where(material.upright, 0.05 * each.normal(), each.uniform(0, 2 * jnp.pi))
-    size = jnp.exp(how.size_spread * jnp.where(material.plain, 1, 1.5) * each.normal())
-    stretch, mirror = jnp.exp(0.08 * each.normal()), jnp.where(each.chance(0.5), -1, 1)
+    # In a pack, long bodies lie along their neighbours.
+    (xx, xy), (_, yy) = material.sprites.covariance[sprite].transpose(1, 2, 0)
+    mirror = jnp.where(each.chance(0.5), -1, 1)
+    along = turn[0] + 0.35 * each.normal() - jnp.arctan2(2 * xy * mirror, xx - yy) / 2
+    turn = jnp.where(packed & ~material.upright, along, turn)
+    size = jnp.exp(how.size_spread * jnp.where(material.upright, 1.5, 1) * each.normal())
+    sizes = jnp.linalg.det(material.sprites.covariance) ** 0.25
+    size = jnp.where(speck, each.uniform(0.25, 0.55) * sizes.min() / sizes[sprite], size)
+    stretch = jnp.exp(0.08 * each.normal())
     rotation = jnp.array([[jnp.cos(turn), -jnp.sin(turn)], [jnp.sin(turn), jnp.cos(turn)]])
     placing = (rotation * size * jnp.stack([stretch * mirror, 1 / stretch])).transpose(2, 0, 1)
     covariance = placing @ material.sprites.covariance[sprite] @ placing.mT
 
     bearing = each.uniform(0, 2 * jnp.pi)
+    # A pack is a spiral round its first object.
+    bearing = jnp.where(packed, bearing[0] + 2.4 * jnp.arange(PASTED), bearing)
     # Those who stand on a floor pass in front of each other, mostly side by side.
     towards = jnp.stack([jnp.cos(bearing), jnp.sin(bearing) * (1 - 0.6 * material.upright)], -1)
     towards /= jnp.linalg.norm(towards, axis=1, keepdims=True)
@@ -181,7 +213,15 @@ def _place(
     centres = [anywhere[0]]
     for index in range(1, PASTED):
         centres.append(jnp.where(beside[index], centres[-1] + steps[index], anywhere[index]))
-    return placing, jnp.stack(centres), 2 * jnp.sqrt(jnp.diagonal(covariance, 0, 1, 2))
+    extent = 2 * jnp.linalg.cholesky(covariance.mean(0))
+    radii = (
+        jnp.sqrt(jnp.arange(PASTED) + 0.3)
+        * each.uniform(0.9, 1.2)
+        * jnp.where(material.upright, 0.85, 1.1)
+    )
+    spiral = (jnp.stack([jnp.cos(bearing), jnp.sin(bearing)], -1) * radii[:, None]) @ extent.T
+    placed = jnp.where(packed, CANVAS / 4 + anywhere[0] / 2 + spiral, jnp.stack(centres))
+    return placing, placed, 2 * jnp.sqrt(jnp.diagonal(covariance, 0, 1, 2))
 
 
 def _sample(sprites: Sprites, sprite: Array, placing: Array, centre: Array) -> tuple[Array, Array]:
@@ -204,7 +244,7 @@ def _shadows(
     how: Augmentations, material: Material, centres: Array, reach: Array, cast: Array, each: _Dice
 ) -> Float[Array, "side side"]:
     """The share of the light that is left by an oval shadow at the foot of some objects."""
-    strength = each.uniform(0.1, 0.65) * each.chance(how.shadowed) * cast * ~material.plain
+    strength = each.uniform(0.1, 0.65) * each.chance(how.shadowed) * cast * material.upright
     size = reach.mean(1, keepdims=True)
     radii = size * jnp.stack([each.uniform(0.7, 2), each.uniform(0.15, 0.6)], -1)
     middles = centres + jnp.stack([each.uniform(-1, 1) * radii[:, 0], 0.9 * reach[:, 1]], -1)

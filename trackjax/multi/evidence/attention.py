@@ -7,9 +7,9 @@ from jaxtyping import Array, Float
 from trackjax.geometry.pooling import pool
 from trackjax.multi.detector.blocks import SIDE
 
-_FAINTEST = 1 / 8
+FAINTEST = 1 / 8
 """The least contrast of the objects that the detector is trained on, as a share of the usual."""
-_CELL = 4
+CELL = 4
 """Differences are averaged over so many pixels a side, and their surroundings reach as far."""
 
 
@@ -18,7 +18,7 @@ def urgency(change: Float[Array, "height width"]) -> Float[Array, "rows columns"
 
     `change` is the difference from the background, as a share of the contrast.
     """
-    cells, side = pool(change, _CELL) / _FAINTEST, SIDE // _CELL
+    cells, side = pool(change, CELL) / FAINTEST, SIDE // CELL
     margins = [(1, 1 + -each % side) for each in cells.shape]
     own = jax.lax.reduce_window(cells, 0.0, jax.lax.max, (side + 2,) * 2, (side,) * 2, margins)
     beside = jax.lax.reduce_window(own, 0.0, jax.lax.max, (3, 3), (1, 1), "SAME")

@@ -8,9 +8,9 @@ import numpy as np
 import scipy
 from jaxtyping import Array, Float, Int, UInt8
 
-from trackjax.multi.bodies import PIXEL_VARIANCE
 from trackjax.multi.evidence import flow
 from trackjax.multi.evidence.record import Detections, Evidence
+from trackjax.multi.subtrackers.bodies import PIXEL_VARIANCE
 
 _LEAST_SCORE = 1e-3
 """A score of 0 marks padding, so a user's is raised to this."""

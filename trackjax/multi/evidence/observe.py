@@ -11,11 +11,11 @@ from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from trackjax.branching import either, when
 from trackjax.frame import Frame
-from trackjax.geometry.pooling import box_mean
+from trackjax.geometry.pooling import box_mean, pool
 from trackjax.multi.detector.blocks import Blocks, grid_of
 from trackjax.multi.detector.network import Detector, Weights, make_inputs
 from trackjax.multi.evidence import camera
-from trackjax.multi.evidence.attention import urgency
+from trackjax.multi.evidence.attention import CELL, FAINTEST, urgency
 from trackjax.multi.evidence.instances import find_instances
 from trackjax.multi.evidence.light import Gains, Planes, even_light, relight
 from trackjax.multi.evidence.record import Detections, Evidence
@@ -111,7 +111,15 @@ def observe(
     detections = detections._replace(score=detections.score * usable)
     motion = jnp.where(usable, motion, jnp.eye(3))[:2]
     seen = jnp.stack(list(lit), -1).astype(jnp.uint8)
-    return view, Evidence(seen, foreground, labels, detections, motion, usable)
+    amounts = _account(change * usable, labels)
+    return view, Evidence(seen, foreground, labels, detections, motion, usable, *amounts)
+
+
+def _account(change: Float[Array, "height width"], labels: Array) -> tuple[Array, Array]:
+    """`Evidence.change` and `unexplained`, from cells that are wider than a tail or a leg."""
+    clear = jnp.clip(pool(jax.lax.stop_gradient(change), CELL) - FAINTEST, 0, 1)
+    near = box_mean(pool((labels > 0).astype(float), CELL), 1) > 0
+    return clear.sum(), (clear * ~near).sum()
 
 
 def to_planes(image: UInt8[Array | np.ndarray, "height width 3"]) -> Planes:

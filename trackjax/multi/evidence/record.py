@@ -30,3 +30,7 @@ class Evidence(NamedTuple):
     """The affine map of the camera's own move, from the last frame's pixels to this one's."""
     usable: Bool[Array, ""]
     """False for a frame that is black or disturbed. It has no detections, and ages no track."""
+    change: Float[Array, ""] | float = 0.0
+    """How much the frame differs from the background, beyond what the faintest object would..."""
+    unexplained: Float[Array, ""] | float = 0.0
+    """...and how much of that is away from every detection."""

@@ -218,7 +218,8 @@ def fates(
     dying = rates.dying[tail.at_edge.astype(int)]
     death = -np.log(np.minimum(dying + (1.0 * frames - tail.tick) ** -linking.gap_power, 1))
     unseen = np.minimum(tail.tick - head.tick + 1 - pieces.rows, pieces.rows)
-    support = pieces.score / model.usual_score - linking.false_score * pieces.detected
+    least = linking.false_score + linking.satellite_score * pieces.accompanied**4
+    support = pieces.score / model.usual_score - least * pieces.detected
     support -= linking.miss_weight * unseen
     false = linking.score_weight * support - np.log(rates.false / frames / area)
     false = np.minimum(false, birth + death + support - linking.least_support)

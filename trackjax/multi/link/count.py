@@ -13,6 +13,9 @@ _SUCCESSORS = 32
 """The later tracks, beyond two for each object, to which an identity may pass."""
 _COST_WEIGHT = 0.1
 """The rows that a nat of a hand-over's cost is worth. Covering the video comes first."""
+_STIRRING, _STILL_WEIGHT = 0.1, 0.2
+"""A track that roams less than the first may be a spot, so its rows count for as little as the
+second."""
 
 
 def keep_best(
@@ -35,6 +38,7 @@ def keep_best(
     earlier, later, overlap = earlier[possible], later[possible], overlap[possible]
 
     support = tracks.score / model.usual_score + tracks.rows - tracks.detected
+    support *= np.clip(tracks.roaming / _STIRRING, _STILL_WEIGHT, 1)
     support += tracks.seeded * tracks.rows.sum()
     density = (support / (last - first + 1))[later]
     handover = _COST_WEIGHT * np.maximum(costs.links(model, rates, tracks, earlier, later)[0], 1)

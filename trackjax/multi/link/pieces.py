@@ -21,6 +21,8 @@ _DOUBLINGS = 6
 """An end's context reaches over 2 to this power of pieces."""
 _CROWDED_WEIGHT = 0.1
 """Of a row's appearance, when another object may be in it."""
+_BESIDE = 1.4
+"""Centres are this many sizes apart, or less, where one object is beside another."""
 _EDGE, _CUT_OFF = 0.5, 0.15
 """Within these many sizes of the picture's edge, a box is near it, and may be partly beyond it."""
 
@@ -76,7 +78,7 @@ class Pieces(NamedTuple):
     head: End
     tail: End
     region: Int[np.ndarray, " pieces"]
-    totals: Float[np.ndarray, "pieces 4"]
+    totals: Float[np.ndarray, "pieces 8"]
 
     @property
     def rows(self) -> np.ndarray:
@@ -95,6 +97,17 @@ class Pieces(NamedTuple):
     @property
     def seeded(self) -> np.ndarray:
         return self.totals[:, 3] > 0
+
+    @property
+    def accompanied(self) -> np.ndarray:
+        """The share of its detections that were right beside another object."""
+        return self.totals[:, 7] / np.maximum(self.detected, 1)
+
+    @property
+    def roaming(self) -> np.ndarray:
+        """The deviation of its place, in its size."""
+        x, y, squares = (self.totals[:, 4:7] / self.rows[:, None]).T
+        return np.sqrt(np.maximum(squares - x**2 - y**2, 0)) / self.head.usual_size
 
 
 class State(NamedTuple):
@@ -133,6 +146,7 @@ def from_rows(rows: pd.DataFrame, frame_size: tuple[int, int]) -> Pieces:
     sums = Sums(weights, weights[:, :2, None] * values[:, None], looks)
     end = End(rows["tick"].to_numpy(), size, shared, room / size, sums)
     totals = np.c_[one, ~shared, rows["confidence"] * ~shared, rows["seeded"]].astype(float)
+    totals = np.c_[totals, places, (places**2).sum(1), ~shared & (rows["clearance"] < _BESIDE)]
     return Pieces(end, end, rows["region"].to_numpy(), totals)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from trackjax.multi.appearance import FEATURES
+from trackjax.multi.subtrackers.appearance import FEATURES
 
 CENTROID = ["centroid_0", "centroid_1"]
 DESCRIPTOR = [f"descriptor_{index}" for index in range(FEATURES)]

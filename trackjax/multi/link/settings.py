@@ -49,6 +49,9 @@ class Linking:
 
     false_score: Share = 0.6
     """A row counts for its track if its score is over this share of the video's usual score..."""
+    satellite_score: Share = 0.2
+    """...plus this, if it is always beside another, as a wing, a shadow or a reflection is (not
+    among upright objects, which hide each other, or a user's detections)..."""
     score_weight: Amount = 1.5
     """...by this weight times the excess, and otherwise against it."""
     miss_weight: Amount = 0.3

@@ -8,11 +8,12 @@ import pandas as pd
 
 from trackjax.analysis.crossings import Crossings
 from trackjax.interface import Calibration, Linked, Options
-from trackjax.multi.calibrate.camera import TravellingCamera
-from trackjax.multi.link import linker
+from trackjax.multi.link import doubts, linker
 from trackjax.multi.link.given import account_for
 from trackjax.multi.link.raw import CENTROID
 from trackjax.multi.link.settings import Linking
+from trackjax.multi.link.signs import Outcome, Sightings
+from trackjax.multi.scene.camera import TravellingCamera
 
 _PATIENCE = 150
 """A causal run is not refused before it has seen this many frames."""
@@ -28,9 +29,12 @@ class _Rows:
     skipped: int = 0
     saturated: int = 0
     last_frame: int = -1
+    watching: Sightings | None = None
+    """Is shown the first reading."""
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         self.frames = self.skipped = self.saturated = 0
+        watching, self.watching = self.watching, None
         for block in self.raw:
             clock = block[block["tracklet"] == 0]
             self.frames += len(clock)
@@ -38,7 +42,10 @@ class _Rows:
             self.skipped += int((~clock["usable"]).sum())
             self.saturated += int(clock["saturated"].sum())
             scaled = {name: block[name] / self.scale for name in CENTROID}
-            yield block.assign(area=block["area"] / self.scale**2, **scaled)
+            block = block.assign(area=block["area"] / self.scale**2, **scaled)
+            if watching:
+                watching.add(block)
+            yield block
 
     def require_steady(self) -> None:
         if 2 * self.skipped > self.frames:
@@ -49,7 +56,9 @@ def link(
     raw: Iterable[pd.DataFrame], linking: Linking, calibration: Calibration, options: Options
 ) -> Linked:
     """Joins tracklets and fills gaps, unless the run is causal."""
-    own, rows, divide = options.own, _Rows(raw, calibration.scale), calibration.spec.divisions
+    own, divide = options.own, calibration.spec.divisions
+    seen, outcome = Sightings(), Outcome()
+    rows = _Rows(raw, calibration.scale, watching=seen)
     given, count = calibration.facts.get("detections", {}), own.get("objects_per_region")
     counted = "objects" in own or bool(count)
     if options.causal:
@@ -60,19 +69,25 @@ def link(
         linking = dataclasses.replace(
             linking, keep_all=linking.keep_all or given.get("certain", False)
         )
+        if given or calibration.spec.upright:
+            linking = dataclasses.replace(linking, satellite_score=0)
         objects = int(count or own.get("objects", 0))
         found = linker.link(rows, linking, size, divide, objects, regions, per_region=bool(count))
         rows.require_steady()
+    growth = calibration.facts.get("box_growth") or 1
     wanted = {"parent": divide, "region": "regions" in own, "reassigned": counted}
 
     def finish(blocks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         crossings, any_rows = Crossings(options.frames.step or 1), False
         for block in blocks:
             any_rows |= len(block) > 0
+            outcome.add(block)
+            block = block.assign(width=block["width"] * growth, height=block["height"] * growth)
             if counted:
                 crossings.add(block)
             yield block.drop(columns=[name for name in wanted if not wanted[name]])
         found.facts["frames_not_understood"] = rows.skipped
+        found.facts.update(doubts.report(seen, outcome, calibration.facts))
         found.notes.extend(_notes(rows, calibration, any_rows))
         found.files.update({"crossings.csv": crossings.table()} if counted else {})
 

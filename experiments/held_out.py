@@ -1,0 +1,16 @@
+"""The classifiers that each leave out one source of the twenty sequences, for honest scores."""
+
+from pathlib import Path
+
+from trackjax.io.tensors import load_tensors
+from trackjax.multi.examples.classifier import KIND
+
+FOLDS = Path(__file__).with_name("folds")
+
+
+def classifier_without(sequence: str) -> str:
+    """The setting `classifier` for a sequence: its fold's file, or the default if it is in none."""
+    for path in sorted(FOLDS.glob("*.safetensors")):
+        if sequence in load_tensors(path, KIND)[1]["held_out"]:
+            return str(path)
+    return ""

@@ -1,1 +1,0 @@
-"""Learning a video's background, examples and detector, on the host."""

@@ -1,0 +1,52 @@
+"""Choosing the examples among the proposals, and what else is known of the samples."""
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from trackjax.multi.examples.cues import Table
+
+MOST_EXAMPLES, _LEADERS = 48, 5
+_NEAR_LEADERS = 0.5, 0.7
+"""An example has a share of the chance of the middle one of the best few. That share is the chance
+itself, within these bounds, so that a doubtful video still has enough..."""
+_LEAST_CHANCE = 0.1
+"""...and at least this chance."""
+_SIZE_POWER = 0.6
+"""Of its area, by which the chance of a wider reading of an example is multiplied."""
+_OVERLAP = 0.2
+"""Two examples share less than this of the smaller."""
+
+
+def choose(
+    table: Table, chance: Float[np.ndarray, " proposals"], doubtless: bool = False
+) -> Int[np.ndarray, " examples"]:
+    """The most probable proposals that do not overlap, best first.
+
+    If it is `doubtless` that some are objects, any chance above 0 may be enough.
+    """
+    smaller = np.minimum(table.area[table.first], table.area[table.second])
+    clash = table.shared > _OVERLAP * smaller
+    first, second = table.first[clash], table.second[clash]
+    free, chosen = chance > (0 if doubtless else _LEAST_CHANCE), list[int]()
+    for index in np.argsort(-chance, kind="stable"):
+        if free[index] and len(chosen) < MOST_EXAMPLES:
+            chosen.append(index)
+            free[second[first == index]] = False
+    best = np.array(chosen, int)
+    if not chosen:
+        return best
+    leading = np.median(chance[best[:_LEADERS]])
+    return best[chance[best] >= leading * np.clip(leading, *_NEAR_LEADERS)]
+
+
+def widen(table: Table, chance: np.ndarray, chosen: np.ndarray) -> Int[np.ndarray, " examples"]:
+    """In place of each example, an outline round it that is nearly as probable, if there is one.
+
+    The wing or the roof that an example lacks would become an object of its own.
+    """
+    merit, wider = chance * table.area**_SIZE_POWER, []
+    holds = table.shared > (1 - _OVERLAP) * table.area[table.first]
+    for index in chosen:
+        readings = np.r_[index, table.second[holds & (table.first == index)]]
+        wider.append(readings[merit[readings].argmax()])
+    return np.array(list(dict.fromkeys(wider)), int)
