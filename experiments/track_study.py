@@ -1,8 +1,8 @@
 """The default preset of `track` on annotated sequences: as it is, causal, and on altered footage.
 
 Each run is a whole command, kept in DIR/TRIAL/SEQUENCE. Scores are kept in DIR/scores.csv, and a
-rerun does only those that are missing. A sequence that the shipped classifier learned from gets one that
-did not. It prints a table for each measure.
+rerun does only those that are missing. It prints a table for each measure. A sequence that the
+shipped classifier learned from is tracked with one that did not.
 
 Example: ./launch.sh experiments/track_study.py data/mot data/mot-more --out=out/study \\
     --divide=HeLa-01,SIM-02

@@ -26,7 +26,7 @@ def awkward(shared_data):
 
 @pytest.fixture(scope="module")
 def track(awkward):
-    """These scenes are made from the flies and from PETS, which the classifier must not have seen."""
+    """These are made from the flies and from PETS, which the classifier must not have seen."""
 
     @functools.cache
     def run(name, **options):

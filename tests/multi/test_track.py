@@ -22,6 +22,7 @@ from trackjax.cli.main import main
 from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
 from trackjax.multi.detector import footage, learning
+from trackjax.multi.detector.files import load_detector
 from trackjax.runner.run import Run
 
 # Compiling takes longer than tracking, so these share a process.
@@ -384,3 +385,39 @@ def test_one_detector_is_learned_from_all_the_videos_and_only_once(street, tmp_p
     assert len(detectors) == 4 and len(set(detectors)) == 1
     assert pd.read_csv(tmp_path / "out/summary.csv")["sequence"].tolist()[-2:] == ["b", "c"]
     assert main([*command, "--seed=1"]) == 1
+
+
+def test_a_good_run_has_no_doubt_and_a_detector_of_other_things_raises_one(tracks, street, track):
+    assert tracks.info["doubts"] == []
+    faint = np.uint8(170 + (street - 170.0) / 6)
+    with pytest.warns(UserWarning, match="learned on things much bolder or fainter"):
+        assert len(track(faint).info["doubts"]) >= 1
+
+
+def test_a_detector_never_takes_frames_past_the_limit_or_caps_another_crowd(detector):
+    preset, frames = tracker.load_preset("default"), np.zeros((2, 2160, 3840), np.uint8)
+    calibration = tracker.calibrate(*preset, frames, detector=detector, causal=True)
+    assert 2_000_000 < calibration.start.background[..., 0].size <= 2_105_000
+    assert calibration.spec.detections > 1000
+
+
+def test_marks_adapt_a_given_detector_in_fewer_steps(street, detector, monkeypatch):
+    monkeypatch.setattr(learning, "train", train := mock.Mock(wraps=learning.train))
+    marks = pd.DataFrame({"frame": [0], "x": 15, "y": 55, "label": "object"})
+    tracks = trackjax.track(street, detector=detector, marks=marks, changes=BRIEFLY)
+    spec, start = train.call_args.args[:2]
+    assert (
+        spec.steps == BRIEFLY["steps"] / 4 and start.scale == load_detector(detector).weights.scale
+    )
+    assert tracks.files["detector.safetensors"] != detector.read_bytes()
+    assert_follows(tracks, ACROSS, BACK, STOPS, within=5)
+
+
+@pytest.mark.slow
+@pytest.mark.scores
+def test_one_mark_removes_the_track_of_a_reflection():
+    animal, reflection = line((20, 40), (140, 40)), line((20, 95), (140, 95))
+    video = render(((40, 40, 40), animal), ((115, 115, 115), reflection))
+    assert_follows(trackjax.track(video), animal, reflection)
+    marks = pd.DataFrame({"frame": [60], "x": 80, "y": 95, "label": "other"})
+    assert_follows(trackjax.track(video, marks=marks), animal)

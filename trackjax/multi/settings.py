@@ -126,7 +126,7 @@ class Hparams(NamedTuple):
     part_reach: Amount = 3.0
     """Two detections touch within this many of their combined sigmas. For discs it is 2.8."""
     part_score: Share = 0.7
-    """An upright detection is part of one just above or below it if it has under this share of its score..."""
+    """An upright detection is part of one above or below it, at under this share of its score..."""
     faintest_part: Share = 0.2
     """Under this score it is a shadow or a reflection, and no part."""
     part_area: Amount = 1.2

@@ -58,7 +58,8 @@ def train_classifier(real: list[Labelled], rendered: list[Labelled], seed: int =
             # A box also holds ground, so it shows only where objects do not stay.
             sure = (number >= len(real)) | (video.resting < _CLEAR)
             rows.append((blobs[sure], video.resting[sure, None] ** _PURE, shares[number]))
-    return Classifier(passes, _fit(*zip(*rows, strict=True), seed=seed))
+    blob_cues, targets, weights = zip(*rows, strict=True)
+    return Classifier(passes, _fit(blob_cues, targets, weights, seed))
 
 
 def _fit(cues: Any, targets: Any, shares: Any, seed: int) -> Pass:

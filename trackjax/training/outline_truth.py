@@ -50,7 +50,9 @@ class Labelled(NamedTuple):
     def only_blobs(self) -> "Labelled":
         """As if there had been no SAM."""
         kept = ~self.table.outlined
-        return Labelled(self.table.only(kept), *(each[kept] for each in self[1:4]), *self[4:])
+        return Labelled._make(
+            [self.table.only(kept), *(each[kept] for each in self[1:4]), *self[4:]]
+        )
 
 
 def label_sequence(sequence: Sequence, sam: Params, seed: int) -> Labelled:
@@ -121,4 +123,4 @@ def kept(path: Path, make: Callable[[], Labelled]) -> Labelled:
     with np.load(path) as stored:
         arrays, columns = list(stored.values()), len(Table._fields)
     table, blobs = Table(*arrays[:columns]), Table(*arrays[-1 - columns : -1])
-    return Labelled(table, *arrays[columns : columns + 3], blobs, arrays[-1])
+    return Labelled._make([table, *arrays[columns : columns + 3], blobs, arrays[-1]])

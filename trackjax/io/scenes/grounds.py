@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trackjax.io.scenes.scene import mottle
 
@@ -17,6 +18,18 @@ def _point(random: np.random.Generator, picture: np.ndarray) -> np.ndarray:
 
 def _shade(random: np.random.Generator, level: float, contrast: float) -> list[float]:
     return [float(np.clip(level + contrast * random.uniform(0.2, 1.3), 0, 255))] * 3
+
+
+def _disc(
+    picture: np.ndarray, middle: ArrayLike, radius: int, shade: list[float], rim: int
+) -> None:
+    cv2.circle(picture, np.asarray(middle).tolist(), radius, shade, rim)
+
+
+def _line(
+    picture: np.ndarray, start: np.ndarray, end: np.ndarray, shade: list[float], width: int
+) -> None:
+    cv2.line(picture, start.tolist(), end.tolist(), shade, width)
 
 
 def _write(
@@ -36,7 +49,8 @@ def render_ground(
         paint = (colour + random.normal(0, 60 * clutter) + random.normal(0, 12, 3)).tolist()
         corner, sides = _point(random, ground), np.exp(random.uniform(1, 5, 2)).astype(int)
         if random.random() < 0.5:
-            cv2.rectangle(ground, corner, corner + sides, paint, random.choice([-1, -1, 2]))
+            rim = int(random.choice([-1, -1, 2]))
+            cv2.rectangle(ground, corner.tolist(), (corner + sides).tolist(), paint, rim)
         else:
             cv2.fillPoly(
                 ground, [(corner + sides * random.normal(size=(4, 2))).astype("i4")], paint
@@ -62,21 +76,30 @@ def add_marks(
 
     if random.random() < 0.35:
         radius = int(min(height, width) * random.uniform(0.42, 0.55))
-        cv2.circle(ground, (width // 2, height // 2), radius, shade(), int(random.integers(1, 6)))
+        _disc(ground, (width // 2, height // 2), radius, shade(), int(random.integers(1, 6)))
     if random.random() < 0.35:  # walls, with dark corners
         inset = random.integers(0, width // 10, 2)
         far = np.array([width, height]) - inset
-        cv2.rectangle(ground, inset, far, shade(), int(random.integers(2, 20)))
+        cv2.rectangle(ground, inset.tolist(), far.tolist(), shade(), int(random.integers(2, 20)))
         for corner in (inset, far, (inset[0], far[1]))[: random.integers(4)]:
-            cv2.circle(ground, corner, int(length * random.uniform(0.2, 0.5)), shade(), -1)
+            _disc(ground, corner, int(length * random.uniform(0.2, 0.5)), shade(), -1)
     for _ in range(random.choice([0, 0, 1, 2, 4])):
         radii = np.maximum(
             length * random.uniform(0.1, 0.5) * np.array([1, random.uniform(0.6, 1)]), 1
         )
         turn = random.uniform(0, 180)
-        cv2.ellipse(ground, _point(random, ground), radii.astype(int), turn, 0, 360, shade(), -1)
+        cv2.ellipse(
+            ground,
+            _point(random, ground).tolist(),
+            radii.astype(int).tolist(),
+            turn,
+            0,
+            360,
+            shade(),
+            -1,
+        )
     for _ in range(random.choice([0, 10, 60])):
-        cv2.circle(ground, _point(random, ground), int(random.integers(1, 4)), shade(), -1)
+        _disc(ground, _point(random, ground), int(random.integers(1, 4)), shade(), -1)
     if random.random() < 0.3:
         text = "".join(random.choice(list("ABCDEMXZ0123456789"), random.integers(1, 5)))
         _write(ground, text, _point(random, ground), random.uniform(0.5, 1.3), shade())
@@ -101,21 +124,21 @@ def choose_nuisances(
     def droppings(picture: np.ndarray, index: int, _: np.ndarray) -> None:
         for place, since in drops:
             if since <= index:
-                cv2.circle(picture, place, int(length / 14) + 1, shade, -1)
+                _disc(picture, place, int(length / 14) + 1, shade, -1)
 
     def cable(picture: np.ndarray, _: int, end: np.ndarray) -> None:
-        cv2.line(picture, hook, end.astype(int), shade, int(length / 14) + 1)
-        cv2.circle(picture, (end + share * (hook - end)).astype(int), int(length / 6), shade, -1)
+        _line(picture, hook, end.astype(int), shade, int(length / 14) + 1)
+        _disc(picture, (end + share * (hook - end)).astype(int), int(length / 6), shade, -1)
 
     def hand(picture: np.ndarray, index: int, _: np.ndarray) -> None:
         if index < frames // 7:
             palm = _point(random, picture) // 2
-            cv2.line(picture, hook, palm, shade, int(length))
-            cv2.circle(picture, palm, int(length * 0.8), shade, -1)
+            _line(picture, hook, palm, shade, int(length))
+            _disc(picture, palm, int(length * 0.8), shade, -1)
 
     def leaves(picture: np.ndarray, _: int, __: np.ndarray) -> None:
         bush = picture[corner[1] // 2 :, corner[0] :][: len(picture) // 3, : len(picture) // 2]
-        bush += 40 * share * mottle(random, *bush.shape[:2], 4)[..., None]
+        bush += 40 * share * mottle(random, len(bush), bush.shape[1], 4)[..., None]
 
     def screen(picture: np.ndarray, _: int, __: np.ndarray) -> None:
         far = corner + int(length) * np.array([2, 1])

@@ -76,11 +76,11 @@ def gather(
     rows = iter(range(TILES - 1, 0, -1))
     for group, count in [(shown, TILES // 4), ([(each, 0) for each in found.others], TILES // 8)]:
         for given, row in zip(itertools.islice(itertools.cycle(group), count), rows, strict=False):
-            turns, mirror = random.integers(4) * (not upright), random.choice([1, -1])
+            turns, mirror = int(random.integers(4)) * (not upright), random.choice([1, -1])
             for stack, image in zip(tiles, tile_of(*given), strict=True):
                 stack[row] = np.rot90(image[:, ::mirror], turns)
     return Footage(
-        Material(sprites, tiles, np.float32(contrast), np.bool_(upright)),
+        Material._make([sprites, tiles, np.float32(contrast), np.bool_(upright)]),
         real,
         looks,
         count_objects(background, zoom),

@@ -79,7 +79,7 @@ def outline_tile(
     height, width = outline.mask.shape
     rows = np.clip(rows - outline.corner[1] + 1, 0, height + 1)
     columns = np.clip(columns - outline.corner[0] + 1, 0, width + 1)
-    window = _window(np.int32(outline.moments()[0][::-1] * scale), unknown.shape)
+    window = _window((outline.moments()[0][::-1] * scale).astype(int), unknown.shape)
     own, unknown = np.pad(outline.mask, 1)[np.ix_(rows, columns)][window], unknown[window]
     rest = unknown & ~grow(own, 1)
     parts = cv2.connectedComponents((unknown | own).view(np.uint8))[1]

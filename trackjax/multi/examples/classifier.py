@@ -48,7 +48,7 @@ class Classifier(NamedTuple):
 
 
 def standardise(weights: Pass, cues: np.ndarray) -> np.ndarray:
-    return np.float32(np.clip((cues - weights["mean"]) / weights["deviation"], -CLIP, CLIP))
+    return np.clip((cues - weights["mean"]) / weights["deviation"], -CLIP, CLIP).astype(np.float32)
 
 
 def judge(weights: Pass, cues: np.ndarray) -> Float[np.ndarray, "proposals verdicts"]:

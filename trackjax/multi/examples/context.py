@@ -21,7 +21,9 @@ def likeness(looks: Looks, others: Looks) -> Float[np.ndarray, "4 looks others"]
     size = ((narrow + long) / 2 / _SIGMAS[0]) ** 2
     shape = ((long - narrow) / _SIGMAS[1]) ** 2 + (fill / _SIGMAS[2]) ** 2
     colour = tint / strength / _SIGMAS[3] ** 2
-    return np.exp(-np.float32([size, size + shape, size + colour, size + shape + colour]) / 2)
+    return np.exp(
+        -np.array([size, size + shape, size + colour, size + shape + colour], np.float32) / 2
+    )
 
 
 def agreement(looks: Looks, others: Looks, weights: np.ndarray) -> Float[np.ndarray, "looks cues"]:
@@ -68,7 +70,7 @@ def in_context(table: Table, chances: Float[np.ndarray, "proposals 2"]) -> np.nd
     ]
     # The likeliest larger and smaller readings of the same thing, and how they differ from this.
     for related in [(inside > _NESTED) & (covers < inside), (covers > _NESTED) & (inside < covers)]:
-        merit = np.float32(related * (whole[other] + 1e-3) * (1 - iou) * np.sqrt(iou))
+        merit = (related * (whole[other] + 1e-3) * (1 - iou) * np.sqrt(iou)).astype(np.float32)
         rival, likeliest = np.arange(count), (merit == best(merit)[own]) & related
         rival[own[likeliest]] = other[likeliest]
         nesting += [whole[rival] * (rival != np.arange(count)), table.cues[rival] - table.cues]

@@ -41,8 +41,9 @@ class Table(NamedTuple):
     def only(self, kept: np.ndarray) -> "Table":
         """The table of the proposals that a mask keeps."""
         pairs, place = kept[self.first] & kept[self.second], kept.cumsum() - 1
-        rows = (column[kept] for column in self[:5])
-        return Table(*rows, place[self.first[pairs]], place[self.second[pairs]], self.shared[pairs])
+        rows = [column[kept] for column in self[:5]]
+        first, second = place[self.first[pairs]], place[self.second[pairs]]
+        return Table._make([*rows, first, second, self.shared[pairs]])
 
 
 def tabulate(background: Background, proposals: list[Proposal]) -> Table:
@@ -73,7 +74,12 @@ def tabulate(background: Background, proposals: list[Proposal]) -> Table:
     looks = np.column_stack([[_shape(each) for each in outlines], tints])
     sample = np.array([each.sample for each in outlines])
     return Table(
-        np.float32(cues), np.float32(looks), sample, area, outlined, *find_overlaps(outlines)
+        cues.astype(np.float32),
+        looks.astype(np.float32),
+        sample,
+        area,
+        outlined,
+        *find_overlaps(outlines),
     )
 
 
@@ -88,7 +94,7 @@ def describe(background: Background, examples: list[Example]) -> Looks:
 
 def rescale(looks: Looks, scale: float) -> Looks:
     """The looks of the same things in frames of `scale` times the size."""
-    return np.float32(looks + np.log([scale, scale, 1, 1, 1, 1]))
+    return (looks + np.log([scale, scale, 1, 1, 1, 1])).astype(np.float32)
 
 
 def _shape(outline: Example) -> list[float]:
@@ -106,7 +112,7 @@ def _lasting_planes(background: Background) -> list[np.ndarray]:
 
 def _planes(background: Background, sample: int, lasting: list[np.ndarray]) -> np.ndarray:
     image = background.image if sample == MEDIAN else background.samples[sample]
-    moves = np.float32(background.differences[sample]) * np.float32(sample != MEDIAN)
+    moves = background.differences[sample].astype(np.float32) * np.float32(sample != MEDIAN)
     tint = cv2.subtract(image, background.ground, dtype=cv2.CV_32F)
     own = [moves, background.standing(image), background.activity, sharpness(image)]
     return cv2.merge([*own, *lasting, tint])
@@ -129,7 +135,9 @@ def _measure(planes: np.ndarray, noise: float, outline: Example) -> tuple[list, 
     rows, columns = mask.any(1, keepdims=True), mask.any(0, keepdims=True)
     above, before = rows.cumsum(0) == 0, columns.cumsum(1) == 0
     flanks = [above & columns, ~above & ~rows & columns, before & rows, ~before & ~columns & rows]
-    regions = np.float32([mask, ring, rim, core, *(each & (outwards >= 1.5) for each in flanks)])
+    regions = np.array(
+        [mask, ring, rim, core, *(each & (outwards >= 1.5) for each in flanks)], np.float32
+    )
     regions = regions.reshape(-1, mask.size)
     regions /= np.maximum(regions.sum(1, keepdims=True), 1)
     inside, around, along, middle, *beside = regions @ patch

@@ -137,7 +137,7 @@ def _peaks(heights: np.ndarray, side: int) -> np.ndarray:
     """The x and y of a map's peaks as shares of the crop's side, highest first."""
     zoom = _PEAK_GRID / side
     size = [max(round(zoom * each), 1) for each in heights.shape[::-1]]
-    small = cv2.resize(np.float32(heights), size, interpolation=cv2.INTER_AREA)
+    small = cv2.resize(heights.astype(np.float32), size, interpolation=cv2.INTER_AREA)
     small = cv2.GaussianBlur(small, (0, 0), 1)
     peaks = (small >= cv2.dilate(small, np.ones((5, 5)))) & (small > small.max() / 8)
     order = np.argsort(-small[peaks], kind="stable")

@@ -60,7 +60,7 @@ def propose(
         stirred = [interest[each.outline.window][each.outline.mask].mean() for each in blobs]
         luck = random.exponential(size=len(blobs)) / np.square(stirred)
         boxes = np.array([each.outline.bounds for each in blobs])[luck.argsort()]
-        outlined = []
+        outlined: list[Proposal] = []
         for _ in share:
             crop = prompts.choose_crop(random, interest, next(turns))
             readings = prompts.outline_crop(

@@ -19,8 +19,8 @@ def find_wholes(
 ) -> Int[Array, " detections"]:
     """The detection that each one is a part of, which is mostly itself.
 
-    It is a part of a better one just above or below it if it is much weaker, or if a subtracker expects
-    one object as large as both. It is not if each has an established subtracker of its own.
+    It is a part of a better one just above or below it if it is much weaker, or if a subtracker
+    expects one object as large as both. It is not if each has an established subtracker.
     """
     index = jnp.arange(len(score))
     fit = jax.vmap(subtracker.log_likelihood, (None, 0, None))(hparams, predicted, found)
