@@ -41,7 +41,9 @@ SEFS = ("bin_knee", "shape_gain", "box_threshold", "evidence_power")
 CASES = [
     param(Case("track", "paper", PAPER | {"soft_bins": True}, SEFS), "soft"),
     param(Case("track", "paper", PAPER, SEFS, exact=False), "paper", slow=True),
-    param(Case("track", "default", DEFAULT, ("trim", "wander", "search")), "default"),
+    param(
+        Case("track", "default", DEFAULT | {"trim": 0.2}, ("trim", "wander", "search")), "default"
+    ),
     param(Case("track", "default", MOVING, ("trim",), exact=False), "moving", slow=True),
     param(Case("follow", "default", FOLLOW, ("scale_gain", "label_sigma")), "follow", slow=True),
 ]

@@ -41,7 +41,7 @@ def test_it_holds_the_whole_package_and_nothing_else(installed):
         return {p.relative_to(folder) for p in found if p.is_file() and p.suffix != ".pyc"}
 
     assert files(installed / "trackjax") == files(ROOT / "trackjax") > {Path("py.typed")}
-    assert len(list((installed / "trackjax/assets").iterdir())) == len(list(ASSETS.iterdir())) == 8
+    assert len(list((installed / "trackjax/assets").iterdir())) == len(list(ASSETS.iterdir())) == 9
     assert {path.name.split("-")[0] for path in installed.iterdir()} == {"trackjax", "bin"}
 
 
@@ -76,7 +76,7 @@ def test_every_import_is_a_declared_dependency():
         m for m in foreign if declared.isdisjoint(map(canonicalize_name, owners.get(m, [])))
     }
     # The code that imports each says what it needs.
-    optional = {"trax", "bioio", "nd2", "ctc_metrics"}
+    optional = {"trax", "bioio", "nd2", "ctc_metrics", "geff", "zarr"}
     assert undeclared == {"trackjax", "cv2", *optional}
 
 

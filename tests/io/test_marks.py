@@ -4,7 +4,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from trackjax.multi.calibrate.hints import read_hints
 
 import trackjax
 from trackjax.cli.main import main
@@ -13,6 +12,7 @@ from trackjax.interface import Options
 from trackjax.io.frames import open_frames
 from trackjax.io.marks import HEADER, read_marks
 from trackjax.io.sequences import find_sequences
+from trackjax.multi.hints import read_hints
 from trackjax.runner.setup import identity, load, open_source
 
 VIDEO = np.zeros((10, 40, 60, 3), np.uint8)

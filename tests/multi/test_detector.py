@@ -66,7 +66,7 @@ def test_pasted_objects_are_where_their_labels_say():
     pixels = material.sprites.pixels.copy()
     pixels[..., :3] = 200
     material = material._replace(sprites=material.sprites._replace(pixels=pixels), tiles=tiles)
-    material = material._replace(upright=np.False_, contrast=np.float32(1))
+    material = material._replace(upright=np.True_, contrast=np.float32(1))
     calm = pasting.Augmentations(faded=0, specks=0, echoes=0, resting=0, shadowed=0, disturbed=0)
     keys = jax.random.split(jax.random.key(0), 16)
     scenes = jax.jit(jax.vmap(pasting.paste_scene, (None, None, 0)))(calm, material, keys)

@@ -72,7 +72,7 @@ def test_a_rendered_object_lies_in_its_box(seed):
 def test_a_classifier_learns_from_kept_scenes_and_comes_back_from_its_file(tmp_path, monkeypatch):
     for name, value in [("_PASSES", 2), ("_STEPS", 300), ("_ROWS", 20_000)]:
         monkeypatch.setattr(training, name, value)
-    ovals = range(5, 80, len(KINDS))
+    ovals = range(5, 200, len(KINDS))
     scenes = [kept(tmp_path / f"{n}.npz", lambda n=n: label_rendered(None, n)) for n in ovals]
     assert np.array_equal(kept(tmp_path / "5.npz", None).table.cues, scenes[0].table.cues)
     classifier.save_classifier(tmp_path / "c", training.train_classifier([], scenes[1:]), {})

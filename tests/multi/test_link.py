@@ -35,7 +35,7 @@ def raw(*tracklets, frames=100, block=1000):
     rows = rows.assign(centroid_0=rows["cx"], centroid_1=rows["cy"], area=rows["width"] ** 2)
     rows = pd.concat([pd.DataFrame({"frame": range(frames)}), rows]).fillna(0)
     rows = rows.assign(time_s=rows["frame"] / 10, angle_deg=0.0, shift_x=0.0, shift_y=0.0)
-    rows = rows.assign(parent=0, label=0, shared=False, seeded=False, clearance=1.0)
+    rows = rows.assign(parent=0, label=0, shared=False, seeded=False, clearance=1.5)
     rows = rows.astype(dict.fromkeys(["tracklet", "id", "region"], int))
     rows = rows.sort_values(["frame", "tracklet"], ignore_index=True)
     return [each for _, each in rows.groupby(rows["frame"] // block)]
@@ -214,7 +214,7 @@ def lanes(drift=0.0):
         lane = animal ^ (first >= 750 and animal < 2)
         look = np.random.default_rng([first, animal]).normal(animal, drift)
         parts.append(tracklet(first, first + 29, (200, 100 + 20 * lane), look=look))
-    return parts, lambda block: block.assign(clearance=1.0 - block["frame"].between(600, 900))
+    return parts, lambda block: block.assign(clearance=1.5 - block["frame"].between(600, 900))
 
 
 def test_individuals_that_are_known_by_sight_are_found_again_after_a_swap():
@@ -290,3 +290,16 @@ def test_an_object_that_darts_off_in_fragments_is_not_dropped_as_a_tangle():
     arrives = tracklet(0, 24, (120, 150)), *fragments(25, 39, (124, 150), (196, 150))
     rows, _ = linked(raw(*leaves, *arrives, tracklet(40, 99, (200, 150))))
     assert rows.groupby("id").size().tolist() == [100, 100]
+
+
+def test_a_weak_track_that_never_leaves_anothers_side_is_dropped():
+    animal, other = (tracklet(0, 99, (50, y), (350, y)) for y in (50, 200))
+    blocks = raw(animal, other, tracklet(0, 99, (50, 66), (350, 66), confidence=0.55))
+    assert chains(linked(blocks)[0]) == [[1], [2], [3]]
+    beside = [each.assign(clearance=np.where(each["id"] == 2, 1.5, 1.0)) for each in blocks]
+    assert chains(linked(beside)[0]) == [[1], [2]]
+
+
+def test_a_count_prefers_an_animal_to_a_spot_that_is_seen_for_longer():
+    blocks = raw(tracklet(0, 99, (200, 200)), tracklet(5, 80, (20, 50), (380, 50)))
+    assert chains(linked(blocks, objects=1)[0]) == [[2]]

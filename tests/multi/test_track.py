@@ -31,7 +31,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:the first"),
 ]
 
-FRAMES, BRIEFLY = np.arange(120), {"outlines": "blobs", "steps": 60}
+FRAMES, BRIEFLY = np.arange(120), {"outlines": "blobs", "steps": 100}
 STEADY = {"moving_camera": False, "slots": 32, "detections": 32}
 """Lets a causal run share the program of one that looks ahead."""
 RED, BLUE, GREEN = (200, 30, 30), (30, 40, 210), (20, 90, 20)

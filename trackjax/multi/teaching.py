@@ -11,9 +11,11 @@ from trackjax.interface import Options
 from trackjax.io.frames import FrameSource
 from trackjax.multi.detector import footage, learning
 from trackjax.multi.detector.files import DETECTOR, Learned, encode_detector
+from trackjax.multi.detector.material import SPRITES
 from trackjax.multi.detector.network import Weights
 from trackjax.multi.detector.scale import limit_scale, round_scale, working_scale
 from trackjax.multi.examples import boxes, cues, resting
+from trackjax.multi.examples.choice import balance
 from trackjax.multi.examples.classifier import load_classifier
 from trackjax.multi.examples.discovery import Discovery, discover, with_given
 from trackjax.multi.examples.marks import Mark
@@ -50,7 +52,7 @@ def prepare(
     if not (examples := found.examples):
         return None
     upright = not spec.divisions and footage.stand_upright(examples)
-    suited = study.scale * working_scale(study.background, examples, upright)
+    suited = study.scale * working_scale(study.background, balance(examples, SPRITES), upright)
     scale = scale or round_scale(suited, source)
     looks = cues.rescale(cues.describe(study.background, examples), 1 / study.scale)
     empty = resting.without_examples(empty_scene(spec, study, hints, looks), examples)

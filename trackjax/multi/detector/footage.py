@@ -10,6 +10,7 @@ import numpy as np
 
 from trackjax.io.frames import resize
 from trackjax.multi.detector.material import (
+    SPRITES,
     TILES,
     cut_tiles,
     make_sprite,
@@ -18,6 +19,7 @@ from trackjax.multi.detector.material import (
 )
 from trackjax.multi.detector.network import OBJECT_SIZE
 from trackjax.multi.detector.pasting import Augmentations, Material, Tiles
+from trackjax.multi.examples.choice import balance
 from trackjax.multi.examples.discovery import Discovery
 from trackjax.multi.examples.example import Example, grow
 from trackjax.multi.scene.background import Background, difference
@@ -63,7 +65,9 @@ def gather(
     contrast = max(float(np.median(levels)), 4 * background.noise)
     samples = np.stack([resize(sample, zoom) for sample in background.samples])
     empty, unknown = resize(background.image, zoom), _unknown(background, found, contrast, zoom)
-    sprites = stack_sprites([make_sprite(e, zoom, samples[e.sample], empty) for e in examples])
+    sprites = stack_sprites(
+        [make_sprite(e, zoom, samples[e.sample], empty) for e in balance(examples, SPRITES)]
+    )
     tiles, real = _cut_samples(random, samples, empty, unknown)
 
     def tile_of(outline: Example, label: int) -> tuple:
@@ -87,12 +91,15 @@ def gather(
         has_landmarks(background.image),
         found.chance,
         [(tile_of(outline, 1), area * zoom**2) for outline, area in found.boxed],
-        _augmentations(found, np.array(levels)),
+        _augmentations(background, found, np.array(levels)),
     )
 
 
-def _augmentations(found: Discovery, contrasts: np.ndarray) -> Augmentations:
-    how = Augmentations()
+def _augmentations(
+    background: Background, found: Discovery, contrasts: np.ndarray
+) -> Augmentations:
+    how, crowding = Augmentations(), np.mean([packing(background, each) for each in found.examples])
+    how = how._replace(packed=how.packed * float(crowding))
     if found.others:  # a faded example might be like what the user marked as no object
         how = how._replace(faded=0.0)
     if np.log1p(contrasts).std() > _VARIED:  # as among stained cells, a faint neighbour may be real
@@ -125,6 +132,14 @@ def _cut_samples(
         cut_tiles(random, cleared, empty, changes * ~occupied + edges + edges.mean() / 2 + 1),
         cut_tiles(random, samples, empty, np.sqrt(changes) * occupied + 0.01, TILES // 2),
     )
+
+
+def packing(background: Background, example: Example) -> float:
+    """The share of foreground within its own breadth of an example."""
+    breadth = int(example.area / example.length) + 1
+    window, mask = example.surroundings(breadth, background.image.shape)
+    near = grow(mask, breadth) & ~mask
+    return (background.foreground[example.sample][window] & near).sum() / (near.sum() + 1)
 
 
 def stand_upright(examples: list[Example]) -> bool:

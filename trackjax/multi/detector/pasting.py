@@ -55,7 +55,7 @@ class Augmentations(NamedTuple):
 
     beside: float = 0.6
     """The share that are placed against another."""
-    packed: float = 0.3
+    packed: float = 0.4
     """The share of scenes whose objects are all in one tight pack, as in a colony or a crowd."""
     size_spread: float = 0.2
     """The deviation of the log of their scale. It is half as much again if they are upright."""
@@ -66,7 +66,7 @@ class Augmentations(NamedTuple):
     droppings are not. Upright ones never are, since they may be far away."""
     echoes: float = 0.15
     """The share of those against another that are far fainter and no objects, like reflections."""
-    resting: float = 0.06
+    resting: float = 0.08
     """The share that are in the background too. As many again are only there, as ghosts."""
     shadowed: float = 0.5
     """The share that cast a shadow, if they are upright."""
@@ -111,7 +111,8 @@ def paste_scene(how: Augmentations, material: Material, key: Array) -> Scene:
     packed = dice.chance(how.packed)
     beside = each.chance(jnp.where(packed, 0.95, how.beside)).at[0].set(False)
     speck = each.chance(how.specks) & ~material.upright & ~packed
-    placing, centres, reach = _place(how, material, sprite, beside, packed, speck, each)
+    ghost, resting = each.chance(how.resting), each.chance(how.resting)
+    placing, centres, reach = _place(how, material, sprite, (beside, packed, speck, ghost), each)
     colours, depth = jax.vmap(_sample, (None, 0, 0, 0))(material.sprites, sprite, placing, centres)
 
     present = (jnp.arange(PASTED) < jnp.where(packed, PASTED, dice.uniform(-0.5, PASTED - 2)))[
@@ -128,7 +129,6 @@ def paste_scene(how: Augmentations, material: Material, key: Array) -> Scene:
     fade = jnp.where(echo, each.uniform(0.08, 0.33), fade)
     dye = jnp.stack([each.normal() for _ in range(3)], -1) * 0.15 + each.normal()[:, None] * 0.25
     dye *= material.contrast * material.upright * each.chance(0.5)[:, None]
-    ghost, resting = each.chance(how.resting), each.chance(how.resting)
     lingering = (ghost | resting) * jnp.minimum(each.uniform(0.3, 1.7), 1)
     post = jnp.abs(x - dice.uniform(0, CANVAS)) < dice.uniform(0.5, 2)
     post &= dice.chance(how.disturbed) & material.upright
@@ -180,12 +180,11 @@ def _place(
     how: Augmentations,
     material: Material,
     sprite: Array,
-    beside: Array,
-    packed: Array,
-    speck: Array,
+    roles: tuple[Array, Array, Array, Array],
     each: _Dice,
 ) -> tuple[Float[Array, "pasted 2 2"], Float[Array, "pasted 2"], Float[Array, "pasted 2"]]:
     """Each object's linear map from its example, its centre, and its reach along x and y."""
+    beside, packed, speck, ghost = roles
     turn = jnp.where(material.upright, 0.05 * each.normal(), each.uniform(0, 2 * jnp.pi))
     # In a pack, long bodies lie along their neighbours.
     (xx, xy), (_, yy) = material.sprites.covariance[sprite].transpose(1, 2, 0)
@@ -208,7 +207,9 @@ def _place(
     towards /= jnp.linalg.norm(towards, axis=1, keepdims=True)
     both = jnp.stack([covariance, jnp.roll(covariance, 1, 0)])
     touching = 2 * jnp.sqrt(jnp.einsum("pi,spij,pj->sp", towards, both, towards)).sum(0)
-    steps = towards * (touching * each.uniform(0.65 - 0.25 * material.upright, 1.2))[:, None]
+    # A ghost may lie under its neighbour, as that of an object that has just set off does.
+    nearest = jnp.where(ghost, 0.1, 0.65 - 0.25 * material.upright)
+    steps = towards * (touching * each.uniform(nearest, 1.2))[:, None]
     anywhere = jnp.stack([each.uniform(0, CANVAS) for _ in range(2)], -1)
     centres = [anywhere[0]]
     for index in range(1, PASTED):

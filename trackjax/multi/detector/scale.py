@@ -3,15 +3,16 @@
 import numpy as np
 
 from trackjax.io.frames import FrameSource
+from trackjax.multi.detector.footage import packing
 from trackjax.multi.detector.network import OBJECT_SIZE
-from trackjax.multi.examples.example import Example, grow
+from trackjax.multi.examples.example import Example
 from trackjax.multi.scene.background import Background
 from trackjax.multi.scene.sampling import MOST_PIXELS
 
 _LONGEST = 52
 """Working pixels along a long example, beyond which the network could not see it whole."""
 _NEAREST = 1.4
-"""The largest upright example has this many times the detector's size."""
+"""The largest upright example has at most this many times the detector's size."""
 _PACKED = 13
 """Working pixels across an example that others surround, to tell it from them."""
 _ENLARGED_PIXELS = 300_000
@@ -37,15 +38,8 @@ def working_scale(background: Background, examples: list[Example], upright: bool
     measures = np.log([[np.sqrt(example.area), example.length] for example in examples])
     # Between the small and the large, so that both are in reach when kinds differ.
     (small, _), (large, long) = np.exp(np.quantile(measures, [0.1, 0.9], axis=0))
+    size = np.sqrt(small * large)
     if upright:  # far ones are outlined more often, but near ones must be seen whole
-        small = large = np.exp(measures[:, 0].max()) / _NEAREST
-    packed = np.median([_packing(background, each) * each.length / each.area for each in examples])
-    return float(max(min(OBJECT_SIZE / np.sqrt(small * large), _LONGEST / long), _PACKED * packed))
-
-
-def _packing(background: Background, example: Example) -> float:
-    """The share of foreground within its own breadth of an example."""
-    breadth = int(example.area / example.length) + 1
-    window, mask = example.surroundings(breadth, background.image.shape)
-    near = grow(mask, breadth) & ~mask
-    return (background.foreground[example.sample][window] & near).sum() / (near.sum() + 1)
+        size = max(size, np.exp(measures[:, 0].max()) / _NEAREST)
+    packed = np.median([packing(background, each) * each.length / each.area for each in examples])
+    return float(max(min(OBJECT_SIZE / size, _LONGEST / long), _PACKED * packed))

@@ -3,7 +3,9 @@
 import numpy as np
 from jaxtyping import Float, Int
 
+from trackjax.multi.examples.context import likeness
 from trackjax.multi.examples.cues import Table
+from trackjax.multi.examples.example import Example
 
 MOST_EXAMPLES, _LEADERS = 48, 5
 _NEAR_LEADERS = 0.5, 0.7
@@ -13,6 +15,10 @@ _LEAST_CHANCE = 0.1
 """...and at least this chance."""
 _SIZE_POWER = 0.6
 """Of its area, by which the chance of a wider reading of an example is multiplied."""
+_SIZE_SIGMA = 0.2
+"""Examples are of one size within about this much of its log."""
+_TWIN, _MANY = 0.85, 3
+"""So many things of this likeness are no chance marks."""
 _OVERLAP = 0.2
 """Two examples share less than this of the smaller."""
 
@@ -50,3 +56,23 @@ def widen(table: Table, chance: np.ndarray, chosen: np.ndarray) -> Int[np.ndarra
         readings = np.r_[index, table.second[holds & (table.first == index)]]
         wider.append(readings[merit[readings].argmax()])
     return np.array(list(dict.fromkeys(wider)), int)
+
+
+def balance(examples: list[Example], count: int) -> list[Example]:
+    """So many of the examples, with those of a rare size repeated, or a bus would be three cars."""
+    sizes = np.log([example.area for example in examples]) / 2
+    density = np.exp(-(((sizes[:, None] - sizes) / _SIZE_SIGMA) ** 2) / 2).sum(1)
+    edges = np.cumsum(density**-0.7)
+    return [examples[at] for at in edges.searchsorted((np.arange(count) + 0.5) / count * edges[-1])]
+
+
+def look_alikes(table: Table, chance: np.ndarray) -> Int[np.ndarray, " examples"]:
+    """The best proposals, however improbable, if one frame holds many of a kind.
+
+    Where nothing moves, a spot is like an object in all but that.
+    """
+    if not len(best := choose(table, chance, doubtless=True)):
+        return best
+    alike = likeness(table.looks, table.looks[best[:1]])[-1, :, 0] > _TWIN
+    best = choose(table, np.sqrt(chance) * alike, doubtless=True)
+    return best if np.bincount(table.sample[best]).max() >= _MANY else best[:0]

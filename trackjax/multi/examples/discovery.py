@@ -1,5 +1,6 @@
 """From samples to examples: proposing, classifying and choosing, under the user's hints."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from trackjax.io.sam import load_sam
 from trackjax.multi.examples import proposals
-from trackjax.multi.examples.choice import choose, widen
+from trackjax.multi.examples.blobs import count_moving
+from trackjax.multi.examples.choice import choose, look_alikes, widen
 from trackjax.multi.examples.classifier import classify, load_classifier
 from trackjax.multi.examples.cues import describe, tabulate
 from trackjax.multi.examples.example import Example, paint
@@ -67,11 +69,14 @@ def discover(
         chosen = choose_like(table, whole, describe(background, wanted))
     else:  # if the user gives a length then there are objects, so the best of that length will do
         chosen = widen(table, whole, choose(table, whole, doubtless=bool(length)))
+        if not count_moving(background).any():
+            chosen = max(chosen, look_alikes(table, whole), key=len)
     examples = with_given([outlines[at] for at in chosen], wanted)
     return Discovery(
         examples,
         1.0 if wanted else float(whole[chosen].sum() / max(len(chosen), 1)),
-        _rejected(background, outlines, material * ~unwanted, examples),
+        _rejected(background, outlines, material, unwanted)
+        & ~paint(background.foreground.shape, examples),
         others,
         [(outline, mark.area) for mark, outline in meant if mark.wanted and mark.area],
     )
@@ -91,10 +96,12 @@ def _suitability(outlines: list[Example], allowed: np.ndarray, length: float | N
 
 
 def _rejected(
-    background: Background, outlines: list[Example], material: np.ndarray, examples: list[Example]
+    background: Background, outlines: list[Example], material: np.ndarray, unwanted: np.ndarray
 ) -> np.ndarray:
     shape, rated = background.foreground.shape, list(zip(outlines, material, strict=True))
     # An outline that is mostly ground says nothing of the objects within it.
     unlike = [each for each, chance in rated if chance < _REJECTED and differs(background, each)]
     like = [each for each, chance in rated if chance > 0.5]
-    return paint(shape, unlike) & ~paint(shape, like + examples)
+    return paint(shape, unlike) & ~paint(shape, like) | paint(
+        shape, list(itertools.compress(outlines, unwanted))
+    )

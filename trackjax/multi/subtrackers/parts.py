@@ -19,8 +19,8 @@ def find_wholes(
 ) -> Int[Array, " detections"]:
     """The detection that each one is a part of, which is mostly itself.
 
-    It is a part of a better one just above or below it if it is much weaker, or if a subtracker
-    expects one object as large as both. It is not if each has an established subtracker.
+    It is a part of a better one that it touches if it is much weaker and above or below that, or
+    if a subtracker expects one object as large as both. It is not if each has its own subtracker.
     """
     index = jnp.arange(len(score))
     fit = jax.vmap(subtracker.log_likelihood, (None, 0, None))(hparams, predicted, found)
@@ -38,8 +38,8 @@ def find_wholes(
     )
     left, right = found.bounds[:, 0], found.bounds[:, 2]
     within = (found.centre[:, :1] > left) & (found.centre[:, :1] < right)
-    better &= (within | within.T) & (jnp.abs(y) > jnp.abs(x))
-    weak = score[:, None] < hparams.part_score * score
+    stacked = (within | within.T) & (jnp.abs(y) > jnp.abs(x))
+    weak = stacked & (score[:, None] < hparams.part_score * score)
     together = found.area[:, None] + found.area
     fitting = together < hparams.part_area * jnp.maximum(expected[:, None], expected)
     distinct = (expected[:, None] > 0) & (expected > 0)
