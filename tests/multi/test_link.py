@@ -303,3 +303,9 @@ def test_a_weak_track_that_never_leaves_anothers_side_is_dropped():
 def test_a_count_prefers_an_animal_to_a_spot_that_is_seen_for_longer():
     blocks = raw(tracklet(0, 99, (200, 200)), tracklet(5, 80, (20, 50), (380, 50)))
     assert chains(linked(blocks, objects=1)[0]) == [[2]]
+
+
+@pytest.mark.parametrize(("confidence", "tracks"), [(0.5, 1), (0.75, 2)])
+def test_what_never_stirs_is_kept_only_if_it_is_as_sure_as_what_roams(confidence, tracks):
+    still = tracklet(0, 99, (200, 200), side=30.0, confidence=confidence)
+    assert len(chains(linked(raw(still, tracklet(0, 99, (20, 50), (380, 50))))[0])) == tracks

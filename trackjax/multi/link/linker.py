@@ -17,6 +17,8 @@ COLUMNS += ["parent", "region", "reassigned", "tracklet", "label", *SHIFT]
 """Of final rows. In a filled one, `tracklet` and `label` are 0."""
 _FAR = 4.0
 """Objects do not really move further than this many sigmas."""
+_STILL = 0.02
+"""A track never stirs if its place deviates by less than this share of its size."""
 _LISTED = 5
 """The most objects or regions that a note names."""
 
@@ -50,6 +52,7 @@ def link(
     tracks = joins.join(model, tracklets, frames, divide)
     tracks = exchanges.improve(model, tracklets, tracks, frames)
     tracks, recognised = census.recognise(model, tracklets, tracks)
+    tracks = tracks._replace(false=tracks.false | _spots(linking, tracks.pieces))
     chain, kept, notes = np.arange(len(tracks.false)), ~tracks.false, list[str]()
     if objects:
         arenas = np.setdiff1d(regions, 0).tolist() if per_region else [None]
@@ -81,6 +84,14 @@ def _summarise(chunks: Raw, model: Model) -> tuple[np.ndarray, Pieces, int]:
     group = np.concatenate(numbers)
     whole = pieces.merge(pieces.concatenate(parts), group, model.memory)
     return np.unique(group), whole, int(block["tick"].iloc[-1]) + 1
+
+
+def _spots(linking: Linking, tracks: Pieces) -> np.ndarray:
+    """The tracks that never stir, and that the detector is less sure of than of those that roam."""
+    roams = tracks.roaming > 1
+    usual = tracks.score[roams].sum() / max(tracks.detected[roams].sum(), 1)
+    weak = tracks.score < linking.still_score * usual * tracks.detected
+    return (tracks.roaming < _STILL) & weak & ~tracks.seeded & (not linking.keep_all)
 
 
 def _keep_best(

@@ -58,6 +58,9 @@ class Linking:
     """A frame in which it is unseen counts this much against it, up to as many as it has rows."""
     least_support: Amount = 2.5
     """What the rows of a track must add up to."""
+    still_score: Share = 0.75
+    """A track that never stirs is a spot, if its score is under this share of that of those that
+    roam. A user's detections never are."""
     keep_all: bool = False
     """Whether every detection keeps its row and its box, as a user's own masks do."""
 

@@ -71,6 +71,8 @@ def link(
         )
         if given or calibration.spec.upright:
             linking = dataclasses.replace(linking, satellite_score=0)
+        if given:
+            linking = dataclasses.replace(linking, still_score=0)
         objects = int(count or own.get("objects", 0))
         found = linker.link(rows, linking, size, divide, objects, regions, per_region=bool(count))
         rows.require_steady()
