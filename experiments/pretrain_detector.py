@@ -1,4 +1,4 @@
-"""Pre-trains the detector of `track` on rendered scenes. This makes the weights that ship.
+"""Pre-trains the detector of `track` on rendered scenes.
 
 It reads no footage, and takes about five minutes on one core.
 

@@ -25,6 +25,8 @@ _STATIC, _CLEAR = 0.08, 0.3
 """A detection that differs from the background by under the first share of the contrast is false.
 What differs by the second, and is not thin, may be an object that was missed."""
 _TRIMS, _EDGE_TILES, _FLAT_TOP = np.linspace(0, 0.4, 11), 16, 0.99
+_SAME = 0.6
+"""The IoU at which a detection is of a marked object alone."""
 _SLOPPINESS = 0.06
 """The sigma of the log of a drawn box's size."""
 
@@ -67,10 +69,13 @@ def box_growth(spec: Spec, weights: Weights, footage: Footage) -> float:
     ratios = []
     for (image, background, marked), area in footage.boxed:
         _, labels, found = _detect_tile(spec, weights, image, background, Hparams().trim)
-        if label := np.bincount(labels[marked == 1], minlength=1).argmax():
+        label = np.bincount(labels[marked == 1], minlength=1).argmax()
+        detected, meant = labels == label, marked == 1
+        # A detection that takes in a neighbour says nothing of how boxes are drawn.
+        if label and (detected & meant).sum() > _SAME * (detected | meant).sum():
             low, high = found.bounds[label - 1].reshape(2, 2)
             ratios.append(np.log(area / np.prod(high - low)) / 2)
-    if not ratios:
+    if len(ratios) < 2:  # one box may be a slip
         return 1.0
     usual, variance = np.median(ratios), (np.var(ratios) + _SLOPPINESS**2) / len(ratios)
     return float(np.exp(usual**3 / (usual**2 + variance)))

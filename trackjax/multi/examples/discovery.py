@@ -33,7 +33,7 @@ class Discovery(NamedTuple):
     others: Sequence[Example] = ()
     """What the user marked as no object."""
     boxed: Sequence[tuple[Example, float]] = ()
-    """The objects that the user marked with a box, and each box's area."""
+    """The objects that the user marked with a box, clear of the frame's edge, and each box's area."""
 
 
 def discover(
@@ -78,7 +78,11 @@ def discover(
         _rejected(background, outlines, material, unwanted)
         & ~paint(background.foreground.shape, examples),
         others,
-        [(outline, mark.area) for mark, outline in meant if mark.wanted and mark.area],
+        [
+            (outline, mark.area)
+            for mark, outline in meant
+            if mark.wanted and mark.area and outline.is_inside(allowed.shape)
+        ],
     )
 
 

@@ -56,9 +56,11 @@ def meant_by(
 
 
 def _shows(background: Background, outline: Example) -> bool:
-    standing = np.abs(background.standing(background.samples[outline.sample]))
-    apart = np.maximum(standing, background.differences[outline.sample])[outline.window]
-    return bool(np.median(apart[outline.mask]) > 3 * background.noise)
+    """Whether it is steadily brighter or darker than the ground, or in part clearly different."""
+    standing = background.standing(background.samples[outline.sample])[outline.window][outline.mask]
+    moves = background.differences[outline.sample][outline.window][outline.mask]
+    clearest = np.quantile(np.maximum(np.abs(standing), moves), 0.9)
+    return bool(abs(standing.mean()) > background.noise or clearest > 3 * background.noise)
 
 
 def is_other(looks: Looks, wanted: Looks, others: Looks) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from trackjax.multi.link.signs import Outcome, Sightings
 
 # The limits of the signs.
-_UNEXPLAINED, _JUMPS, _WEAKNESS = 0.3, 0.15, 0.56
+_UNEXPLAINED, _JUMPS, _WEAKNESS = 0.3, 0.15, 0.53
 _LEAST_CHANCE, _MOST_SPREAD = 0.42, 0.6
 _OTHER_SIZE, _OTHER_CONTRAST = 1.6, 2.2
 _GROWTH, _STILL = 3.0, 0.05
