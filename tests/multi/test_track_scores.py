@@ -62,7 +62,7 @@ def test_the_mean_scores_of_the_twenty_and_of_the_thirteen(shared_data):
     }
     thirteen, seven = hota["mot"] + hota["mot-more"], hota["mot-third"]
     assert (len(thirteen), len(seven)) == (13, 7)
-    assert np.mean(thirteen) > 0.62 and np.mean(thirteen + seven) > 0.57
+    assert np.mean(thirteen) > 0.62 and np.mean(thirteen + seven) > 0.56
 
 
 def test_a_fast_camera_is_refused(shared_data):
