@@ -33,7 +33,7 @@ class Discovery(NamedTuple):
     others: Sequence[Example] = ()
     """What the user marked as no object."""
     boxed: Sequence[tuple[Example, float]] = ()
-    """The objects that the user marked with a box, clear of the frame's edge, and each box's area."""
+    """The objects in the user's boxes that are clear of the frame's edge, and each box's area."""
 
 
 def discover(
