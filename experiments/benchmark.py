@@ -12,7 +12,7 @@ Without starting or compiling:
   sweeps       those of the other trackers
   scaling      time and memory at up to ten times the frames, pixels and subtrackers
 
-docs/speed.md says how to install the peers, and follow_benchmark.py times the default `follow`.
+docs/methods/speed.md says how to install the peers. follow_benchmark.py times the default `follow`.
 Figures that need a flag which is not given are left out.
 
 ./launch.sh experiments/benchmark.py MOT13/PETS09-S2L1 --cases=long \\

@@ -37,8 +37,8 @@ from trackjax.viz.overlay import corners_of
 
 SCENE = docs_results.OBJECTS, docs_results.FRAMES, docs_results.SIDE
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-GUIDES = [ROOT / f"docs/{name}.md" for name in ("animals", "cells", "review")]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+GUIDES = [ROOT / f"docs/guides/{name}.md" for name in ("animals", "cells", "review")]
 """Each block of these needs the files of the one before."""
 SMALL_VGGM = [f"--set={name}=8" for name in ("candidates", "stored_positives", "stored_negatives")]
 SMALL_VGGM += [f"--set={name}=4" for name in ("frame_negatives", "mined_negatives")]
@@ -266,7 +266,9 @@ def test_docstring_examples(name, folder):
 
 def test_the_reference_gives_every_top_level_name_and_true_arguments():
     listed = re.findall(
-        r"^\| `(trackjax\.[\w.]+)` \| ?(?:`(.*?)`)?", (ROOT / "docs/api.md").read_text(), re.M
+        r"^\| `(trackjax\.[\w.]+)` \| ?(?:`(.*?)`)?",
+        (ROOT / "docs/reference/api.md").read_text(),
+        re.M,
     )
     assert {f"trackjax.{name}" for name in trackjax.__all__} < dict(listed).keys()
     for name, arguments in listed:

@@ -51,7 +51,7 @@ def test_what_is_learned_at_default_settings_tracks_real_clips(shared_data, name
 @pytest.mark.xdist_group("the twenty")
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_mean_scores_of_the_twenty_and_of_the_thirteen(shared_data):
-    """Each floor is 0.03 under the score in docs/results.md."""
+    """Each floor is 0.03 under the score in docs/methods/results.md."""
     hota = {
         name: [scores_of(each.parent)["hota"] for each in shared_data.glob(f"{name}/*/seqinfo.ini")]
         for name in ("mot", "mot-more", "mot-third")

@@ -230,7 +230,7 @@ def test_the_kept_scores_are_those_of_the_present_heads_on_the_remembered_frames
 
 def test_the_documented_got10k_adapter_runs(sequence, followed):
     pytest.importorskip("got10k")
-    page = (Path(__file__).parents[2] / "docs/follow.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guides/follow.md").read_text()
     (code,) = [
         block for block in re.findall(r"```python\n(.*?)```", page, re.S) if "got10k" in block
     ]

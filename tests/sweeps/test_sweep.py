@@ -28,7 +28,7 @@ VARY = {"shape_gain": "lin:0.1:0.9:5"}
 FLAGS = [*(f"--set={n}={v}" for n, v in SMALL.items()), "--preset=paper", "--tune==1+1"]
 FLAGS += ["--vary=shape_gain=lin:0.1:0.9:5"]
 TOLERANCE = 0.02
-"""Of a score from 0 to 1, as docs/sweeps.md states."""
+"""Of a score from 0 to 1, as docs/guides/sweeps.md states."""
 together = pytest.mark.xdist_group("sweeps")
 
 

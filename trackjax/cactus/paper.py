@@ -75,7 +75,7 @@ class Spec:
 
 
 class Hparams(NamedTuple):
-    """Traced numbers. The paper gives none of them; docs/cactus.md says why each is there."""
+    """Traced numbers. The paper gives none; docs/methods/cactus.md says why each is there."""
 
     bin_knee: Amount = 1.0
     """Half of the bins lie within this many standard deviations of a feature's mean."""

@@ -1,6 +1,6 @@
 """The Shape Estimating Filter: one subtracker's position, velocity and shape, on grids.
 
-This is a reconstruction of Wong and Kearney's filter; docs/cactus.md gives the equations.
+This is a reconstruction of Wong and Kearney's filter; docs/methods/cactus.md gives the equations.
 """
 
 from typing import NamedTuple

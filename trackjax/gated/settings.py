@@ -1,4 +1,4 @@
-"""The paper preset's settings. docs/gated.md says which are the paper's, MDNet's and ours."""
+"""The paper preset's settings. docs/methods/gated.md says where each comes from."""
 
 import dataclasses
 from collections.abc import Callable

@@ -33,7 +33,7 @@ _MOST_ADJACENT = 0.1
 def score(
     result: Path | str, truth: Path | str, iou: float = _USUAL_IOU, frames: slice = _ALL
 ) -> Scores:
-    """Scores a file, a run or a folder of either, as fractions; docs/scoring.md lists the keys."""
+    """Scores a file, a run or a folder of either; docs/reference/scoring.md lists the keys."""
     if not 0 < iou <= 1:
         raise InputError(f"--iou must be above 0 and at most 1, not {iou}")
     if frames.step is not None and frames.step < 1:

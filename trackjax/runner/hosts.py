@@ -20,7 +20,7 @@ _LONGEST_SHARE_SECONDS = 30 * 24 * 3600
 def join() -> None:
     """Joins the other processes of this job, if the environment says that there are any.
 
-    It must come before anything else that uses a device. docs/sweeps.md lists the variables.
+    It must come before anything else that uses a device. docs/guides/sweeps.md lists the variables.
     """
     address = os.environ.get("TRACKJAX_COORDINATOR")
     if jax.distributed.is_initialized():
