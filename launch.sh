@@ -134,8 +134,8 @@ setup() {
     "$python" -P -c '
 import sys
 from trackjax import InputError
-from trackjax.io.backbone import fetch_backbone
-from trackjax.io.sam import fetch_sam
+from trackjax.io.weights.backbone import fetch_backbone
+from trackjax.io.weights.sam import fetch_sam
 try:
     fetch_backbone()
     fetch_sam()

@@ -27,8 +27,8 @@ from trackjax.errors import InputError
 from trackjax.filters.bank import FilterBank
 from trackjax.filters.unlearned import gabor_bank, random_bank
 from trackjax.io.banks import load_bank
-from trackjax.io.first_layers import read_candidates
 from trackjax.io.sequences import Sequence, find_sequences, gather_sequences
+from trackjax.io.weights.first_layers import read_candidates
 from trackjax.runner import hosts
 from trackjax.sweeps.filters import BANK, POOLED
 from trackjax.sweeps.folder import run_path

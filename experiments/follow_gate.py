@@ -19,11 +19,11 @@ from trackjax.cli.shared_flags import define_path
 from trackjax.gated.vggm import Params
 from trackjax.geometry.boxes import from_corner
 from trackjax.io.annotations import read_target_boxes
-from trackjax.io.backbone import GATE_KIND, load_backbone
 from trackjax.io.frames import open_frames
 from trackjax.io.sequences import Sequence
-from trackjax.io.tensors import save_tensors
 from trackjax.io.training_videos import cut_patch, select_sequences
+from trackjax.io.weights.backbone import GATE_KIND, load_backbone
+from trackjax.io.weights.tensors import save_tensors
 from trackjax.single import heads
 from trackjax.single.features import GATE, Pyramid, join, pixel_step, run_backbone
 from trackjax.single.learning import fit_afresh

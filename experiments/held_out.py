@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from trackjax.io.tensors import load_tensors
+from trackjax.io.weights.tensors import load_tensors
 from trackjax.multi.examples.classifier import KIND
 
 FOLDS = Path(__file__).with_name("folds")

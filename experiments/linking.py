@@ -25,7 +25,7 @@ from peak_memory import peak_mb
 
 import trackjax
 from trackjax.io.annotations import read_objects
-from trackjax.io.results import upright
+from trackjax.io.runs.results import upright
 from trackjax.io.scenes import herd_scene
 from trackjax.metrics.many import score_many
 from trackjax.multi.link.linker import link

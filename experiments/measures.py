@@ -19,7 +19,7 @@ from absl import app, flags
 
 import trackjax
 from trackjax.io.annotations import read_objects
-from trackjax.io.results import MEASURES
+from trackjax.io.runs.results import MEASURES
 from trackjax.io.scenes import Scene, herd_scene
 from trackjax.runner.tables import write_files
 

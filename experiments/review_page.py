@@ -21,9 +21,9 @@ from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
 from trackjax.analysis.blocks import regroup
-from trackjax.io.archive import ARCHIVE, Archive, write_archive
-from trackjax.io.encoding import write_video
-from trackjax.io.run_folder import RunFolder
+from trackjax.io.runs.archive import ARCHIVE, Archive, write_archive
+from trackjax.io.runs.encoding import write_video
+from trackjax.io.runs.run_folder import RunFolder
 from trackjax.runner.finished import FOOTAGE, REVIEW, describe_input
 from trackjax.runner.review import write_review
 

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from absl import app
 
-from trackjax.io.sam import load_video_sam
+from trackjax.io.weights.sam import load_video_sam
 from trackjax.single.precise.settings import Spec
 
 

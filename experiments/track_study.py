@@ -24,8 +24,8 @@ from trackjax.cli import main as command
 from trackjax.cli.shared_flags import define_path
 from trackjax.io.annotations import read_objects
 from trackjax.io.checks import open_sequence
-from trackjax.io.encoding import write_video
-from trackjax.io.results import append_mot
+from trackjax.io.runs.encoding import write_video
+from trackjax.io.runs.results import append_mot
 from trackjax.io.sequences import Sequence, gather_sequences
 
 

@@ -17,8 +17,8 @@ from absl import app, flags
 from tqdm import tqdm
 
 from trackjax.cli.shared_flags import define_path
-from trackjax.io.sam import load_sam
 from trackjax.io.sequences import gather_sequences
+from trackjax.io.weights.sam import load_sam
 from trackjax.multi.examples.choice import choose
 from trackjax.multi.examples.classifier import Classifier, classify, save_classifier
 from trackjax.training.classifier import train_classifier

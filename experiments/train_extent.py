@@ -25,9 +25,9 @@ from trackjax.cli.shared_flags import define_path
 from trackjax.gated.vggm import Params
 from trackjax.geometry.boxes import overlap
 from trackjax.interface import LEAN
-from trackjax.io.backbone import EXTENT_KIND, load_backbone
-from trackjax.io.tensors import save_tensors
 from trackjax.io.training_videos import select_sequences
+from trackjax.io.weights.backbone import EXTENT_KIND, load_backbone
+from trackjax.io.weights.tensors import save_tensors
 from trackjax.single import extent
 from trackjax.single.colour import add_colour, count_colours
 from trackjax.single.features import STRIDES, run_backbone, unit

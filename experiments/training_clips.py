@@ -20,7 +20,7 @@ from trackjax.filters.bank import FilterBank, correlate
 from trackjax.filters.whitening import preprocess
 from trackjax.io.annotations import read_objects
 from trackjax.io.checks import open_sequence
-from trackjax.io.results import upright
+from trackjax.io.runs.results import upright
 from trackjax.io.sequences import Sequence
 
 CELLS, LENGTH = 40, 12

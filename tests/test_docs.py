@@ -28,10 +28,10 @@ from tests.reference.vggm import write_matconvnet
 from trackjax.cli.main import COMMANDS, main
 from trackjax.columns import BOX
 from trackjax.gated.vggm import GatedVggM
-from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
+from trackjax.io.runs.encoding import write_video
 from trackjax.io.scenes import swarm_scene, write_scene
-from trackjax.io.vggm import load_vggm
+from trackjax.io.weights.vggm import load_vggm
 from trackjax.metrics.scoring import score
 from trackjax.viz.overlay import corners_of
 

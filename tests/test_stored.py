@@ -15,7 +15,7 @@ from trackjax.cli.main import main
 from trackjax.errors import InputError
 from trackjax.gated.vggm import GatedVggM
 from trackjax.io.banks import load_bank
-from trackjax.io.vggm import load_vggm
+from trackjax.io.weights.vggm import load_vggm
 from trackjax.metrics.scoring import score
 
 STORED = Path(__file__).parent / "stored" / "v1"

@@ -13,7 +13,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from trackjax.io.tensors import ASSETS
+from trackjax.io.weights.tensors import ASSETS
 from trackjax.requirements import without_opencv
 
 ROOT = Path(__file__).parents[1]

@@ -15,9 +15,9 @@ from trackjax.geometry.boxes import from_corner, overlap
 from trackjax.interface import LEAN
 from trackjax.io.annotations import read_objects, read_target_boxes
 from trackjax.io.frames import open_frames
-from trackjax.io.results import upright
-from trackjax.io.sam import load_video_sam
+from trackjax.io.runs.results import upright
 from trackjax.io.sequences import Sequence
+from trackjax.io.weights.sam import load_video_sam
 from trackjax.networks import sam
 
 SIDE, SIZE = 224, 56.0

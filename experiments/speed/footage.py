@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from trackjax.io.encoding import write_video
+from trackjax.io.runs.encoding import write_video
 from trackjax.io.scenes import swarm_scene
 
 

@@ -19,8 +19,8 @@ from trackjax.filters import crbm
 from trackjax.gated.settings import Spec
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.checks import open_sequence
-from trackjax.io.encoding import write_video
-from trackjax.io.vggm import SHIPPED, load_vggm
+from trackjax.io.runs.encoding import write_video
+from trackjax.io.weights.vggm import SHIPPED, load_vggm
 from trackjax.runner.stream import as_arrays, scan
 from trackjax.training.learn_filters import gather_patches
 

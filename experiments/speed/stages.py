@@ -17,7 +17,7 @@ from trackjax.cactus import paper
 from trackjax.filters import bank, crbm, whitening
 from trackjax.interface import with_view
 from trackjax.io.checks import open_sequence
-from trackjax.io.sam import load_sam
+from trackjax.io.weights.sam import load_sam
 from trackjax.multi.detector.network import Detector
 from trackjax.multi.detector.pasting import Augmentations
 from trackjax.multi.detector.rendered import render_material

@@ -16,7 +16,7 @@ from trackjax.analysis.measures import Conditions
 from trackjax.analysis.report import report
 from trackjax.analysis.rules import Rules
 from trackjax.cli.main import main
-from trackjax.io.archive import Archive
+from trackjax.io.runs.archive import Archive
 from trackjax.runner.finished import Finished
 
 FPS, COUNT, LENGTH = 25, 200, 24

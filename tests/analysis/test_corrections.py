@@ -15,7 +15,7 @@ from trackjax.analysis.gaps import LONGEST_GAP
 from trackjax.cli.main import main
 from trackjax.errors import InputError
 from trackjax.io import destination
-from trackjax.io.corrections import Correction, read_corrections
+from trackjax.io.given.corrections import Correction, read_corrections
 from trackjax.runner import correct as correcting
 from trackjax.runner import review
 

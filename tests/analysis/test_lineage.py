@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import trackjax
 from tests.analysis.outlined import draw
 from trackjax.cli.main import main
-from trackjax.io import results
+from trackjax.io.runs import results
 
 INTERVAL, MICRONS, BREADTH = 120, 0.1, 12
 # Each cell's parent, first and last frames, length at birth and growth in a frame.

@@ -12,7 +12,7 @@ from trackjax.analysis import blocks, heading, labels, shapes
 from trackjax.analysis.measures import Conditions, measure
 from trackjax.analysis.report import report
 from trackjax.cli.main import main
-from trackjax.io.masks import read_zones
+from trackjax.io.given.masks import read_zones
 from trackjax.io.scenes import herd_scene
 
 pytestmark = pytest.mark.xdist_group("arena")

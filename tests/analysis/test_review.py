@@ -22,8 +22,8 @@ from tests.analysis.browser import Page
 from tests.analysis.outlined import draw
 from trackjax.analysis.corrections import correct
 from trackjax.cli.main import main
-from trackjax.io.corrections import read_corrections
-from trackjax.io.encoding import write_video
+from trackjax.io.given.corrections import read_corrections
+from trackjax.io.runs.encoding import write_video
 from trackjax.runner import review
 from trackjax.runner.finished import Finished
 from trackjax.viz.review import review_page

@@ -15,8 +15,8 @@ from tests.analysis.outlined import draw
 from trackjax.cli.main import main
 from trackjax.errors import InputError
 from trackjax.io.annotations import read_objects
-from trackjax.io.drawings import drawing_for, name_zones
-from trackjax.io.masks import read_zones
+from trackjax.io.given.drawings import drawing_for, name_zones
+from trackjax.io.given.masks import read_zones
 from trackjax.presets import TRACKERS
 
 RED, BLUE = (237, 28, 36), (63, 72, 204)

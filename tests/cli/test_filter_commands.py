@@ -7,7 +7,7 @@ import pytest
 from trackjax.cli.main import main
 from trackjax.filters.bank import join, split
 from trackjax.io.banks import KIND, load_bank, save_bank
-from trackjax.io.tensors import load_tensors, save_tensors
+from trackjax.io.weights.tensors import load_tensors, save_tensors
 
 TINY = ["--size=4", "--set=steps=20", "--set=count=3", "--set=patch_size=16"]
 LEARN = ["learn-filters", "scene", "--out=out.safetensors", *TINY]

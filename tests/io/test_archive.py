@@ -12,8 +12,8 @@ import pytest
 
 from trackjax.analysis.labels import label_images
 from trackjax.errors import InputError
-from trackjax.io.archive import read_archive
-from trackjax.io.run_folder import pack_rows, unpack_rows
+from trackjax.io.runs.archive import read_archive
+from trackjax.io.runs.run_folder import pack_rows, unpack_rows
 
 RUN = Path(__file__).parents[1] / "stored/v0.3.0/run"
 RECORD = json.loads((RUN / "run.json").read_text())

@@ -6,7 +6,7 @@ import pytest
 from trackjax.errors import InputError
 from trackjax.filters.health import find_duplicates
 from trackjax.io.banks import KIND, SHIPPED, load_bank
-from trackjax.io.tensors import ASSETS, load_tensors, save_tensors
+from trackjax.io.weights.tensors import ASSETS, load_tensors, save_tensors
 
 
 @pytest.mark.parametrize("name", SHIPPED)

@@ -8,8 +8,8 @@ import tifffile
 from scipy.spatial.distance import cdist
 
 from trackjax.errors import InputError, InputNote
-from trackjax.io.detections import read_detections
 from trackjax.io.frames import open_frames
+from trackjax.io.given.detections import read_detections
 
 pytestmark = pytest.mark.filterwarnings("ignore::trackjax.errors.InputNote")
 

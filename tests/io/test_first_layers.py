@@ -5,7 +5,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from trackjax.errors import InputError
-from trackjax.io.first_layers import read_candidates
+from trackjax.io.weights.first_layers import read_candidates
 
 WEIGHTS = np.random.default_rng(0).integers(-9, 9, (96, 3, 7, 7)).astype("f4")
 FILTERS = WEIGHTS.transpose(0, 2, 3, 1)

@@ -7,10 +7,10 @@ import safetensors.numpy
 from tests.reference.vggm import write_matconvnet
 from trackjax.errors import InputError
 from trackjax.gated.vggm import MEAN_COLOUR, GatedVggM
-from trackjax.io import backbone
-from trackjax.io.tensors import ASSETS, load_tensors
 from trackjax.io.training_videos import select_sequences
-from trackjax.io.vggm import SHIPPED, load_vggm, read_matconvnet
+from trackjax.io.weights import backbone
+from trackjax.io.weights.tensors import ASSETS, load_tensors
+from trackjax.io.weights.vggm import SHIPPED, load_vggm, read_matconvnet
 
 NETWORK, KEY = GatedVggM(), jax.random.key(0)
 CONVS = [f"conv{number}" for number in range(1, 6)]

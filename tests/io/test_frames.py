@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trackjax.errors import InputError
+from trackjax.io.footage.stacks import PREFIX_FRAMES
 from trackjax.io.frames import open_frames, resize
-from trackjax.io.stacks import PREFIX_FRAMES
 
 RAMP = np.broadcast_to(np.arange(20, dtype=np.uint8)[:, None, None], (20, 7, 9))
 bounds = st.none() | st.integers(-25, 25)

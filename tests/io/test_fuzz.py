@@ -18,12 +18,12 @@ from trackjax.errors import InputError
 from trackjax.filters.bank import FilterBank
 from trackjax.io.annotations import describe_truth, read_boxes, read_objects
 from trackjax.io.banks import load_bank, save_bank
-from trackjax.io.first_layers import read_candidates
 from trackjax.io.frames import open_frames
-from trackjax.io.result_files import find_result
-from trackjax.io.results import append_mot, tidy, upright
+from trackjax.io.runs.result_files import find_result
+from trackjax.io.runs.results import append_mot, tidy, upright
 from trackjax.io.sequences import find_sequences
 from trackjax.io.tables import append_csv, read_table, write_table
+from trackjax.io.weights.first_layers import read_candidates
 from trackjax.metrics.scoring import score
 from trackjax.sweeps.grid import expand
 

@@ -4,7 +4,7 @@ import huggingface_hub
 import pytest
 
 from trackjax.errors import InputError
-from trackjax.io import hub
+from trackjax.io.weights import hub
 
 
 @pytest.mark.parametrize("cached", [True, False])

@@ -5,8 +5,8 @@ import tifffile
 from PIL import Image
 
 from trackjax.errors import InputError
+from trackjax.io.footage.images import list_images
 from trackjax.io.frames import open_frames
-from trackjax.io.images import list_images
 
 COLOUR = np.random.default_rng(0).integers(0, 255, (21, 35, 3), np.uint8)
 STACK = np.random.default_rng(1).integers(0, 255, (6, 21, 35), np.uint8)

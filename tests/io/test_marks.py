@@ -10,7 +10,7 @@ from trackjax.cli.main import main
 from trackjax.errors import InputError
 from trackjax.interface import Options
 from trackjax.io.frames import open_frames
-from trackjax.io.marks import HEADER, read_marks
+from trackjax.io.given.marks import HEADER, read_marks
 from trackjax.io.sequences import find_sequences
 from trackjax.multi.hints import read_hints
 from trackjax.runner.setup import identity, load, open_source

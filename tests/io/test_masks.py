@@ -7,7 +7,7 @@ import tifffile
 from PIL import Image
 
 from trackjax.errors import InputError
-from trackjax.io.masks import read_mask, read_regions, read_zones
+from trackjax.io.given.masks import read_mask, read_regions, read_zones
 
 WIDTH, HEIGHT = 120, 90
 CENTRES = [(25, 22), (62, 40), (97, 65)]

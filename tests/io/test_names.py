@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 from trackjax.errors import InputError, InputNote
+from trackjax.io.footage.names import choose_series, count_steps
 from trackjax.io.frames import open_frames
-from trackjax.io.label_images import open_label_images
-from trackjax.io.names import choose_series, count_steps
+from trackjax.io.given.label_images import open_label_images
 from trackjax.io.sequences import find_sequences
 
 pytestmark = pytest.mark.filterwarnings("error")

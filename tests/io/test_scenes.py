@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 from trackjax.errors import InputError
 from trackjax.io.annotations import read_objects
 from trackjax.io.frames import open_frames
-from trackjax.io.results import upright
+from trackjax.io.runs.results import upright
 from trackjax.io.scenes import cell_scene, demo_scene, mixed_size_scene, swarm_scene, write_scene
 
 

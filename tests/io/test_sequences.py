@@ -6,7 +6,7 @@ import tifffile
 
 from trackjax.errors import InputError
 from trackjax.io.annotations import read_target_boxes
-from trackjax.io.images import list_images
+from trackjax.io.footage.images import list_images
 from trackjax.io.sequences import find_annotated, find_sequences, is_data_set
 
 NEOVISION = "Frame,BoundingBox_X1,BoundingBox_Y1\n"

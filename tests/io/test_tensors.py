@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from trackjax.errors import InputError
-from trackjax.io.tensors import destination_of, load_tensors, save_tensors
+from trackjax.io.weights.tensors import destination_of, load_tensors, save_tensors
 
 TENSORS = {"b": np.arange(6, dtype=np.float32).reshape(2, 3).T, "a": np.int32(7)}
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from trackjax.errors import InputError, InputNote
-from trackjax.io import video
-from trackjax.io.encoding import write_video
+from trackjax.io.footage import video
 from trackjax.io.frames import open_frames
+from trackjax.io.runs.encoding import write_video
 from trackjax.io.sequences import find_sequences
 
 BITS = 12

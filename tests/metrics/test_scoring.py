@@ -9,7 +9,7 @@ import pytest
 from tests.reference.toolkits import got10k_curves, spoil, trackeval_scores
 from trackjax.errors import InputError
 from trackjax.io.annotations import read_objects
-from trackjax.io.results import append_tracks, tidy
+from trackjax.io.runs.results import append_tracks, tidy
 from trackjax.metrics.many import score_many
 from trackjax.metrics.report import format_scores
 from trackjax.metrics.scoring import score, score_several

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 import trackjax
 from experiments.held_out import classifier_without
 from trackjax.io.frames import open_frames
-from trackjax.io.masks import read_regions
+from trackjax.io.given.masks import read_regions
 
 pytestmark = [
     pytest.mark.slow,

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from experiments.held_out import FOLDS, classifier_without
 from trackjax.io.scenes.menagerie import KINDS, render_menagerie
-from trackjax.io.tensors import load_tensors
+from trackjax.io.weights.tensors import load_tensors
 from trackjax.multi.examples import classifier
 from trackjax.multi.examples.choice import choose
 from trackjax.multi.examples.example import cut_example, find_overlaps, paint, without_thin_parts

@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import trackjax
 from trackjax.cli.main import main
 from trackjax.errors import InputError
-from trackjax.io.detections import read_detections
-from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
+from trackjax.io.given.detections import read_detections
+from trackjax.io.runs.encoding import write_video
 from trackjax.multi.evidence import flow, given, steady
 
 pytestmark = pytest.mark.xdist_group("given")

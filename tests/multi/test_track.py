@@ -19,8 +19,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import trackjax
 from trackjax import tracker
 from trackjax.cli.main import main
-from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
+from trackjax.io.runs.encoding import write_video
 from trackjax.multi.detector import footage, learning
 from trackjax.multi.detector.files import load_detector
 from trackjax.runner.run import Run

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import linear_sum_assignment
 
 from trackjax.columns import BOX
-from trackjax.io.results import upright
+from trackjax.io.runs.results import upright
 from trackjax.multi import update
 from trackjax.multi.evidence import given
 from trackjax.multi.evidence.record import Evidence

@@ -6,7 +6,7 @@ import safetensors.numpy
 from tests.reference import vggm as reference
 from trackjax.errors import InputError
 from trackjax.gated.vggm import GatedVggM
-from trackjax.io import backbone
+from trackjax.io.weights import backbone
 from trackjax.networks import tiles
 from trackjax.networks.convolution import convolve
 from trackjax.networks.resnet import ResNet

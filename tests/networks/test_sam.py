@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from trackjax import InputError
-from trackjax.io.sam import SAM, load_sam, load_video_sam
+from trackjax.io.weights.sam import SAM, load_sam, load_video_sam
 from trackjax.networks.sam import embed, segment
 
 

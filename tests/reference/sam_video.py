@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import transformers
 
-from trackjax.io.sam import SAM
+from trackjax.io.weights.sam import SAM
 from trackjax.networks.sam import embed, video
 
 

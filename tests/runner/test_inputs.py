@@ -16,9 +16,9 @@ from tests.runner.test_toy import COUNT, VIDEO, registered  # noqa: F401 - a fix
 from trackjax.cli.main import main
 from trackjax.errors import InputError
 from trackjax.io.destination import LEDGER
-from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
-from trackjax.io.results import tidy
+from trackjax.io.runs.encoding import write_video
+from trackjax.io.runs.results import tidy
 
 CHANNELS = np.moveaxis(VIDEO[..., :2], -1, 1)
 

@@ -24,10 +24,10 @@ from trackjax import settings, tracker
 from trackjax.cli.main import main
 from trackjax.errors import InputError, Unworkable
 from trackjax.interface import Options, confirmed
-from trackjax.io import run_folder
-from trackjax.io.encoding import write_video
 from trackjax.io.frames import open_frames
-from trackjax.io.results import append_mot
+from trackjax.io.runs import run_folder
+from trackjax.io.runs.encoding import write_video
+from trackjax.io.runs.results import append_mot
 from trackjax.runner import record
 from trackjax.runner.setup import load
 

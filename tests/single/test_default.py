@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.interpolate import RegularGridInterpolator
 
-from trackjax.io.backbone import load_gate
+from trackjax.io.weights.backbone import load_gate
 from trackjax.single import heads, learning, search
 from trackjax.single.colour import add_colour, count_colours
 from trackjax.single.detection import choose_region

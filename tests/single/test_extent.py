@@ -9,8 +9,8 @@ from scipy.interpolate import RegularGridInterpolator
 
 from trackjax import make_frame, tracker
 from trackjax.geometry.boxes import overlap
-from trackjax.io.backbone import fetch_backbone
-from trackjax.io.tensors import ASSETS, load_tensors
+from trackjax.io.weights.backbone import fetch_backbone
+from trackjax.io.weights.tensors import ASSETS, load_tensors
 from trackjax.single import extent
 from trackjax.single.colour import count_colours
 from trackjax.single.detection import describe

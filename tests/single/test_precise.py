@@ -14,7 +14,7 @@ import tifffile
 import trackjax
 from trackjax import make_frame, tracker
 from trackjax.cli.main import main
-from trackjax.io.sam import load_sam
+from trackjax.io.weights.sam import load_sam
 from trackjax.networks.sam import embed, video
 from trackjax.single.precise.masks import OFF, Mask, bounds, cut, main_part, paint
 

@@ -13,12 +13,12 @@ from trackjax.cli.main import main
 from trackjax.errors import InputError
 from trackjax.gated import pretraining
 from trackjax.gated.vggm import GatedVggM
-from trackjax.io import backbone
-from trackjax.io.backbone import load_backbone
 from trackjax.io.sequences import find_sequences
-from trackjax.io.tensors import load_tensors
 from trackjax.io.training_videos import select_sequences, store_patches
-from trackjax.io.vggm import load_vggm
+from trackjax.io.weights import backbone
+from trackjax.io.weights.backbone import load_backbone
+from trackjax.io.weights.tensors import load_tensors
+from trackjax.io.weights.vggm import load_vggm
 from trackjax.networks.convolution import convolve
 from trackjax.training import distil, distillation, targets
 from trackjax.training import pretrain as pretrain_module

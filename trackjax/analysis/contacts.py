@@ -6,7 +6,7 @@ import pandas as pd
 from trackjax.analysis import touches
 from trackjax.analysis.measures import Conditions
 from trackjax.analysis.spells import Spells
-from trackjax.io.archive import Archive
+from trackjax.io.runs.archive import Archive
 
 _PAUSE = 2
 """A contact goes on through this many frames apart, since outlines flicker."""

@@ -11,7 +11,7 @@ from jaxtyping import Int
 from trackjax.analysis.blocks import with_next
 from trackjax.analysis.gaps import bridge, refill, with_bridges
 from trackjax.errors import InputError
-from trackjax.io.corrections import Correction
+from trackjax.io.given.corrections import Correction
 
 Rows = Int[np.ndarray, " rows"]
 _PAIRED = ("swap", "join", "split")

@@ -12,9 +12,9 @@ import tifffile
 
 from trackjax.analysis.blocks import by_frame
 from trackjax.analysis.labels import LabelImages, relabel
-from trackjax.io.ctc import RESULT_TABLE, unbroken_tracks
-from trackjax.io.mask_folder import Makers
-from trackjax.io.results import read_csv_chunks
+from trackjax.io.runs.ctc import RESULT_TABLE, unbroken_tracks
+from trackjax.io.runs.mask_folder import Makers
+from trackjax.io.runs.results import read_csv_chunks
 
 _COORDINATES = ["x", "y", "likelihood"]
 

@@ -12,8 +12,8 @@ from jaxtyping import Int, UInt16
 
 from trackjax.analysis.blocks import by_frame
 from trackjax.errors import InputError
-from trackjax.io.archive import Archive
-from trackjax.io.mask_folder import Makers
+from trackjax.io.runs.archive import Archive
+from trackjax.io.runs.mask_folder import Makers
 
 Labels = UInt16[np.ndarray, "height width"]
 """Each pixel's identity, or 0."""

@@ -12,8 +12,8 @@ from trackjax.analysis.measures import Conditions, measure
 from trackjax.analysis.motion import with_motion
 from trackjax.analysis.paths import Paths
 from trackjax.analysis.summary import Summary
-from trackjax.io.archive import Archive
-from trackjax.io.results import in_microns, in_millimetres, rounded, tidy
+from trackjax.io.runs.archive import Archive
+from trackjax.io.runs.results import in_microns, in_millimetres, rounded, tidy
 
 CONTACTS, IMMOBILITY, BINS, LINEAGE = "contacts.csv", "immobility.csv", "bins.csv", "lineage.csv"
 

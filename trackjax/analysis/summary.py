@@ -6,7 +6,7 @@ import pandas as pd
 from trackjax.analysis.blocks import expand
 from trackjax.analysis.measures import Conditions
 from trackjax.analysis.shapes import INTENSITY
-from trackjax.io.results import in_microns, in_millimetres, rounded
+from trackjax.io.runs.results import in_microns, in_millimetres, rounded
 
 _AVERAGED = f"^(area_px|length_px|nearest_px|{INTENSITY}.*)$"
 _COUNTED = "counted_"

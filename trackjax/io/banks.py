@@ -9,7 +9,7 @@ import numpy as np
 
 from trackjax.errors import InputError
 from trackjax.filters.bank import MAX_COUNT, MAX_SIZE, FilterBank
-from trackjax.io.tensors import ASSETS, load_tensors, save_tensors
+from trackjax.io.weights.tensors import ASSETS, load_tensors, save_tensors
 
 KIND = "filter bank"
 SHIPPED = ("crbm4", "crbm8", "crbm16", "crbm32")

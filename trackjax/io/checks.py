@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from trackjax.errors import InputError
-from trackjax.io.axes import Depth
+from trackjax.io.footage.axes import Depth
 from trackjax.io.frames import FrameSource, Source, open_frames
 from trackjax.io.sequences import Sequence, find_sequences
 

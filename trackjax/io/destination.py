@@ -13,7 +13,7 @@ from pathlib import Path
 
 from trackjax.errors import InputError
 from trackjax.io.atomic import commit, replacing
-from trackjax.io.fingerprints import digest_files
+from trackjax.io.footage.fingerprints import digest_files
 
 LEDGER = ".trackjax-written"
 

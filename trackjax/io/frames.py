@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 
 from trackjax.errors import InputError, InputNote, note
-from trackjax.io.axes import Depth, choose_depths
-from trackjax.io.fingerprints import digest_files, hash_blocks, probe_files
-from trackjax.io.pixels import (
+from trackjax.io.footage.axes import Depth, choose_depths
+from trackjax.io.footage.fingerprints import digest_files, hash_blocks, probe_files
+from trackjax.io.footage.pixels import (
     Reader,
     SourceFrame,
     Timing,
@@ -23,8 +23,8 @@ from trackjax.io.pixels import (
     to_rgb,
     without_alpha,
 )
-from trackjax.io.readers import choose_reader
-from trackjax.io.stacks import StreamReader
+from trackjax.io.footage.readers import choose_reader
+from trackjax.io.footage.stacks import StreamReader
 
 __all__ = ["FrameSource", "Source", "SourceFrame", "open_frames", "resize"]
 

@@ -12,14 +12,14 @@ from pathlib import Path
 import natsort
 
 from trackjax.errors import InputError
-from trackjax.io.camera import camera_number
 from trackjax.io.folders import describe_run, list_folder
-from trackjax.io.hdf5 import HDF5_SUFFIXES
-from trackjax.io.images import IMAGE_SUFFIXES, Listing, is_stack, list_images
-from trackjax.io.microscopes import FORMATS
+from trackjax.io.footage.camera import camera_number
+from trackjax.io.footage.hdf5 import HDF5_SUFFIXES
+from trackjax.io.footage.images import IMAGE_SUFFIXES, Listing, is_stack, list_images
+from trackjax.io.footage.microscopes import FORMATS
+from trackjax.io.footage.tiff import TIFF_SUFFIXES, list_parts
 from trackjax.io.rows import read_rows, read_text
 from trackjax.io.text import legible
-from trackjax.io.tiff import TIFF_SUFFIXES, list_parts
 
 _VIDEO_SUFFIXES = re.compile(
     r"\.(mp4|m4v|mov|avi|mkv|webm|mpe?g|m?ts|m2ts|wmv|flv|ogv|3gp|h264|mjpe?g|y4m|ser)",

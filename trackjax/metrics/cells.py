@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trackjax.errors import InputError
-from trackjax.io.ctc import Lineage, numbered_images, unbroken_tracks
-from trackjax.io.images import read_image
-from trackjax.io.label_images import LabelImage, as_labels
+from trackjax.io.footage.images import read_image
+from trackjax.io.given.label_images import LabelImage, as_labels
+from trackjax.io.runs.ctc import Lineage, numbered_images, unbroken_tracks
 
 MEASURES = ("det", "tra", "seg", "division_f1")
 NEEDS_EXTRA = "DET, TRA, SEG and division F1 need the ctc extra: pip install py-ctcmetrics"

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 from scipy.optimize import linear_sum_assignment
 
 from trackjax.columns import BOX
-from trackjax.io.results import upright
+from trackjax.io.runs.results import upright
 
 ROUNDING = 1e-12
 """An overlap this near to a threshold is taken to be on it."""

@@ -10,9 +10,9 @@ import pandas as pd
 
 from trackjax.errors import InputError
 from trackjax.io.annotations import describe_truth, read_boxes, read_objects, read_target_boxes
-from trackjax.io.ctc import RESULT_TABLE, cell_truth_of, find_cell_truths, read_lineage
 from trackjax.io.frames import open_frames
-from trackjax.io.result_files import ResultFile, find_cell_result, find_result
+from trackjax.io.runs.ctc import RESULT_TABLE, cell_truth_of, find_cell_truths, read_lineage
+from trackjax.io.runs.result_files import ResultFile, find_cell_result, find_result
 from trackjax.io.sequences import Sequence, find_annotated, find_sequences, is_data_set
 from trackjax.io.text import legible
 from trackjax.metrics.cells import NEEDS_EXTRA, average_cells, can_score_cells, score_cells

@@ -10,8 +10,8 @@ from trackjax import settings
 from trackjax.errors import InputError
 from trackjax.interface import Calibration, Options
 from trackjax.io.checks import zoom_of
-from trackjax.io.detections import Detections, Found, read_detections
 from trackjax.io.frames import FrameSource
+from trackjax.io.given.detections import Detections, Found, read_detections
 from trackjax.multi.evidence import given, steady
 from trackjax.multi.hints import read_hints
 from trackjax.multi.settings import MOST_SLOTS, Spec

@@ -9,10 +9,10 @@ from jaxtyping import Float, Int
 from trackjax.errors import InputError
 from trackjax.interface import Options
 from trackjax.io.checks import require_positive
-from trackjax.io.drawings import with_own_drawings
 from trackjax.io.frames import FrameSource
-from trackjax.io.marks import NO_MARKS, Marks, read_marks
-from trackjax.io.masks import read_mask, read_regions
+from trackjax.io.given.drawings import with_own_drawings
+from trackjax.io.given.marks import NO_MARKS, Marks, read_marks
+from trackjax.io.given.masks import read_mask, read_regions
 from trackjax.multi.detector.files import Learned, load_detector
 from trackjax.multi.settings import MOST_SLOTS
 

@@ -149,8 +149,8 @@ def to_canvas(image: np.ndarray) -> np.ndarray:
 
 
 def _load_resnet(spec: Any, given: Any) -> Any:
-    from trackjax.io.backbone import BACKBONE, load_backbone, load_extent, load_gate
-    from trackjax.io.hub import is_pinned
+    from trackjax.io.weights.backbone import BACKBONE, load_backbone, load_extent, load_gate
+    from trackjax.io.weights.hub import is_pinned
 
     path = Path(given).expanduser() if given else None
     weights = {"backbone": load_backbone(path)} | ({"gate": load_gate()} if spec.gate else {})
@@ -163,14 +163,14 @@ def _load_resnet(spec: Any, given: Any) -> Any:
 
 
 def _load_precise(spec: Any, given: Any) -> Any:
-    from trackjax.io.sam import load_video_sam
+    from trackjax.io.weights.sam import load_video_sam
 
     heads = _load_resnet(precise.HEADS[0], given)
     return heads | {"sam": load_video_sam(jnp.bfloat16 if spec.bfloat16 else jnp.float32)}
 
 
 def _load_vggm(spec: Any, given: Any) -> Any:
-    from trackjax.io.vggm import load_vggm
+    from trackjax.io.weights.vggm import load_vggm
 
     return load_vggm(Path(given).expanduser() if given else None, spec.network)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from trackjax.analysis.report import BINS
 from trackjax.io.destination import Destination
 from trackjax.io.folders import describe_run, list_folder
-from trackjax.io.results import read_csv_chunks
+from trackjax.io.runs.results import read_csv_chunks
 from trackjax.io.tables import append_csv, read_table, write_table
 from trackjax.io.text import legible
 from trackjax.runner.tables import SUMMARY

@@ -16,13 +16,13 @@ from trackjax.analysis.labels import label_images
 from trackjax.analysis.measures import Conditions
 from trackjax.analysis.rules import Rules
 from trackjax.errors import InputError
-from trackjax.io.archive import Archive
-from trackjax.io.corrections import Correction, read_corrections
-from trackjax.io.drawings import drawing_for, name_zones
 from trackjax.io.folders import describe_run
-from trackjax.io.mask_folder import MASKS, write_masks
-from trackjax.io.masks import Drawing, read_zones
-from trackjax.io.run_folder import RECORD, RunFolder
+from trackjax.io.given.corrections import Correction, read_corrections
+from trackjax.io.given.drawings import drawing_for, name_zones
+from trackjax.io.given.masks import Drawing, read_zones
+from trackjax.io.runs.archive import Archive
+from trackjax.io.runs.mask_folder import MASKS, write_masks
+from trackjax.io.runs.run_folder import RECORD, RunFolder
 from trackjax.runner import collection, tables
 from trackjax.runner.finished import REVIEW, Finished, describe_input, zone_files
 from trackjax.runner.pictures import OVERLAY, draw_overlay, plot_paths

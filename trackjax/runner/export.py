@@ -10,11 +10,11 @@ from trackjax.analysis.exports import find_parents, write_ctc, write_poses
 from trackjax.analysis.graph import require_geff, write_geff
 from trackjax.analysis.labels import label_images
 from trackjax.errors import InputError
-from trackjax.io.ctc import RESULT_TABLE
 from trackjax.io.destination import Destination, visible
-from trackjax.io.mask_folder import MASK_NAME
-from trackjax.io.results import read_csv_chunks
-from trackjax.io.run_folder import read_finished
+from trackjax.io.runs.ctc import RESULT_TABLE
+from trackjax.io.runs.mask_folder import MASK_NAME
+from trackjax.io.runs.results import read_csv_chunks
+from trackjax.io.runs.run_folder import read_finished
 from trackjax.runner.finished import Finished
 
 

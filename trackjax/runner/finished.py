@@ -14,15 +14,15 @@ import tifffile
 from trackjax.analysis.corrections import correct
 from trackjax.analysis.labels import label_images
 from trackjax.errors import InputError
-from trackjax.io.archive import ARCHIVE, Archive, read_archive
-from trackjax.io.camera import camera_number
 from trackjax.io.checks import open_sequence
-from trackjax.io.corrections import Correction
 from trackjax.io.folders import describe_run
+from trackjax.io.footage.camera import camera_number
+from trackjax.io.footage.images import read_image
 from trackjax.io.frames import FrameSource
-from trackjax.io.images import read_image
-from trackjax.io.mask_folder import MASKS, Makers, read_masks
-from trackjax.io.run_folder import read_finished, require_readable
+from trackjax.io.given.corrections import Correction
+from trackjax.io.runs.archive import ARCHIVE, Archive, read_archive
+from trackjax.io.runs.mask_folder import MASKS, Makers, read_masks
+from trackjax.io.runs.run_folder import read_finished, require_readable
 from trackjax.io.sequences import Recording, Sequence, find_sequences
 
 ZONES = "zones_used.tif"

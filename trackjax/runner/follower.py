@@ -12,8 +12,8 @@ import numpy as np
 
 from trackjax.errors import InputError
 from trackjax.interface import Options, Tracker
+from trackjax.io.footage.pixels import Levels, check_size, measure_levels, to_rgb
 from trackjax.io.frames import SourceFrame
-from trackjax.io.pixels import Levels, check_size, measure_levels, to_rgb
 from trackjax.runner.setup import calibrate, load, open_source
 from trackjax.runner.stream import as_arrays, first_state, prepare
 

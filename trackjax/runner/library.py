@@ -18,10 +18,10 @@ from trackjax.analysis.measures import Measurer
 from trackjax.analysis.report import for_users, report
 from trackjax.filters.bank import FilterBank
 from trackjax.interface import Options
-from trackjax.io.archive import ARCHIVE, write_archive
-from trackjax.io.axes import Depth
-from trackjax.io.detections import DetectionSource
+from trackjax.io.footage.axes import Depth
 from trackjax.io.frames import Source
+from trackjax.io.given.detections import DetectionSource
+from trackjax.io.runs.archive import ARCHIVE, write_archive
 from trackjax.metrics import scoring
 from trackjax.runner.finished import describe_input, zone_files
 from trackjax.runner.rows import link

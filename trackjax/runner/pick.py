@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from trackjax.errors import InputError
-from trackjax.io.axes import Depth
 from trackjax.io.checks import open_any
 from trackjax.io.destination import Destination
+from trackjax.io.footage.axes import Depth
 from trackjax.io.sequences import Sequence
 from trackjax.viz import picker
 

@@ -12,8 +12,8 @@ from PIL import Image
 from tqdm import tqdm
 
 from trackjax.io.frames import FrameSource
-from trackjax.io.mask_folder import Makers
-from trackjax.io.results import read_csv_chunks
+from trackjax.io.runs.mask_folder import Makers
+from trackjax.io.runs.results import read_csv_chunks
 from trackjax.viz.overlay import write_overlay
 
 if TYPE_CHECKING:

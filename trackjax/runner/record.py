@@ -19,11 +19,11 @@ from trackjax.analysis.labels import label_images
 from trackjax.analysis.rules import Rules
 from trackjax.errors import InputError, note
 from trackjax.interface import Options
-from trackjax.io.archive import ARCHIVE, write_archive
 from trackjax.io.folders import describe_run
 from trackjax.io.frames import FrameSource
-from trackjax.io.mask_folder import MASKS, write_masks
-from trackjax.io.run_folder import RowLog, RunFolder
+from trackjax.io.runs.archive import ARCHIVE, write_archive
+from trackjax.io.runs.mask_folder import MASKS, write_masks
+from trackjax.io.runs.run_folder import RowLog, RunFolder
 from trackjax.io.sequences import Recording, Sequence, find_sequences, is_data_set
 from trackjax.provenance import fingerprint
 from trackjax.runner import collection, tables

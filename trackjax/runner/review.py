@@ -6,9 +6,9 @@ from typing import Any
 
 from trackjax.analysis.corrections import find_stretches
 from trackjax.analysis.moments import find_moments
-from trackjax.io import corrections, marks
-from trackjax.io.corrections import Correction
-from trackjax.io.run_folder import RunFolder
+from trackjax.io.given import corrections, marks
+from trackjax.io.given.corrections import Correction
+from trackjax.io.runs.run_folder import RunFolder
 from trackjax.io.text import legible
 from trackjax.runner import collection
 from trackjax.runner.finished import FOOTAGE, REVIEW, Finished

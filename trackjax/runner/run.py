@@ -15,10 +15,10 @@ from trackjax.analysis.blocks import Regrouped, joined, regroup
 from trackjax.analysis.measures import Conditions
 from trackjax.analysis.rules import Rules
 from trackjax.interface import Calibration, Linked
-from trackjax.io.archive import Archive
 from trackjax.io.checks import zoom_of
 from trackjax.io.frames import FrameSource, SourceFrame, resize
-from trackjax.io.run_folder import RowLog
+from trackjax.io.runs.archive import Archive
+from trackjax.io.runs.run_folder import RowLog
 from trackjax.runner import rows
 from trackjax.runner.setup import Setup
 from trackjax.runner.stream import Chunk, scan

@@ -15,12 +15,12 @@ from trackjax.errors import InputError
 from trackjax.interface import WEIGHTS_OPTION, Calibration, Options, Tracker
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.checks import as_sequence, check_boxes, open_any, require_positive
-from trackjax.io.drawings import name_zones, with_own_drawings
 from trackjax.io.frames import FrameSource, Source
-from trackjax.io.marks import marked_sequences, read_marks
-from trackjax.io.masks import read_zones
+from trackjax.io.given.drawings import name_zones, with_own_drawings
+from trackjax.io.given.marks import marked_sequences, read_marks
+from trackjax.io.given.masks import read_zones
 from trackjax.io.sequences import Sequence
-from trackjax.io.tensors import digest
+from trackjax.io.weights.tensors import digest
 from trackjax.presets import find
 
 

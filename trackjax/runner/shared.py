@@ -8,11 +8,11 @@ import filelock
 from trackjax.analysis.rules import Rules
 from trackjax.errors import InputError, note
 from trackjax.interface import Options
-from trackjax.io.drawings import DRAWINGS
+from trackjax.io.footage.pixels import spread
 from trackjax.io.frames import FrameSource
-from trackjax.io.marks import marked_sequences
-from trackjax.io.pixels import spread
-from trackjax.io.run_folder import RECORD, RunFolder
+from trackjax.io.given.drawings import DRAWINGS
+from trackjax.io.given.marks import marked_sequences
+from trackjax.io.runs.run_folder import RECORD, RunFolder
 from trackjax.io.sequences import Sequence
 from trackjax.runner.setup import given_paths, identity, load, open_source, paths_among
 from trackjax.runner.tables import write_files

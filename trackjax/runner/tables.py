@@ -12,8 +12,8 @@ import pandas as pd
 
 from trackjax.analysis.measures import Conditions
 from trackjax.analysis.report import BINS, CONTACTS, IMMOBILITY, LINEAGE, report
-from trackjax.io.archive import Archive
-from trackjax.io.results import append_tracks, tidy
+from trackjax.io.runs.archive import Archive
+from trackjax.io.runs.results import append_tracks, tidy
 from trackjax.io.tables import append_csv, write_table
 
 if TYPE_CHECKING:  # which would import JAX

@@ -19,11 +19,11 @@ from trackjax.analysis.exports import napari_layers
 from trackjax.analysis.labels import LabelImages
 from trackjax.analysis.report import BINS, CONTACTS, IMMOBILITY, LINEAGE
 from trackjax.errors import InputError
-from trackjax.io.mask_folder import MASKS, write_masks
-from trackjax.io.results import append_tracks, tidy
-from trackjax.io.run_folder import RECORD, RunFolder, read_finished
+from trackjax.io.runs.mask_folder import MASKS, write_masks
+from trackjax.io.runs.results import append_tracks, tidy
+from trackjax.io.runs.run_folder import RECORD, RunFolder, read_finished
 from trackjax.io.tables import read_table
-from trackjax.io.tensors import load_tensors, save_tensors
+from trackjax.io.weights.tensors import load_tensors, save_tensors
 from trackjax.provenance import fingerprint
 from trackjax.runner.export import save_geff
 from trackjax.runner.finished import FOOTAGE, REVIEW, ZONES, finished_masks

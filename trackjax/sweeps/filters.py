@@ -13,8 +13,8 @@ from trackjax import settings
 from trackjax.columns import POOLED
 from trackjax.filters import crbm
 from trackjax.filters.bank import FilterBank
-from trackjax.io.axes import Depth
 from trackjax.io.checks import require_positive
+from trackjax.io.footage.axes import Depth
 from trackjax.io.sequences import Sequence
 from trackjax.runner import hosts
 from trackjax.runner.stream import TooLarge

@@ -7,7 +7,7 @@ from typing import Any, Self
 import pandas as pd
 
 from trackjax.columns import POOLED
-from trackjax.io.run_folder import RunFolder
+from trackjax.io.runs.run_folder import RunFolder
 from trackjax.io.tables import read_table, write_table
 from trackjax.provenance import CODE
 from trackjax.runner import hosts

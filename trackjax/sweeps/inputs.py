@@ -7,10 +7,10 @@ from typing import Any
 import jax
 
 from trackjax.io.annotations import read_objects, read_target_boxes
-from trackjax.io.axes import Depth
 from trackjax.io.checks import open_sequence
+from trackjax.io.footage.axes import Depth
 from trackjax.io.sequences import Sequence
-from trackjax.io.tensors import digest
+from trackjax.io.weights.tensors import digest
 from trackjax.provenance import fingerprint
 from trackjax.sweeps.subject import Trial
 

@@ -14,7 +14,7 @@ import numpy as np
 from trackjax import provenance, settings
 from trackjax.errors import InputError, Unworkable
 from trackjax.interface import WEIGHTS_OPTION, Calibration, Options
-from trackjax.io.run_folder import FORMAT_VERSION, RECORD, RowLog
+from trackjax.io.runs.run_folder import FORMAT_VERSION, RECORD, RowLog
 from trackjax.io.sequences import Sequence
 from trackjax.metrics.paper import TABLE_THRESHOLD, THRESHOLDS
 from trackjax.metrics.scoring import score_sequence

@@ -9,9 +9,9 @@ from typing import Any
 from trackjax.errors import InputError
 from trackjax.filters.bank import FilterBank, unit_norm
 from trackjax.io.banks import KIND, save_bank
-from trackjax.io.pixels import spread
+from trackjax.io.footage.pixels import spread
 from trackjax.io.sequences import Sequence
-from trackjax.io.tensors import destination_of
+from trackjax.io.weights.tensors import destination_of
 from trackjax.viz.bank_picture import bank_png
 
 

@@ -10,12 +10,12 @@ from tqdm import tqdm
 
 from trackjax.errors import InputError
 from trackjax.gated.vggm import CROP_SIZE, GatedVggM
-from trackjax.io.backbone import load_backbone
 from trackjax.io.frames import open_frames
 from trackjax.io.sequences import Inputs, Sequence
-from trackjax.io.tensors import destination_of
 from trackjax.io.training_videos import cut_patch, detail, random_box, select_sequences
-from trackjax.io.vggm import KIND, save_vggm
+from trackjax.io.weights.backbone import load_backbone
+from trackjax.io.weights.tensors import destination_of
+from trackjax.io.weights.vggm import KIND, save_vggm
 from trackjax.training import distillation
 
 TEACHER = "timm/resnet18.tv_in1k"

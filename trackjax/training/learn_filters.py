@@ -17,8 +17,8 @@ from trackjax.filters.bank import FilterBank
 from trackjax.filters.health import find_dead, find_duplicates
 from trackjax.filters.patches import draw_patches
 from trackjax.filters.whitening import preprocess
-from trackjax.io.axes import Depth
 from trackjax.io.checks import open_sequence
+from trackjax.io.footage.axes import Depth
 from trackjax.io.frames import resize
 from trackjax.io.sequences import Sequence, gather_sequences
 from trackjax.training import bank_jobs

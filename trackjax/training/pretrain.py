@@ -20,11 +20,11 @@ from trackjax.gated.pretraining import PATCH_CONTEXT, PATCH_SIZE, Recipe
 from trackjax.gated.vggm import Params
 from trackjax.interface import LEAN
 from trackjax.io.frames import open_frames
-from trackjax.io.run_folder import RunFolder, remove_work
+from trackjax.io.runs.run_folder import RunFolder, remove_work
 from trackjax.io.sequences import Inputs, Sequence
-from trackjax.io.tensors import destination_of, digest, load_tensors
 from trackjax.io.training_videos import Patches, read_annotations, select_sequences, store_patches
-from trackjax.io.vggm import KIND, load_vggm, read_matconvnet, save_vggm
+from trackjax.io.weights.tensors import destination_of, digest, load_tensors
+from trackjax.io.weights.vggm import KIND, load_vggm, read_matconvnet, save_vggm
 from trackjax.runner import hosts
 from trackjax.training.targets import draw_targets
 from trackjax.viz.training_curve import training_plot

@@ -18,10 +18,10 @@ from trackjax.filters.selection import Spec, score_filters
 from trackjax.filters.whitening import preprocess
 from trackjax.io.annotations import read_objects, read_target_boxes
 from trackjax.io.checks import open_sequence
-from trackjax.io.first_layers import read_candidates
 from trackjax.io.frames import resize
 from trackjax.io.sequences import Sequence, gather_sequences
-from trackjax.io.tensors import digest
+from trackjax.io.weights.first_layers import read_candidates
+from trackjax.io.weights.tensors import digest
 from trackjax.training import bank_jobs
 
 _VANISHED = 1e-3

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from trackjax.columns import BOX
-from trackjax.io.encoding import write_video
 from trackjax.io.frames import SourceFrame, resize
+from trackjax.io.runs.encoding import write_video
 
 RATE = 25
 """The video's nth frame lies at n / RATE seconds, whatever the source's own times are."""

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from trackjax.io.encoding import write_video
 from trackjax.io.frames import SourceFrame
+from trackjax.io.runs.encoding import write_video
 from trackjax.viz.palette import identity_colour
 
 DEFAULT_FPS = 25.0

@@ -11,8 +11,8 @@ import pandas as pd
 from jaxtyping import Float
 
 from trackjax.io.atomic import replacing
-from trackjax.io.encoding import write_video
-from trackjax.io.results import append_mot
+from trackjax.io.runs.encoding import write_video
+from trackjax.io.runs.results import append_mot
 
 Poses = Float[np.ndarray, "objects 3"]
 """Each object's x, y and heading, in radians from +x towards +y."""

@@ -11,7 +11,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from trackjax.errors import InputError
 from trackjax.io.banks import choose_bank
-from trackjax.io.tensors import ASSETS, encode_tensors, load_tensors
+from trackjax.io.weights.tensors import ASSETS, encode_tensors, load_tensors
 from trackjax.multi.detector.network import Params, Weights, init_params
 from trackjax.multi.settings import Spec
 

@@ -10,7 +10,7 @@ import scipy
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Array, Float
 
-from trackjax.io.tensors import ASSETS, load_tensors, save_tensors
+from trackjax.io.weights.tensors import ASSETS, load_tensors, save_tensors
 from trackjax.multi.examples.context import agreement, in_context
 from trackjax.multi.examples.cues import Looks, Table
 

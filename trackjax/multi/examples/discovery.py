@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trackjax.io.sam import load_sam
+from trackjax.io.weights.sam import load_sam
 from trackjax.multi.examples import proposals
 from trackjax.multi.examples.blobs import count_moving
 from trackjax.multi.examples.choice import choose, look_alikes, widen

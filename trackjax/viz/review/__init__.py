@@ -9,7 +9,7 @@ import string
 from collections.abc import Iterable
 from typing import Any
 
-from trackjax.io.corrections import Correction
+from trackjax.io.given.corrections import Correction
 
 _SCRIPTS = [
     *("basics", "identities", "decisions", "moments", "files", "work", "commands"),

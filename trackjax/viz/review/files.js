@@ -1,4 +1,4 @@
-// The two CSV files, as trackjax/io/corrections.py and trackjax/io/marks.py read them.
+// The two CSV files, as trackjax/io/given/corrections.py and trackjax/io/given/marks.py read them.
 
 class FileFault extends Error {}
 

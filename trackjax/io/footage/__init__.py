@@ -1,0 +1,1 @@
+"""Reading frames: a module for each kind of source, all behind `trackjax.io.frames`."""

@@ -1,0 +1,1 @@
+"""What a user gives beside the frames: detections, drawings, marks and corrections."""

@@ -1,0 +1,1 @@
+"""Trained weights: our own files, other tools' files and the Hugging Face hub."""
