@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import dataclasses
 import importlib.util
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -31,8 +31,23 @@ _HAS_SWITCH = jax.__version_info__ < (0, 11)
 LEAN = {"xla_cpu_use_fusion_emitters": False} if _CPU_ALONE and _HAS_SWITCH else None
 """Compiler options for a step of many small kernels, on which JAX 0.10's newer CPU emitters take
 twice the time to compile, and run slower. Where JAX can use an accelerator, there are none."""
-WEIGHTS_OPTION = {"track": "filters", "follow": "weights"}
-"""What each command calls `Options.weights`."""
+
+
+class Job(NamedTuple):
+    """How a command differs from the other, to the runner."""
+
+    weights_option: str
+    """What it calls `Options.weights`."""
+    given_targets: bool
+    """Whether it starts from the user's boxes, and reports each of those in every frame."""
+    measured: bool
+    """Whether its objects are measured, summarised, plotted and archived for review."""
+
+
+JOBS = {
+    "track": Job("filters", given_targets=False, measured=True),
+    "follow": Job("weights", given_targets=True, measured=False),
+}
 
 
 @dataclass(frozen=True)
@@ -72,12 +87,16 @@ class Options:
     box_origin: float = 0.0
     """The coordinate of the image's corner in the box files that `follow` writes."""
     own: Mapping[str, Any] = field(default_factory=dict)
-    """Those of `Tracker.options` that were given."""
+    """Those of `Runtime.options` that were given."""
+
+    @property
+    def job(self) -> Job:
+        return JOBS[self.command]
 
     @classmethod
     def of(cls, command: str, **keywords: Any) -> Options:
         """From a command's flags or a call's keywords. Those that are None are not given."""
-        names = {WEIGHTS_OPTION[command]: "weights", "box": "boxes"}
+        names = {JOBS[command].weights_option: "weights", "box": "boxes"}
         given = resolve_units({names.get(n, n): value for n, value in keywords.items()})
         common = {f.name: given.pop(f.name) for f in dataclasses.fields(cls) if f.name in given}
         return cls(command, **common, own={n: v for n, v in given.items() if v is not False})
@@ -130,46 +149,92 @@ class Linked:
     files: dict[str, bytes | pd.DataFrame] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
-class Tracker:
-    """A preset of a command. Only the first six fields are needed."""
+class Init(Protocol):
+    """Gives a state of plain arrays. `start` is the calibration's, or None.
 
-    command: str
-    """The job: "track" or "follow"."""
-    name: str
-    spec: Any
-    """Static settings: a frozen dataclass, whose class tells this tracker from others."""
-    hparams: Any
-    """Traced settings: a NamedTuple of numbers."""
-    init: Callable[[Any, Any, Any, jax.Array, Frame, Any], Any]
-    """Maps (spec, hparams, weights, key, first frame, `Calibration.start` or None) to a state of
-    plain arrays. `step` is then given that frame too."""
-    update: Step
-    """Takes what `observe` gave, or else the frame, and gives an `Output`."""
-    observe: Step | None = None
-    """The work on the whole frame, which a run does ahead on another thread. Its state is the
-    field `view` of the tracker's, if there is one, and `update` sees None there."""
-    enlarge: Callable[[Any], Any] | None = None
-    """The state with more slots, for when `Output.full` is true."""
-    load_weights: Callable[[Any, Any], Any] = lambda spec, given: ()
-    """Maps (spec, the user's `--filters` or `--weights`, or None) to the weights."""
+    `step` is then given the first frame too.
+    """
+
+    def __call__(
+        self, spec: Any, hparams: Any, weights: Any, key: jax.Array, frame: Frame, start: Any, /
+    ) -> Any: ...
+
+
+class Observe(Protocol):
+    """Does the work on the whole frame, and gives the next view and the frame's evidence.
+
+    The view is the field `view` of the tracker's state, or None if it has no such field.
+    """
+
+    def __call__(
+        self, spec: Any, hparams: Any, weights: Any, view: Any, frame: Frame, /
+    ) -> tuple[Any, Any]: ...
+
+
+class Update(Protocol):
+    """Gives the next state and the frame's output. Without an `Observe`, the frame is the evidence.
+
+    It sees None in the state's field `view`, since a run observes ahead on another thread.
+    """
+
+    def __call__(
+        self, spec: Any, hparams: Any, weights: Any, state: Any, evidence: Any, /
+    ) -> tuple[Any, Output]: ...
+
+
+class LoadWeights(Protocol):
+    """Gives the weights. `given` is the user's `filters` or `weights`, or None."""
+
+    def __call__(self, spec: Any, given: Any, /) -> Any: ...
+
+
+class Calibrate(Protocol):
+    """Studies the video on the host. `kept` is an interrupted run's `Calibration.files`."""
+
+    def __call__(
+        self,
+        spec: Any,
+        hparams: Any,
+        weights: Any,
+        source: FrameSource,
+        options: Options,
+        kept: Mapping[str, bytes],
+        /,
+    ) -> Calibration: ...
+
+
+class Link(Protocol):
+    """Turns blocks of raw rows, as `runner.rows.tabulate` gives them, into final ones.
+
+    It may read the blocks many times. In a causal run it gives a block for each, as that comes.
+    """
+
+    def __call__(
+        self,
+        raw: Iterable[pd.DataFrame],
+        linking: Any,
+        calibration: Calibration,
+        options: Options,
+        /,
+    ) -> Linked: ...
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """What the commands and sweeps need to know of a tracker. The pure form needs none of it."""
+
     options: Mapping[str, type] = field(default_factory=dict)
     """The tracker's own options, and their types."""
-    check: Callable[[FrameSource, Options], Any] = lambda source, options: None
+    check: Callable[[FrameSource, Options], object] = lambda source, options: None
     """Refuses bad options, before any work is done."""
-    calibrate: Callable[..., Calibration] | None = None
-    """Takes (spec, hparams, weights, source, options, an interrupted run's `Calibration.files`)."""
-    learn_once: Callable[..., dict[str, bytes]] | None = None
-    """Takes (spec, weights, sources, options), and gives the files that each source's `calibrate`
-    is then given, as an interrupted run's are."""
     calibrated_by: tuple[str, ...] = ()
     """The settings that `calibrate` reads. It sees the others at their defaults, so that a sweep
     of those can share one calibration."""
-    linking: Any = ()
-    """The settings of `link`: a frozen dataclass."""
-    link: Callable[[Iterable[pd.DataFrame], Any, Calibration, Options], Linked] | None = None
-    """Takes (blocks of `runner.rows.tabulate`'s rows, linking, calibration, options). It may read
-    the blocks many times, unless the run is causal: then it gives a block for each, as it comes."""
+    looks_ahead: bool = False
+    """Whether `calibrate` reads later frames unless a run is causal. `link` is taken to."""
+    learn_once: Callable[..., dict[str, bytes]] | None = None
+    """Takes (spec, hparams, weights, sources, options), and gives the files that each source's
+    `calibrate` is then given, as an interrupted run's are."""
     files: tuple[str, ...] = ()
     """The names of the files that `calibrate` and `link` may give."""
     metric: str | None = None
@@ -177,8 +242,35 @@ class Tracker:
     compiler_options: dict[str, Any] | None = None
     at_once: int = 1
     """How many of a data set's sequences may run together, where one cannot keep the cores busy."""
-    looks_ahead: bool = False
-    """Whether `calibrate` reads later frames unless a run is causal. `link` is taken to."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tracker:
+    """A preset of a command: its settings and its stages. Only the first six fields are needed."""
+
+    command: str
+    """The job: "track" or "follow"."""
+    name: str
+    spec: Hashable
+    """Static settings: a frozen dataclass, whose class tells this tracker from others."""
+    hparams: tuple[Any, ...]
+    """Traced settings: a NamedTuple of numbers."""
+    init: Init
+    update: Update
+    observe: Observe | None = None
+    enlarge: Callable[[Any], Any] | None = None
+    """Gives the state with more slots, for when `Output.full` is true."""
+    load_weights: LoadWeights = lambda spec, given: ()
+    calibrate: Calibrate | None = None
+    link: Link | None = None
+    linking: Hashable = ()
+    """The settings of `link`: a frozen dataclass."""
+    runtime: Runtime = field(default_factory=Runtime)
+
+    def functions(self) -> list[Any]:
+        """Every function that it holds, by which a run knows whether its code has changed."""
+        fields = [*vars(self).values(), *vars(self.runtime).values()]
+        return list(filter(callable, fields))
 
     def step(
         self, spec: Any, hparams: Any, weights: Any, state: Any, frame: Frame

@@ -28,9 +28,9 @@ import numpy as np
 
 from trackjax import settings
 from trackjax.frame import Frame
-from trackjax.interface import Calibration, Linked, Options, Tracker
+from trackjax.interface import Calibration, Linked, Options, Runtime, Tracker
 from trackjax.output import Output
-from trackjax.presets import find, owner_of, register
+from trackjax.presets import find, owner_of, register, variant
 
 if TYPE_CHECKING:
     from trackjax.io.frames import Source
@@ -39,15 +39,18 @@ __all__ = [
     "Calibration",
     "Linked",
     "Output",
+    "Runtime",
     "Tracker",
     "calibrate",
     "enlarge",
+    "find",
     "init",
     "load_preset",
     "read_frames",
     "register",
     "rollout",
     "step",
+    "variant",
 ]
 
 

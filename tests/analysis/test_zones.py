@@ -14,6 +14,7 @@ import trackjax
 from tests.analysis.outlined import draw
 from trackjax.cli.main import main
 from trackjax.errors import InputError
+from trackjax.interface import Runtime
 from trackjax.io.annotations import read_objects
 from trackjax.io.given.drawings import drawing_for, name_zones
 from trackjax.io.given.masks import read_zones
@@ -87,13 +88,14 @@ def test_each_video_has_its_own_mask_and_regions_also_under_one_detector(
 ):
     default = TRACKERS["track", "default"]
 
-    def learn_once(spec, weights, sources, options):
-        regions = {each.sequence: default.check(each, options).regions for each in sources}
+    def learn_once(spec, hparams, weights, sources, options):
+        regions = {each.sequence: default.runtime.check(each, options).regions for each in sources}
         seen = {name: np.bincount(each[0]).tolist() for name, each in regions.items()}
         return {"seen.json": json.dumps(seen).encode()}
 
     told = TRACKERS["track", "outlined"]
-    told = dataclasses.replace(told, options=default.options, learn_once=learn_once)
+    runtime = Runtime(default.runtime.options, learn_once=learn_once)
+    told = dataclasses.replace(told, runtime=runtime)
     monkeypatch.setitem(TRACKERS, ("track", "outlined"), told)
     assert main([*videos, "--one_detector", "--bin_seconds=0.01"]) == 1
     (line,) = capsys.readouterr().err.splitlines()

@@ -98,7 +98,9 @@ def scene(tmp_path_factory):
 
 
 def variant(**fields):
-    tracker.register(dataclasses.replace(TOY, **fields))
+    names = fields.keys() & vars(TOY.runtime).keys()
+    runtime = tracker.Runtime(**{name: fields.pop(name) for name in names})
+    tracker.register(dataclasses.replace(TOY, runtime=runtime, **fields))
 
 
 def run(out, video=VIDEO, fail=(None, None), outputs=(), **options):
@@ -522,3 +524,21 @@ def test_its_masks_are_scored_as_cells(tmp_path):
     run(tmp_path / "run", outputs={"save_masks": True}, frames=slice(5, None, 2))
     for result in (tmp_path / "run", trackjax.track(VIDEO, preset="toy")):
         assert trackjax.score(result, truth)["tra"] == 1
+
+
+def test_a_variant_changes_one_stage_and_leaves_its_base_alone():
+    def shifted(*arguments):
+        state, output = update(*arguments)
+        return state, output._replace(box=output.box.at[:, 0].add(3))
+
+    tracker.variant("shifted", "toy", update=shifted)
+    step, frame = jax.jit(tracker.step, static_argnums=0), trackjax.make_frame(VIDEO[0])
+    for name, shift in [("toy", 0), ("shifted", 3), ("toy", 0)]:
+        preset = tracker.load_preset(name, {"side": 10})
+        assert step(*preset, jnp.zeros((3, 2)), frame)[1].box[0, 0] == 12 + shift
+        rows = trackjax.track(VIDEO, preset=name).to_dataframe()
+        assert_true(rows.assign(cx=rows["cx"] - shift))
+    with pytest.raises(InputError, match="a tracker has no 'updat'"):
+        tracker.variant("other", "toy", updat=shifted)
+    with pytest.raises(InputError, match="a name of its own"):
+        tracker.variant("toy", "toy", update=shifted)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from trackjax import settings
 from trackjax.errors import Unworkable
 from trackjax.frame import Frame
-from trackjax.interface import LEAN, Calibration, Linked, Tracker
+from trackjax.interface import LEAN, Calibration, Linked, Runtime, Tracker
 from trackjax.multi import update
 from trackjax.multi.detector.network import Weights
 from trackjax.multi.evidence import flow, given
@@ -84,21 +84,27 @@ def _check(source: Any, options: Any) -> Any:
     return read_hints(source, options)
 
 
+def _with_options(spec: Spec, options: Any) -> Spec:
+    return dataclasses.replace(spec, divisions=spec.divisions or "divide" in options.own)
+
+
 def _calibrate(
     spec: Spec, hparams: Hparams, weights: Weights, source: Any, options: Any, kept: Any
 ) -> Calibration:
     from trackjax.multi import calibration, given
 
-    spec = dataclasses.replace(spec, divisions=spec.divisions or "divide" in options.own)
+    spec = _with_options(spec, options)
     if "detections" in options.own:
         return given.calibrate(spec, source, options)
     return calibration.calibrate(spec, hparams, weights, source, options, kept)
 
 
-def _learn_once(*arguments: Any) -> dict[str, bytes]:
+def _learn_once(
+    spec: Spec, hparams: Hparams, weights: Weights, sources: Any, options: Any
+) -> dict[str, bytes]:
     from trackjax.multi.teaching import learn_once
 
-    return learn_once(*arguments)
+    return learn_once(_with_options(spec, options), weights, sources, options)
 
 
 def _link(*arguments: Any) -> Linked:
@@ -107,34 +113,39 @@ def _link(*arguments: Any) -> Linked:
     return link(*arguments)
 
 
+_OPTIONS = {
+    "object_size": float,
+    "objects": int,
+    "mask": Path,
+    "boxes": list,
+    "marks": Path,
+    "detector": Path,
+    "detections": Path,
+    "regions": Path,
+    "objects_per_region": int,
+    "divide": bool,
+}
+_FILES = ("crossings.csv", "lineage.csv", "lineage.png", "detector.safetensors", "examples.png")
+
 DEFAULT = Tracker(
     "track",
     "default",
     Spec(),
     Hparams(),
-    _init,
-    _update,
-    _observe,
-    _enlarge,
-    _load_weights,
-    options={
-        "object_size": float,
-        "objects": int,
-        "mask": Path,
-        "boxes": list,
-        "marks": Path,
-        "detector": Path,
-        "detections": Path,
-        "regions": Path,
-        "objects_per_region": int,
-        "divide": bool,
-    },
-    check=_check,
+    init=_init,
+    update=_update,
+    observe=_observe,
+    enlarge=_enlarge,
+    load_weights=_load_weights,
     calibrate=_calibrate,
-    learn_once=_learn_once,
-    calibrated_by=CALIBRATED_BY,
-    linking=Linking(),
     link=_link,
-    files=("crossings.csv", "lineage.csv", "lineage.png", "detector.safetensors", "examples.png"),
-    compiler_options=LEAN,
+    linking=Linking(),
+    runtime=Runtime(
+        options=_OPTIONS,
+        check=_check,
+        calibrated_by=CALIBRATED_BY,
+        learn_once=_learn_once,
+        files=_FILES,
+        compiler_options=LEAN,
+    ),
 )

@@ -91,7 +91,6 @@ def learn_once(
             "--one_detector learns from every video, so it takes no --detector, --detections "
             "or --causal"
         )
-    spec = dataclasses.replace(spec, divisions=spec.divisions or "divide" in options.own)
     videos = list[Prepared]()
     hinted = [(source, read_hints(source, options)) for source in sources]
     scale = options.scale

@@ -9,7 +9,7 @@ from trackjax import settings
 from trackjax.cactus import paper
 from trackjax.filters.bank import FilterBank
 from trackjax.frame import Frame
-from trackjax.interface import Calibration, Options, Tracker
+from trackjax.interface import Calibration, Options, Runtime, Tracker
 from trackjax.output import Output
 
 
@@ -49,7 +49,10 @@ class _Paper(Tracker):
         self, spec: Any, hparams: Any, weights: Any, state: Any, frame: Frame
     ) -> tuple[Any, Output]:
         """In one piece, since the bytes that `_observe` hands on would stop a gradient."""
-        return paper.step(spec, hparams, weights, state, frame)
+        if self.observe is not _observe:
+            return super().step(spec, hparams, weights, state, frame)
+        binned = paper.observe(spec, hparams, weights, frame)
+        return self.update(spec, hparams, weights, state, binned)
 
 
 PAPER = _Paper(
@@ -62,7 +65,9 @@ PAPER = _Paper(
     update=lambda spec, hparams, _, state, binned: paper.update(spec, hparams, state, binned),
     load_weights=_load_bank,
     calibrate=_calibrate,
-    calibrated_by=("stride", "shape_radius"),
-    metric="paper_recall_auc",  # since it reports clutter too, by design
-    looks_ahead=True,
+    runtime=Runtime(
+        calibrated_by=("stride", "shape_radius"),
+        looks_ahead=True,
+        metric="paper_recall_auc",  # since it reports clutter too, by design
+    ),
 )

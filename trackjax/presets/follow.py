@@ -17,7 +17,7 @@ from jaxtyping import Array, Float
 from trackjax.errors import InputError, note
 from trackjax.frame import Frame
 from trackjax.gated import paper
-from trackjax.interface import LEAN, Calibration, Options, Tracker
+from trackjax.interface import LEAN, Calibration, Options, Runtime, Tracker
 from trackjax.output import Output, numbered, one_object
 from trackjax.single import tracker as default
 from trackjax.single.precise import tracker as precise
@@ -40,7 +40,7 @@ class Targets(NamedTuple):
     """The width and height without the padding."""
 
 
-def following(name: str, method: ModuleType, **fields: Any) -> Tracker:
+def following(name: str, method: ModuleType, load_weights: Any, **runtime: Any) -> Tracker:
     """The preset whose `method` has a `Spec`, `Hparams`, `init` and `step` for one target."""
     return Tracker(
         "follow",
@@ -49,10 +49,9 @@ def following(name: str, method: ModuleType, **fields: Any) -> Tracker:
         method.Hparams(),
         functools.partial(_init, method.init),
         functools.partial(_update, method.step),
-        options={"boxes": list},
-        check=_check,
+        load_weights=load_weights,
         calibrate=_calibrate,
-        **fields,
+        runtime=Runtime(options={"boxes": list}, check=_check, **runtime),
     )
 
 

@@ -22,7 +22,7 @@ from trackjax.runner.stream import as_arrays, first_state, prepare
 def _jitted(tracker: Tracker, spec: Any) -> Any:
     """The step, which all Followers of these settings share."""
     step = functools.partial(tracker.step, spec)
-    return jax.jit(step, donate_argnums=2, compiler_options=tracker.compiler_options)
+    return jax.jit(step, donate_argnums=2, compiler_options=tracker.runtime.compiler_options)
 
 
 class Follower:

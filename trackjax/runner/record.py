@@ -85,7 +85,7 @@ def run_to_folder(
     for sequence in sequences:  # so that a missing drawing stops the run before any work
         for_sequence(options, sequence.name)
     loaded = functools.cache(lambda: load(options))  # after the checks, since it may download
-    together = data_set and options.command == "track"
+    together = data_set and options.job.measured
     given = given_paths(options)
     if together:
         collection.require_free(out, given, outputs.overwrite, bool(options.bin_seconds))
@@ -118,7 +118,7 @@ def run_to_folder(
             return record_run(folder, setup, source, about, outputs, shared, stopped, given)
         return None
 
-    at_once = min(choose(options).at_once, cv2.getNumberOfCPUs(), len(sequences[share]))
+    at_once = min(choose(options).runtime.at_once, cv2.getNumberOfCPUs(), len(sequences[share]))
     with concurrent.futures.ThreadPoolExecutor(max(at_once, 1)) as pool:
         try:
             yield from filter(None, (pool.map if at_once > 1 else map)(attempt, sequences[share]))
@@ -161,11 +161,15 @@ def record_run(
         "source_fps": source.fps,
         "shared_sha256": fingerprint(dict(shared)) if shared else None,
     }
-    plotted = setup.options.command == "track"
-    results = tables.table_names(setup) + [TRAJECTORIES] * plotted + [MASKS] * outputs.save_masks
-    results += [ZONES] * (zones is not None)
-
-    extras = [*setup.tracker.files, *[ARCHIVE, OCCUPANCY, *tables.FURTHER] * plotted]
+    plotted = setup.options.job.measured
+    results, extras = tables.table_names(setup), list(setup.tracker.runtime.files)
+    if plotted:
+        results.append(TRAJECTORIES)
+        extras += [ARCHIVE, OCCUPANCY, *tables.FURTHER]
+    if outputs.save_masks:
+        results.append(MASKS)
+    if zones is not None:
+        results.append(ZONES)
     folder = RunFolder(out, claim, results, outputs.overwrite, extras, [*source.files, *given])
     # Other inputs may stay in the run, but these two would pass for the new tracks' own.
     folder.destination.require_no_input([OVERLAY, MASKS])

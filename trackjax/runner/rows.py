@@ -11,16 +11,16 @@ from trackjax.runner.setup import Setup
 from trackjax.runner.stream import Chunk
 
 
-def tabulate(chunk: Chunk, zoom: np.ndarray, command: str) -> pd.DataFrame:
+def tabulate(chunk: Chunk, zoom: np.ndarray, keep_lost: bool) -> pd.DataFrame:
     """Raw rows, in source pixels. `zoom` is the working pixels in one of those, along x and y.
 
     Each frame has a row of its own, whose `tracklet` and `id` are 0, and then one for each object
-    that was seen. `follow` has rows for lost targets too. A value of `Output.info` with several
+    that was seen. With `keep_lost`, lost ones have rows too. A value of `Output.info` with several
     numbers for a slot becomes the columns `name_0`, `name_1` and so on.
     """
     outputs = chunk.outputs
     tracklets = outputs.tracklets
-    listed = (outputs.seen | (command == "follow")) & (tracklets > 0)
+    listed = (outputs.seen | keep_lost) & (tracklets > 0)
     frame, slot = np.nonzero(np.pad(listed, [(0, 0), (1, 0)], constant_values=True))
 
     def pick(values: np.ndarray) -> np.ndarray:

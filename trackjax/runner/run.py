@@ -91,7 +91,7 @@ class Run:
             numbers = np.arange(1, image.max() + 1)
             runs = labels.encode(image[None], numbers[None], np.array([frame.index]))
             return runs, self._measure(runs, [self.source.planes(frame)])
-        if self.setup.options.command != "track":
+        if not self.setup.options.job.measured:
             return None
         planes = self.source.planes(frame)
         as_tracked = planes.shape == frame.image.shape and planes.dtype == np.uint8
@@ -106,7 +106,7 @@ class Run:
     def tabulate(self, chunk: Chunk) -> pd.DataFrame:
         """A chunk's raw rows."""
         zoom = zoom_of(self.source, self.calibration.scale)
-        return rows.tabulate(chunk, zoom, self.setup.options.command)
+        return rows.tabulate(chunk, zoom, self.setup.options.job.given_targets)
 
     def outline(self, chunk: Chunk) -> list[pd.DataFrame]:
         """The run lengths of a chunk's masks and, for `track`, their measures, if it has any."""
@@ -148,7 +148,7 @@ class Run:
         for block in self.final_rows():
             self.final.append(block)
         picture = b""
-        if self.setup.options.command == "track":
+        if self.setup.options.job.measured:
             image = self.source.first_image(self.setup.options.frames)
             picture = cv2.imencode(".jpg", image[..., ::-1])[1].tobytes()
         outlines = Regrouped(self.outlines if self.has_labels else [])

@@ -12,7 +12,7 @@ import numpy as np
 from trackjax import provenance, settings
 from trackjax.analysis.rules import Rules
 from trackjax.errors import InputError
-from trackjax.interface import WEIGHTS_OPTION, Calibration, Options, Tracker
+from trackjax.interface import Calibration, Options, Tracker
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.checks import as_sequence, check_boxes, open_any, require_positive
 from trackjax.io.frames import FrameSource, Source
@@ -36,7 +36,7 @@ class Setup(NamedTuple):
 
     @property
     def causal(self) -> bool:
-        return self.options.causal or not (self.tracker.link or self.tracker.looks_ahead)
+        return self.options.causal or not (self.tracker.link or self.tracker.runtime.looks_ahead)
 
     def settings(self) -> dict[str, Any]:
         """Every setting and stage, by name."""
@@ -47,7 +47,7 @@ def choose(options: Options) -> Tracker:
     """The tracker that the options name, if it can take them."""
     require_positive(scale=options.scale, fps=options.fps, pixels_per_mm=options.pixels_per_mm)
     tracker = find(options.command, options.preset)
-    if foreign := [name for name in options.own if name not in tracker.options]:
+    if foreign := [name for name in options.own if name not in tracker.runtime.options]:
         raise InputError(f"the {tracker.name} preset of {tracker.command} takes no {foreign[0]}")
     return tracker
 
@@ -76,7 +76,7 @@ def open_source(source: Source | Sequence, options: Options) -> tuple[FrameSourc
     zones = None if drawing is None else read_zones(drawing, frames.width, frames.height)
     names = name_zones(rules.zone_names, zones, drawing)
     options = dataclasses.replace(options, zones=zones, zone_names=names)
-    if boxes is None and options.command == "follow":
+    if boxes is None and options.job.given_targets:
         if not (isinstance(source, Sequence) and source.has_one_target):
             name = source.name if isinstance(source, Sequence) else "the video"
             raise InputError(f"{name} has no first box; give --box=X,Y,W,H, or see `trackjax pick`")
@@ -90,7 +90,7 @@ def open_source(source: Source | Sequence, options: Options) -> tuple[FrameSourc
         options = dataclasses.replace(options, own={**options.own, "boxes": boxes})
     if alone and "marks" in options.own:
         marked_sequences(options.own["marks"], [frames.sequence])
-    tracker.check(frames, options)
+    tracker.runtime.check(frames, options)
     return frames, _with_own_marks(options, frames)
 
 
@@ -134,7 +134,7 @@ def given_paths(options: Options) -> list[Path]:
 
 def option_files(options: Options) -> dict[str, str]:
     """By option, the absolute path of each file that was given, or a shipped bank's name."""
-    given = {**options.own, WEIGHTS_OPTION[options.command]: options.weights}
+    given = {**options.own, options.job.weights_option: options.weights}
     named = {name: each for name, each in given.items() if isinstance(each, str | os.PathLike)}
     return {
         name: str(found[0].absolute() if (found := paths_among([each])) else each)
@@ -144,7 +144,7 @@ def option_files(options: Options) -> dict[str, str]:
 
 def require_one_video(options: Options, sequences: list[Sequence]) -> None:
     """Refuses to follow one box through several videos."""
-    if options.command == "follow" and "boxes" in options.own and len(sequences) > 1:
+    if options.job.given_targets and "boxes" in options.own and len(sequences) > 1:
         raise InputError(f"--box is for one video, and there are {len(sequences)}")
 
 
@@ -155,7 +155,7 @@ def calibrate(
     tracker, options = setup.tracker, setup.options
     found = Calibration(scale=options.scale or 1.0)
     if tracker.calibrate:
-        read = {name: setup.settings()[name] for name in tracker.calibrated_by}
+        read = {name: setup.settings()[name] for name in tracker.runtime.calibrated_by}
         groups = (settings.replace(group, read) for group in (tracker.spec, tracker.hparams))
         found = tracker.calibrate(*groups, setup.weights, source, options, kept or {})
     return adapt(found, setup)
@@ -165,7 +165,7 @@ def adapt(calibration: Calibration, setup: Setup) -> Calibration:
     """A calibration for a setup that agrees with its own in all that calibration reads."""
     spec = setup.spec
     if calibration.spec is not None:
-        names = setup.tracker.calibrated_by
+        names = setup.tracker.runtime.calibrated_by
         found = settings.with_stages(calibration.spec)
         spec = settings.replace(spec, {name: found[name] for name in names if name in found})
     weights = setup.weights if calibration.weights is None else calibration.weights
@@ -178,13 +178,14 @@ def identity(setup: Setup) -> dict[str, Any]:
     plain = ["command", "preset", "seed", "scale", "pixels_per_mm", "channel"]
     if options.z is not None:
         plain.append("z")
-    plain += ["box_origin"] * (options.command == "follow")
+    if options.job.given_targets:
+        plain.append("box_origin")
     measured = {"zones": provenance.describe(options.zones), **Rules.among(vars(options))._asdict()}
-    stages = [*vars(tracker).values(), *setup.settings().values()]
+    stages = [*tracker.functions(), *setup.settings().values()]
     return {
         **{name: getattr(options, name) for name in plain},
-        **{name: provenance.describe(options.own.get(name)) for name in tracker.options},
-        **(measured if options.command == "track" else {}),
+        **{name: provenance.describe(options.own.get(name)) for name in tracker.runtime.options},
+        **(measured if options.job.measured else {}),
         "causal": setup.causal,
         "settings": settings.as_dict(setup.spec, setup.hparams, setup.linking),
         "weights_sha256": digest(jax.tree.leaves(setup.weights)),

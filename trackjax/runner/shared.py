@@ -26,7 +26,7 @@ def learn_once(
 ) -> dict[str, bytes]:
     """The files that every run is calibrated with. Videos that are added later get the same."""
     setup = load(options)
-    if setup.tracker.learn_once is None:
+    if setup.tracker.runtime.learn_once is None:
         raise InputError(f"the {setup.tracker.name} preset learns no detector to share")
     if any(sequence.name == SHARED for sequence in sequences):
         raise InputError(f"a video is named {SHARED}, as the detector's folder is; rename it")
@@ -58,7 +58,9 @@ def learn_once(
     folder = RunFolder(out / SHARED, claim, [], overwrite, inputs=given_paths(options))
     with waiting, folder:
         if not folder.finished:
-            files = setup.tracker.learn_once(setup.spec, setup.weights, sources(), options)
+            files = setup.tracker.runtime.learn_once(
+                setup.spec, setup.hparams, setup.weights, sources(), options
+            )
             write_files(folder.drafts, files)
             folder.publish({"sequences": names}, complete=True)
         kept = (Path(name).name for name in folder.earlier["files"] if name != RECORD)

@@ -123,7 +123,9 @@ def first_state(setup: Setup, calibration: Calibration, frame: Frame) -> tuple[A
     tracker, key = setup.tracker, jax.random.key(setup.options.seed % 2**32)
     given = as_arrays((setup.hparams, calibration.weights, key, frame, calibration.start))
     began = time.perf_counter()
-    init = programs.build(_call, tracker.init, calibration.spec, given, tracker.compiler_options)
+    init = programs.build(
+        _call, tracker.init, calibration.spec, given, tracker.runtime.compiler_options
+    )
     seconds = time.perf_counter() - began
     return as_arrays(init(*given)), seconds
 
@@ -145,7 +147,7 @@ def stream(
     if chunk_size is not None and chunk_size < 1:
         raise InputError(f"the chunk size must be at least 1, not {chunk_size}")
     hparams, weights, state = as_arrays((hparams, weights, state))
-    given = spec, hparams, weights, tracker.compiler_options, most_bytes
+    given = spec, hparams, weights, tracker.runtime.compiler_options, most_bytes
     batches = _prefetch(_batches(frames, chunk_size))
     if tracker.observe:
         observe = _Scan(tracker.observe, *given)

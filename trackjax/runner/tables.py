@@ -27,7 +27,7 @@ FURTHER = [CONTACTS, IMMOBILITY, BINS, LINEAGE, _TREES]
 
 def table_names(setup: Setup) -> list[str]:
     """The files that `write_tables` makes."""
-    if setup.options.command == "track":
+    if not setup.options.job.given_targets:
         return ["tracks.csv", "tracks.txt", SUMMARY]
     return ["tracks.csv", *(_boxes_file(n + 1) for n in range(len(setup.options.own["boxes"])))]
 
@@ -37,7 +37,7 @@ def write_tables(
 ) -> dict[str, Any]:
     """Writes the final rows in flat memory, and returns a count for run.json."""
     options = run.setup.options
-    if options.command == "follow":
+    if options.job.given_targets:
         stated = options.box_origin, options.pixels_per_mm, options.pixel_aspect, options.microns
         return write_targets(folder, blocks, *stated)
     return write_tracks(folder, blocks, run.conditions, archive)

@@ -25,11 +25,11 @@ from trackjax.sweeps.folder import SweepFolder
 from trackjax.sweeps.grid import Grid, expand
 from trackjax.sweeps.report import Design, Swept
 from trackjax.sweeps.subject import Batch, Subject, Trial
-from trackjax.sweeps.trackers import TrackerSweep
+from trackjax.sweeps.trackers import TrackerSweep, scoring_of_objects, scoring_of_targets
 
 SUBJECTS: dict[str, Any] = {
-    "track": functools.partial(TrackerSweep, "track"),
-    "follow": functools.partial(TrackerSweep, "follow"),
+    "track": functools.partial(TrackerSweep, "track", scoring_of_objects),
+    "follow": functools.partial(TrackerSweep, "follow", scoring_of_targets),
     "learn-filters": FilterSweep,
 }
 MOST_ROWS = 1_000_000

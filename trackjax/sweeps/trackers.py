@@ -13,7 +13,7 @@ import numpy as np
 
 from trackjax import provenance, settings
 from trackjax.errors import InputError, Unworkable
-from trackjax.interface import WEIGHTS_OPTION, Calibration, Options
+from trackjax.interface import Calibration, Options
 from trackjax.io.runs.run_folder import FORMAT_VERSION, RECORD, RowLog
 from trackjax.io.sequences import Sequence
 from trackjax.metrics.paper import TABLE_THRESHOLD, THRESHOLDS
@@ -32,35 +32,50 @@ _BY_OVERLAP |= {"recall": 1, "precision": 1, "motp": 1}
 _CALIBRATIONS_KEPT = 64
 
 
+Scoring = tuple[bool, dict[str, int]]
+"""Whether runs can be scored, and `Subject.metrics`."""
+
+
+def scoring_of_targets(sequences: list[Sequence], options: Options) -> Scoring:
+    """A run from a given box has no score, since the truth may be of another target."""
+    return "boxes" not in options.own, {"auc": 1, "precision": 1}
+
+
+def scoring_of_objects(sequences: list[Sequence], options: Options) -> Scoring:
+    """Either every sequence has the truth of many objects, or none has."""
+    annotated = [each for each in sequences if each.truth and not each.has_one_target]
+    if 0 < len(annotated) < len(sequences):
+        raise InputError(f"{annotated[0].name} has truth and others have none; sweep them apart")
+    has_identities = all(each.kind != "neovision2" for each in sequences)
+    return bool(annotated), (_BY_IDENTITY if has_identities else {}) | _BY_OVERLAP
+
+
 class TrackerSweep:
-    def __init__(self, command: str, sequences: list[Sequence], **keywords: Any) -> None:
+    def __init__(
+        self,
+        command: str,
+        scoring: Callable[[list[Sequence], Options], Scoring],
+        sequences: list[Sequence],
+        **keywords: Any,
+    ) -> None:
         self.options = options = Options.of(command, **keywords)
         setup.require_one_video(options, sequences)
         setup.check_marks(options, sequences)
         self.tracker = tracker = setup.choose(options)
         self.sequences = {sequence.name: sequence for sequence in sequences}
         self.names = list(self.sequences)
-        if command == "follow":
-            # The truth may be of another target than a given box.
-            self.scored, metrics = "boxes" not in options.own, {"auc": 1, "precision": 1}
-        else:
-            annotated = [each for each in sequences if each.truth and not each.has_one_target]
-            self.scored = len(annotated) == len(sequences)
-            if annotated and not self.scored:
-                raise InputError(
-                    f"{annotated[0].name} has truth and others have none; sweep them apart"
-                )
-            has_identities = all(each.kind != "neovision2" for each in sequences)
-            metrics = (_BY_IDENTITY if has_identities else {}) | _BY_OVERLAP
-        self.metrics = dict(sorted(metrics.items(), key=lambda item: item[0] != tracker.metric))
+        self.scored, metrics = scoring(sequences, options)
+        self.metrics = dict(
+            sorted(metrics.items(), key=lambda item: item[0] != tracker.runtime.metric)
+        )
         groups = tracker.spec, tracker.hparams, tracker.linking
         self._flags: dict[str, Any] = {
-            WEIGHTS_OPTION[command]: None,
+            options.job.weights_option: None,
             "seed": options.seed,
             "scale": float(options.scale or "nan"),
             **{
                 name: kind(options.own.get(name, 0)) if kind in (bool, int, float) else None
-                for name, kind in tracker.options.items()
+                for name, kind in tracker.runtime.options.items()
                 if name != "boxes"
             },
         }
@@ -80,12 +95,12 @@ class TrackerSweep:
             **{name: getattr(self.options, name) for name in plain},
             **{
                 name: [provenance.describe(options.own.get(name)) for options in checked]
-                for name in self.tracker.options
+                for name in self.tracker.runtime.options
             },
             **describe_inputs(
                 self.sequences.values(), self.options.frames, self.options.channel, self.options.z
             ),
-            "stages_sha256": provenance.users_code(vars(self.tracker).values()),
+            "stages_sha256": provenance.users_code(self.tracker.functions()),
         }
 
     def load(self, values: Mapping[str, Any]) -> Trial:
@@ -94,7 +109,7 @@ class TrackerSweep:
         keywords = self._keywords | flags | {"changes": changes}
         options = Options.of(self.options.command, **keywords)
         loaded = setup.load(options, lambda spec, given: self._weights(spec)(given))
-        own = {name: value for name, value in flags.items() if name in self.tracker.options}
+        own = {name: value for name, value in flags.items() if name in self.tracker.runtime.options}
         for sequence in self.sequences.values() if own else ():
             setup.open_source(sequence, options)
         others = loaded.linking, {name: provenance.describe(value) for name, value in own.items()}
@@ -107,7 +122,7 @@ class TrackerSweep:
         }
         fixed = {"preset": options.preset, "causal": options.causal, "scale": options.scale}
         fixed |= {
-            WEIGHTS_OPTION[options.command]: options.weights,
+            options.job.weights_option: options.weights,
             "channel": options.channel,
             "z": options.z,
             **plain,
@@ -149,7 +164,7 @@ class TrackerSweep:
 
     def _calibrate(self, name: str, own: Hashable, ready: setup.Setup, source: Any) -> Calibration:
         """Calibrates once for all the settings that agree in what calibration reads."""
-        read = tuple(ready.settings()[setting] for setting in self.tracker.calibrated_by)
+        read = tuple(ready.settings()[setting] for setting in self.tracker.runtime.calibrated_by)
         options, known = ready.options, self._calibrations
         key = name, own, read, self._fingerprint(ready.weights), options.seed, options.scale
         if key not in known:
