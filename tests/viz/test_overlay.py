@@ -86,3 +86,12 @@ def test_the_label_is_in_the_corner_of_a_copy():
     (image,) = draw_overlay(frames, [], "synthetic")
     assert image[:30, :100].max() > 200 and not image[30:].any()
     assert not frames[0].image.any()
+
+
+def test_in_a_crowd_a_tag_that_would_hide_another_object_is_left_out():
+    """Each box lies where the tag of the one below it would be, so only the top row has tags."""
+    x, y = (each.ravel() for each in np.meshgrid(20 + 36 * np.arange(16), [100, 114]))
+    rows = boxes([0] * 32, id=range(11, 43), cx=x, cy=y, width=10, height=20)
+    (image,) = draw_overlay(blank([0]), [rows])
+    assert image[84:88, x[:16]].any(axis=(0, 2)).all()
+    assert not image[98:102, x[:16]].any()

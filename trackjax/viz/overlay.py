@@ -20,7 +20,8 @@ _REAL_TIME = (1, 120)
 """The rates that are played as they were filmed. Time-lapse and high-speed footage is not."""
 TRAIL_FRAMES = 30
 CROWD = 30
-"""Once a frame has had more boxes than this, lines are thinner and identities smaller."""
+"""Once a frame has had more boxes than this, lines are thinner and identities smaller, and an
+identity that would cover another object is left out."""
 _TRAIL_SHADES = 3
 _SUBPIXEL_BITS = 3
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
@@ -92,8 +93,10 @@ def draw_overlay(
             thickness = line // 2 if box.filled else line
             for points in outlines.setdefault(box.id, [corners]):
                 _draw_line(image, points, identity_colour(box.id), thickness, closed=True)
-        for box in boxes:
-            _draw_identity(image, box.id, np.concatenate(outlines[box.id]), unit, crowded)
+        centres = np.array([(box.cx, box.cy) for box in boxes])
+        for place, box in enumerate(boxes):
+            others = np.delete(centres, place, axis=0) if crowded else None
+            _draw_identity(image, box.id, np.concatenate(outlines[box.id]), unit, others)
         if label:
             _draw_tag(image, label, (0, 0), 0.55 * unit, _WHITE, _BLACK)
         _draw_tag(image, f"frame {frame.index}", (image.shape[1], 0), 0.45 * unit, _WHITE, _BLACK)
@@ -151,11 +154,19 @@ def _draw_trails(image: np.ndarray, history: deque[list[_Box]], thickness: int) 
 
 
 def _draw_identity(
-    image: np.ndarray, identity: int, corners: np.ndarray, unit: float, crowded: bool
+    image: np.ndarray, identity: int, corners: np.ndarray, unit: float, crowd: np.ndarray | None
 ) -> None:
-    """A tag on the box's top corner, or the left one of two that are nearly level."""
+    """A tag on the box's top corner, or the left one of two that are nearly level.
+
+    In a crowd, `crowd` has the other objects' centres, and a tag that would hide one is not drawn.
+    """
     x, y = corners[np.argmin(corners @ (0.3, 1))]
-    size = max(0.3, unit * (0.3 if crowded else 0.45))
+    size = max(0.3, unit * (0.45 if crowd is None else 0.3))
+    if crowd is not None:
+        (width, height), _ = cv2.getTextSize(str(identity), _FONT, size, 1)
+        offsets = np.abs(crowd - (x + width / 2, y - height / 2))
+        if (offsets < (width / 2 + height, 1.5 * height)).all(axis=1).any():
+            return
     _draw_tag(image, str(identity), (round(x), round(y)), size, _BLACK, identity_colour(identity))
 
 
