@@ -309,7 +309,12 @@ def require_readable(record: dict[str, Any], folder: Path) -> None:
 
 def read_finished(folder: Path, command: str) -> dict[str, Any]:
     """The record of a complete run of this command."""
-    require_readable(record := _read_record(folder / RECORD), folder)
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; give the folder that `{command} --out` wrote")
+    record = _read_record(folder / RECORD)
+    require_readable(record, folder)
+    if not record and any(folder.glob(f"[!.]*/{RECORD}")):
+        raise InputError(f"{folder} is a folder of runs; give one of the folders inside it")
     if record.get("command") != command or not record.get("complete") or "files" not in record:
         raise InputError(f"{folder} holds no finished `{command}` run")
     return record
