@@ -15,6 +15,8 @@ _END = 0.25
 _PARTS = ["unknown", "head", "body", "tail"]
 _MEETINGS = [("head", "head"), ("head", "tail"), ("tail", "head")]
 _SIDES = ["", "other_"]
+_OTHER_SIDE = {"outline": "other_outline", "x": "other_x", "y": "other_y"}
+_OTHER_SIDE |= {other: own for own, other in _OTHER_SIDE.items()}
 
 
 class Contacts:
@@ -67,7 +69,7 @@ class Contacts:
         own = plain.join(rows.reindex(columns=[*measures, "time_s", "before_s", "after_s"]))
         own = own.assign(clock=rows["frame"] // self._step - hidden, row=np.arange(len(rows)))
         found = self._touches_until(rows["frame"].to_numpy().max(initial=-1))
-        mirrored = found.set_axis([touches.COLUMNS[n] for n in (0, 2, 1, 5, 6, 3, 4)], axis=1)
+        mirrored = found.rename(columns=_OTHER_SIDE)
         others = own.add_prefix("other_").rename(columns={"other_frame": "frame"})
         pairs = pd.concat([found, mirrored]).merge(own, on=["frame", "outline"])
         pairs = pairs.merge(others, on=["frame", "other_outline"])
@@ -93,4 +95,5 @@ class Contacts:
         x, y = (pairs[side + axis] - pairs[f"{side}centroid_{axis}"] for axis in "xy")
         angle = np.radians(pairs[f"{side}heading_deg"])
         along = (x * self._aspect * np.cos(angle) + y * np.sin(angle)) / pairs[f"{side}length_px"]
-        return np.select([along.isna(), along > _END, along >= -_END], _PARTS[:3], _PARTS[3])
+        cases = [along.isna(), along > _END, along < -_END]
+        return np.select(cases, ["unknown", "head", "tail"], "body")

@@ -88,7 +88,8 @@ class Corrected:
         identities, frames = rows["id"].to_numpy(int), rows["frame"].to_numpy(int)
         for correction in self.corrections:
             identities = rename(identities, frames, correction)
-        named = [each[1:3] for each in self.corrections if each.action in (*_PAIRED, "delete")]
+        moving = [each for each in self.corrections if each.action in (*_PAIRED, "delete")]
+        named = [(each.id, each.other_id) for each in moving]
         rows = rows.assign(id=identities, tracked_id=rows["id"], doubted=np.isin(identities, named))
         return rows[identities > 0]
 
@@ -96,7 +97,13 @@ class Corrected:
 def correct(
     blocks: Iterable[pd.DataFrame], frames: range, corrections: Mapping[str, Correction]
 ) -> Iterable[pd.DataFrame]:
-    """The corrected blocks. A correction that cannot be made is refused under its key."""
+    """The corrected blocks.
+
+    Args:
+        blocks: The run's uncorrected rows, which must be readable more than once.
+        frames: The frames that were tracked.
+        corrections: In order, each under the words by which an error should name it.
+    """
     if not corrections:
         return blocks
     stretches = find_stretches(blocks, frames.step, (each.frame for each in corrections.values()))
@@ -109,23 +116,33 @@ def correct(
         if fault := _fault(stretches, frames, correction, divides):
             raise InputError(f"{where}: {fault}")
         if correction.action == "parent":
-            own, other = (stretches.index[stretches["id"] == each] for each in correction[1:3])
+            own = stretches.index[stretches["id"] == correction.id]
+            other = stretches.index[stretches["id"] == correction.other_id]
             mother[own[0]] = other[-1] if correction.other_id else np.nan
         identities, firsts = stretches[["id", "first"]].to_numpy().T
         stretches["id"] = rename(identities, firsts, correction)
         if correction.action == "join":
             were = pd.Series(identities)[stretches["id"] == correction.id]
             stretches.loc[were.index[were.diff().fillna(0) != 0], "joined"] = True
-    births = (
-        stretches.assign(parent=mother.map(stretches["id"])).drop_duplicates("id").set_index("id")
-    )
-    ended = births["parent"].map(stretches.groupby("id")["last"].max()) < births["first"]
-    parents = births["parent"].where(ended, 0).astype(int)
-    gaps = stretches.assign(
-        before=stretches.groupby("id")["last"].shift(), after=stretches["first"]
-    )
-    gaps = gaps.loc[gaps["joined"] & (gaps["id"] > 0), ["id", "before", "after"]].dropna()
-    return Corrected(blocks, list(corrections.values()), parents, gaps.astype(int), frames.step)
+    parents, gaps = _parents(stretches, mother), _joined_gaps(stretches)
+    return Corrected(blocks, list(corrections.values()), parents, gaps, frames.step)
+
+
+def _parents(stretches: pd.DataFrame, mother: pd.Series) -> pd.Series:
+    """Each identity's parent, who owns its `mother` stretch, or 0 if that one lives on."""
+    births = stretches.assign(parent=mother.map(stretches["id"]))
+    births = births.drop_duplicates("id").set_index("id")
+    ends = stretches.groupby("id")["last"].max()
+    ended = births["parent"].map(ends) < births["first"]
+    return births["parent"].where(ended, 0).astype(int)
+
+
+def _joined_gaps(stretches: pd.DataFrame) -> pd.DataFrame:
+    """Each gap that a join closed: its `id`, and the frames `before` and `after` it."""
+    before = stretches.groupby("id")["last"].shift()
+    gaps = stretches.assign(before=before, after=stretches["first"])
+    joined = gaps["joined"] & (gaps["id"] > 0)
+    return gaps.loc[joined, ["id", "before", "after"]].dropna().astype(int)
 
 
 def _fault(
@@ -133,7 +150,7 @@ def _fault(
 ) -> str | None:
     frame, one, other, action = correction
     if frame not in frames:
-        steps = f" in steps of {frames.step}" * (frames.step > 1)
+        steps = f" in steps of {frames.step}" if frames.step > 1 else ""
         return f"the run has no frame {frame}; it has {frames[0]} to {frames[-1]}{steps}"
     if action in _PAIRED and other in (0, one):
         return f"{action} needs a second identity, as other_id"

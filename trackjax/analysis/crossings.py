@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from trackjax.analysis.previous import PreviousRows
+
 _COLUMNS = ["first_frame", "last_frame", "id", "other_id", "reason"]
 _PAUSE = 3
 """Contacts this many rows apart are one crossing."""
@@ -16,30 +18,21 @@ class Crossings:
         self._pause = _PAUSE * step
         self._spans: dict[tuple[int, int], list[list[int]]] = {}
         self._reassigned: list[tuple[object, ...]] = []
-        self._last = pd.DataFrame(columns=["id", "frame", "tracklet"], dtype=int)
+        self._previous = PreviousRows()
 
     def add(self, rows: pd.DataFrame) -> None:
         if rows.empty:
             return
-        history = pd.concat([self._last, rows[list(self._last)]], ignore_index=True)
-        before = history.groupby("id").shift().iloc[len(self._last) :]
-        self._last = history.drop_duplicates("id", keep="last")
+        before = self._previous.add(rows[["id", "frame", "tracklet"]])
         frames, identities, tracklets = rows[["frame", "id", "tracklet"]].to_numpy().T
         jumps = np.c_[before["frame"], frames, identities][rows["reassigned"].to_numpy(bool)]
         self._reassigned += [(*jump, None, "reassigned") for jump in jumps]
 
+        # Rows that the linker filled, or at which it joined two tracklets.
         linked = (tracklets == 0) | (before["tracklet"].to_numpy() != tracklets)
         linked &= before["tracklet"].notna().to_numpy()
-        centres, radii = (
-            rows[["cx", "cy"]].to_numpy(),
-            rows[["width", "height"]].to_numpy().max(1) / 2,
-        )
-        reach = 2 * radii.max()
-        tree = scipy.spatial.KDTree(np.c_[centres, frames * (reach + 1)])
-        pairs = tree.query_pairs(reach, output_type="ndarray")
-        apart = np.linalg.norm(centres[pairs[:, 0]] - centres[pairs[:, 1]], axis=1)
-        near = (apart < radii[pairs].sum(1)) & (np.ptp(rows["region"].to_numpy()[pairs], 1) == 0)
-        for first, second in sorted(pairs[near & linked[pairs].any(1)].tolist()):
+        pairs = _near_pairs(rows)
+        for first, second in sorted(pairs[linked[pairs].any(1)].tolist()):
             spans = self._spans.setdefault((identities[first], identities[second]), [])
             if spans and frames[first] - spans[-1][1] <= self._pause:
                 spans[-1][1] = frames[first]
@@ -54,3 +47,17 @@ class Crossings:
         table = pd.DataFrame([*contacts, *self._reassigned], columns=_COLUMNS)
         table = table.astype(dict.fromkeys(_COLUMNS[:4], "Int64"))
         return table.sort_values(["first_frame", "id"], ignore_index=True)
+
+
+def _near_pairs(rows: pd.DataFrame) -> np.ndarray:
+    """The places of each two rows, of one frame and region, that are within their mean length."""
+    centres = rows[["cx", "cy"]].to_numpy()
+    radii = rows[["width", "height"]].to_numpy().max(1) / 2
+    reach = 2 * radii.max()
+    # Frames lie further apart than the reach, so that one tree serves them all.
+    tree = scipy.spatial.KDTree(np.c_[centres, rows["frame"].to_numpy() * (reach + 1)])
+    pairs = tree.query_pairs(reach, output_type="ndarray")
+    one, other = pairs.T
+    near = np.linalg.norm(centres[one] - centres[other], axis=1) < radii[one] + radii[other]
+    regions = rows["region"].to_numpy()
+    return pairs[near & (regions[one] == regions[other])]

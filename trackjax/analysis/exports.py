@@ -64,12 +64,12 @@ def _points(rows: pd.DataFrame, pixel_aspect: float) -> pd.DataFrame:
             "head": (rows["cx"] + x, rows["cy"] + y),
             "tail": (rows["cx"] - x, rows["cy"] - y),
         }
-    columns = {
-        f"{part} {name}": values.round(3)
-        for part, (x, y) in places.items()
-        for name, values in zip(_COORDINATES, (x, y, rows["confidence"] + 0 * x), strict=True)
-    }
-    return rows[["frame", "id"]].assign(**columns)
+    points = rows[["frame", "id"]].copy()
+    for part, (x, y) in places.items():
+        likelihood = rows["confidence"].where(x.notna())
+        for name, values in zip(_COORDINATES, (x, y, likelihood), strict=True):
+            points[f"{part} {name}"] = values.round(3)
+    return points
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,7 +94,7 @@ class LabelStack:
         chosen = np.asarray(self.frames)[time]
         images = [self.labels[frame] for frame in chosen.ravel().tolist()]
         stack = np.array(images, self.dtype).reshape(*chosen.shape, *self.shape[1:])
-        return stack[(*[slice(None)] * chosen.ndim, *rest)]
+        return stack[:, *rest] if chosen.ndim else stack[tuple(rest)]
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
@@ -109,7 +109,8 @@ def napari_layers(
         stack = LabelStack(labels, frames, (len(frames), *labels[frames[0]].shape))
         place = {"scale": (frames.step, 1, 1), "translate": (frames.start, 0, 0)}
         layers.append((stack, {"name": "labels", **place}, "labels"))
-    if len(rows := rows.sort_values(["id", "frame"], ignore_index=True)):
+    if len(rows):
+        rows = rows.sort_values(["id", "frame"], ignore_index=True)
         data = rows[["id", "frame", "cy", "cx"]].to_numpy(float) - [0, 0, 0.5, 0.5]
         graph = {identity: [parent] for identity, parent in find_parents([rows]).items()}
         features = rows.drop(columns=["id", "frame", "zone_name"], errors="ignore").astype(float)

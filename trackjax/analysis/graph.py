@@ -56,8 +56,8 @@ def write_geff(path: Path, blocks: Iterable[pd.DataFrame], record: Mapping[str, 
     import zarr
     from geff.core_io import write_arrays
 
-    graph, rate, lag = _Graph(), record.get("source_fps"), 0.0
-    ranges = None
+    graph, rate, ranges = _Graph(), record.get("source_fps"), None
+    evenly_timed = True
     for number, rows in enumerate(blocks):
         nodes, edges = graph.add(rows)
         ids, values = nodes.index.to_numpy(np.int64), {n: v.to_numpy() for n, v in nodes.items()}
@@ -70,15 +70,15 @@ def write_geff(path: Path, blocks: Iterable[pd.DataFrame], record: Mapping[str, 
             for name, each in (arrays | {"nodes/ids": ids, "edges/ids": edges}).items():
                 zarr.open_array(path / name, mode="r+").append(each)
         ranges = pd.concat([ranges, nodes[list(_AXES)]]).agg(["min", "max"])
-        lag = max(lag, (rows["time_s"] * (rate or 0) - rows["frame"]).abs().max())
+        if rate and (rows["time_s"] * rate - rows["frame"]).abs().max() >= 0.5:
+            evenly_timed = False
     tracks = {"lineage": "lineage_id"}
     if 1 not in graph.daughters.values():  # the format's tracklets end only where a path forks
         tracks["tracklet"] = "track_id"
-    axes = _axes(ranges, record, 1 / rate if rate and lag < 0.5 else None)
+    axes = _axes(ranges, record, 1 / rate if rate and evenly_timed else None)
     written = geff.GeffMetadata.read(path).model_dump()
-    geff.GeffMetadata.model_validate(written | {"axes": axes, "track_node_props": tracks}).write(
-        path
-    )
+    metadata = written | {"axes": axes, "track_node_props": tracks}
+    geff.GeffMetadata.model_validate(metadata).write(path)
 
 
 def _axes(

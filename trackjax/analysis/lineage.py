@@ -31,7 +31,7 @@ class Lineage:
         for size in _SIZES:
             for clock in _CLOCKS:
                 y = np.log(measures[size])
-                x = measures[clock] + 0 * y
+                x = measures[clock].where(y.notna())
                 terms = pd.DataFrame({"n": x.notna(), "x": x, "y": y, "xx": x * x, "xy": x * y})
                 sums = terms.groupby(rows["id"]).sum()
                 self._sums[size, clock] = sums.add(self._sums.get((size, clock), 0), fill_value=0)

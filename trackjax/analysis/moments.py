@@ -7,6 +7,7 @@ import pandas as pd
 import scipy
 
 from trackjax.analysis.measures import among_peers
+from trackjax.analysis.previous import PreviousRows
 
 COLUMNS = ["first", "frame", "last", "id", "other_id", "reason", "doubt"]
 """The doubt arises between the frames `first` and `last`, and is greatest at `frame`."""
@@ -20,27 +21,23 @@ _PAUSE = 3
 """Doubts this many tracked frames apart are one moment."""
 _BRIEF = 5
 """A track of fewer rows may be false."""
-_REACH = 3.0, 30
-"""The lengths and the tracked frames over which a track that begins may continue one that ended."""
+_REACH_LENGTHS, _REACH_FRAMES = 3.0, 30
+"""Within these, a track that begins may continue one that ended."""
 
 
 def find_moments(blocks: Iterable[pd.DataFrame], step: int, size: tuple[int, int]) -> pd.DataFrame:
     """Worst first, from final rows whose frames are `step` apart in a picture of this size."""
-    found, counts, firsts, lasts = [], pd.Series(dtype=float), None, None
+    found, counts, firsts, previous = [], pd.Series(dtype=float), None, PreviousRows()
     for block in blocks:
         rows = _seen(block)
-        history = pd.concat([lasts, rows], ignore_index=True)
-        before = (
-            history.groupby("id").shift().iloc[len(history) - len(rows) :].set_index(rows.index)
-        )
+        before = previous.add(rows)
         counts = counts.add(rows["id"].value_counts(), fill_value=0)
         steps = rows.join(before.add_suffix("_before")).dropna(subset="frame_before")
         found.append(_merged(_steps(steps), step))
         firsts = pd.concat([firsts, rows]).drop_duplicates("id")
-        lasts = pd.concat([lasts, rows]).drop_duplicates("id", keep="last")
-    if firsts is None or lasts is None or firsts.empty:
+    if firsts is None or firsts.empty:
         return pd.DataFrame(columns=COLUMNS)
-    firsts, lasts = (each.set_index(each["id"].to_numpy()) for each in (firsts, lasts))
+    firsts, lasts = (each.set_index(each["id"].to_numpy()) for each in (firsts, previous.latest))
     ends = _ends(firsts, lasts.assign(count=counts), step, size)
     spells = _merged(found, step)
     moments = pd.concat([spells[(spells["doubt"] >= _LEAST) | (spells["other_id"] == 0)], *ends])
@@ -136,10 +133,12 @@ def _breaks(begun: pd.DataFrame, ended: pd.DataFrame, step: int) -> pd.DataFrame
     """Each track that begins, with the nearest that ended shortly before."""
     found, places, frames = [], _place(ended), ended["frame"].to_numpy()
     for row in begun.itertuples() if len(ended) else ():
-        wait = (row.frame - frames) / step / _REACH[1]
-        apart = np.hypot(np.abs(places - complex(row.x, row.y)) / row.length / _REACH[0], wait)
+        wait = (row.frame - frames) / step / _REACH_FRAMES
+        distance = np.abs(places - complex(row.x, row.y)) / row.length / _REACH_LENGTHS
+        apart = np.hypot(distance, wait)
         apart[(wait <= 0) | (ended["region"].to_numpy() != row.region)] = np.inf
-        if apart[best := apart.argmin()] < 1:
+        best = apart.argmin()
+        if apart[best] < 1:
             times = frames[best], row.frame, row.frame
             found.append((*times, ended.index[best], row.id, "break", 0.8 - 0.4 * apart[best]))
     return pd.DataFrame(found, columns=COLUMNS).astype({"doubt": float})

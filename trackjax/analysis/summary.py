@@ -5,6 +5,7 @@ import pandas as pd
 
 from trackjax.analysis.blocks import expand
 from trackjax.analysis.measures import Conditions
+from trackjax.analysis.previous import PreviousRows
 from trackjax.analysis.shapes import INTENSITY
 from trackjax.io.runs.results import in_microns, in_millimetres, rounded
 
@@ -24,15 +25,13 @@ class Summary:
     def __init__(self, conditions: Conditions) -> None:
         self._conditions, self._width = conditions, conditions.rules.bin_seconds
         self._labels = conditions.zone_labels()
-        self._totals = self._open_bins = self._latest = pd.DataFrame()
+        self._totals = self._open_bins = pd.DataFrame()
+        self._previous = PreviousRows()
 
     def add(self, rows: pd.DataFrame, last: bool) -> pd.DataFrame | None:
         """Gives the rows of `bins.csv` that are complete, if there are bins."""
-        latest = rows.filter(["id", "time_s", "parent", "region"])
-        latest = pd.concat([self._latest, latest]) if len(self._latest) else latest
-        previous = latest.groupby("id")["time_s"].shift().to_numpy()[len(self._latest) :]
-        self._latest = latest.drop_duplicates("id", keep="last")
-        amounts = _amounts(rows, np.fmin(previous, rows["time_s"]))
+        previous = self._previous.add(rows.filter(["id", "time_s", "parent", "region"]))
+        amounts = _amounts(rows, np.fmin(previous["time_s"], rows["time_s"]))
         self._totals = _add_up([self._totals, *(each for each, _, _ in amounts)], ["id", "zone"])
         if not self._width:
             return None
@@ -40,7 +39,7 @@ class Summary:
             _spread(each, start / self._width, end / self._width) for each, start, end in amounts
         ]
         bins = _add_up([self._open_bins, *parts], ["bin", "id", "zone"])
-        reached = bins["id"].map(self._latest.set_index("id")["time_s"]) / self._width
+        reached = bins["id"].map(self._previous.latest.set_index("id")["time_s"]) / self._width
         over = (bins["bin"] + 1 <= reached) | last
         self._open_bins = bins[~over]
         table = self._table(bins[over], ["bin", "id"])
@@ -69,11 +68,11 @@ class Summary:
         table["speed_px_s"] = table["distance_px"] / table["duration_s"].replace(0, np.nan)
         means = sums.filter(regex=_AVERAGED)
         means = (means / sums[_COUNTED + means.columns].to_numpy()).add_prefix("mean_")
-        origins = self._latest.set_index("id").drop(columns="time_s").astype(int)
-        untimed = 0 * sums["duration_s"]
+        origins = self._previous.latest.set_index("id").drop(columns="time_s").astype(int)
+        timed = sums["duration_s"].notna()  # without times, a time is unknown and not 0
         behaviour = sums[["immobile_s"]].join(_whole(sums, "immobile_bouts"))
         if "contacts" in sums:
-            behaviour["contact_s"] = untimed + sums["contact_s"].fillna(0)
+            behaviour["contact_s"] = sums["contact_s"].fillna(0).where(timed)
             behaviour["contacts"] = _whole(sums, "contacts")["contacts"]
         parts = [
             table,
@@ -81,7 +80,7 @@ class Summary:
             sums[["id"]].assign(causal=conditions.causal).join(origins, "id").drop(columns="id"),
             means,
             in_millimetres(means, conditions.pixels_per_mm),
-            self._zone_columns(by_zone, sums[key], untimed),
+            self._zone_columns(by_zone, sums[key], timed),
             behaviour,
         ]
         table = pd.concat(parts, axis=1)
@@ -91,12 +90,12 @@ class Summary:
         return table
 
     def _zone_columns(
-        self, by_zone: pd.DataFrame, keys: pd.DataFrame, untimed: pd.Series
+        self, by_zone: pd.DataFrame, keys: pd.DataFrame, timed: pd.Series
     ) -> pd.DataFrame:
         columns = {}
         for zone, label in self._labels.items():
             own = keys.merge(by_zone[by_zone["zone"] == zone], "left", list(keys))
-            columns[f"zone_{label}_s"] = untimed + own["present_s"].fillna(0)
+            columns[f"zone_{label}_s"] = own["present_s"].fillna(0).where(timed)
             for name, counts in _whole(own, "rows", "entries").items():
                 columns[f"zone_{label}_{name}"] = counts
         return pd.DataFrame(columns, keys.index)
@@ -141,12 +140,17 @@ def _spread(amounts: pd.DataFrame, start: pd.Series, end: pd.Series) -> pd.DataF
 
 def _add_up(parts: list[pd.DataFrame], key: list[str]) -> pd.DataFrame:
     """A row for each key. A sum of nothing but NaN, as of times that are unknown, stays NaN."""
-    found = []
-    for part in (each for each in parts if len(each.columns)):
-        groups, ends = part.groupby(key), {n: how for n, how in _ENDS.items() if n in part}
-        sums = groups[list(part.columns.drop([*key, *ends]))].sum(min_count=1)
-        found.append((sums.join(groups.agg(ends)) if ends else sums).reset_index())
-    return found[0] if len(found) == 1 else _add_up([pd.concat(found, ignore_index=True)], key)
+    found = [_add_up_one(part, key) for part in parts if len(part.columns)]
+    return found[0] if len(found) == 1 else _add_up_one(pd.concat(found, ignore_index=True), key)
+
+
+def _add_up_one(amounts: pd.DataFrame, key: list[str]) -> pd.DataFrame:
+    groups = amounts.groupby(key)
+    ends = {name: how for name, how in _ENDS.items() if name in amounts}
+    sums = groups[list(amounts.columns.drop([*key, *ends]))].sum(min_count=1)
+    if ends:
+        sums = sums.join(groups.agg(ends))
+    return sums.reset_index()
 
 
 def _whole(sums: pd.DataFrame, *names: str) -> pd.DataFrame:

@@ -137,14 +137,13 @@ def _paper(trackers: Sequence[Scores]) -> pd.DataFrame:
         # One grid for each set of frames that was scored.
         grids = {repr(part["grid"]): (labels | chance, part["grid"]) for labels, part in group}
         entries += grids.values()
-        for label in [
-            None,
-            *dict.fromkeys(name for _, all_ in entries for name in all_["classes"]),
-        ]:
+        classes = dict.fromkeys(name for _, overall in entries for name in overall["classes"])
+        for name in [None, *classes]:
             for labels, overall in entries:
-                if curves := overall["classes"].get(label) if label else overall:
+                curves = overall if name is None else overall["classes"].get(name)
+                if curves:
                     columns = {"threshold": THRESHOLDS} | {key: curves.get(key) for key in _PAPER}
-                    rows.append(pd.DataFrame(labels | {"class": label or POOLED} | columns))
+                    rows.append(pd.DataFrame(labels | {"class": name or POOLED} | columns))
     return pd.concat(rows, ignore_index=True)
 
 

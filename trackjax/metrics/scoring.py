@@ -33,7 +33,14 @@ _MOST_ADJACENT = 0.1
 def score(
     result: Path | str, truth: Path | str, iou: float = _USUAL_IOU, frames: slice = _ALL
 ) -> Scores:
-    """Scores a file, a run or a folder of either; docs/reference/scoring.md lists the keys."""
+    """The scores as fractions, under the keys that docs/reference/scoring.md lists.
+
+    Args:
+        result: A tracker's file, a run, or a folder of either.
+        truth: An annotation file, a benchmark sequence, or a folder of sequences.
+        iou: The least overlap of a match, if there are many objects.
+        frames: The frames to score, counted from 0.
+    """
     if not 0 < iou <= 1:
         raise InputError(f"--iou must be above 0 and at most 1, not {iou}")
     if frames.step is not None and frames.step < 1:
@@ -122,7 +129,9 @@ def _kind(result: Path, sequences: list[Sequence], alone: bool) -> str:
                 f"--save_masks, or a folder with {RESULT_TABLE} and mask000.tif on"
             )
     first = sequences[0]
-    return "cells" if first.kind == "ctc" else "one" if first.has_one_target else "many"
+    if first.kind == "ctc":
+        return "cells"
+    return "one" if first.has_one_target else "many"
 
 
 def _score_cells(result: Path, sequence: Sequence, alone: bool, frames: slice) -> Scores:

@@ -40,8 +40,8 @@ def occupancy_figure(
         view[:] = 1.1 * max(np.ptp(track, axis=0).max() for track in tracks.values()) + _CELLS / 4
     shown = view * (pixel_aspect, 1)
     cells = np.maximum(np.round(_CELLS * shown / shown.max()), 1).astype(int)
-    columns = min(len(tracks), math.ceil(math.sqrt(1.5 * len(tracks) * shown[1] / shown[0]))) or 1
-    span = (np.array([columns, math.ceil(len(tracks) / columns) or 1]) - 1) * _SPACING + 1
+    columns, rows = _grid(len(tracks), shown)
+    span = (np.array([columns, rows]) - 1) * _SPACING + 1
     height = np.clip(7 * span[1] * shown[1] / (span[0] * shown[0]), 1.5, 7)
 
     figure = Figure(figsize=(8.5, height + 1))
@@ -51,7 +51,7 @@ def occupancy_figure(
     norm, lines = LogNorm(0.01, 100), [] if zones is None else zone_outlines(zones)
     for place, (identity, track) in enumerate(tracks.items()):
         origin = (track.min(0) + track.max(0) - view) / 2 if zoomed else np.zeros(2)
-        corner = np.array(divmod(place, columns)[::-1]) * _SPACING
+        corner = np.array([place % columns, place // columns]) * _SPACING
         x, y = ((track - origin) / view).clip(0, 1).T
         shares = np.histogram2d(y, x, cells[::-1], [(0, 1), (0, 1)])[0] * 100 / len(track)
         extent = corner[0], corner[0] + 1, corner[1] + 1, corner[1]
@@ -69,6 +69,14 @@ def occupancy_figure(
         note += f"; the longest {len(tracks)} of {len(counts):,}"
     figure.suptitle(f"{title}\n{note}", y=1 - 0.1 / (height + 1), parse_math=False, size=11)
     return figure
+
+
+def _grid(maps: int, size: np.ndarray) -> tuple[int, int]:
+    """The columns and rows in which maps of this width and height fill a figure of about 3:2."""
+    if not maps:
+        return 1, 1
+    columns = min(maps, math.ceil(math.sqrt(1.5 * maps * size[1] / size[0])))
+    return columns, math.ceil(maps / columns)
 
 
 def _meets_the_map(line: np.ndarray) -> bool:

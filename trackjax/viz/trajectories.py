@@ -57,8 +57,10 @@ def trajectory_figure(
         _draw_zones(axes, zones, zone_names or {}, scale)
     if paths:
         _draw_paths(axes, paths)
-        note = f"{len(paths):,} track{'s' * (len(paths) > 1)}; dots mark the last positions"
-        note += f"; one point in {stride} is drawn" if stride > 1 else ""
+        note = "1 track" if len(paths) == 1 else f"{len(paths):,} tracks"
+        note += "; dots mark the last positions"
+        if stride > 1:
+            note += f"; one point in {stride} is drawn"
     else:
         note = "no tracks"
         axes.text(width / 2, height / 2, "No tracks", ha="center", size=16, backgroundcolor="white")

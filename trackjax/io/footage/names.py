@@ -95,7 +95,8 @@ def choose_series(paths: Sequence[Path], channel: int | None) -> tuple[Series, i
         return found[0], 1
     listed = ", ".join(f"{n}: {s.pattern} ({len(s.paths)})" for n, s in enumerate(found[:_LISTED]))
     holds = f"{paths[0].parent} holds {len(found)} series of images, {listed}"
-    holds += ", ..." * (len(found) > _LISTED)
+    if len(found) > _LISTED:
+        holds += ", ..."
     if len({series.place for series in found}) > 1:
         if (depths := len(split_depths(paths))) > 1:
             holds += f"; choose a plane with --z=0 to {depths - 1} or --z=max, or else"

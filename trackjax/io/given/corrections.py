@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from trackjax.errors import InputError
+from trackjax.io.fields import add_missing_columns, are_counts
 from trackjax.io.rows import read_table_text, split_rows
 
 ACTIONS = ("accept", "swap", "join", "split", "delete", "parent")
@@ -23,7 +22,10 @@ class Correction(NamedTuple):
 
 
 def read_corrections(path: Path, run: str) -> dict[str, Correction]:
-    """The corrections in order, by the places of their lines. A line may leave out its `run`."""
+    """The corrections in order, each under its file and line, by which an error can name it.
+
+    `run` is the `archive_id` of the run to be corrected. A line that names another is refused.
+    """
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     rows = split_rows(path, read_table_text(path), ACTIONS)
@@ -35,20 +37,15 @@ def read_corrections(path: Path, run: str) -> dict[str, Correction]:
         raise InputError(f"{path} has no column for {missing[0]}; its header should be {HEADER}")
     if unknown := [name for name in header if name.startswith("other") and name not in names]:
         raise InputError(f"{path} has a column {unknown[0]}; its header should be {HEADER}")
-    *numeric, action, made_for = columns = [
-        header.index(name) if name in header else len(header) + rows.width + place
-        for place, name in enumerate(names)
-    ]
-    for column in set(columns).difference(rows.cells):
-        rows.cells[column] = ""
-    rows.cells[numeric[2]] = rows.cells[numeric[2]].replace("", "0")
+    found = [header.index(name) if name in header else None for name in names]
+    frame, identity, other, action, made_for = add_missing_columns(rows, found)
+    rows.cells[other] = rows.cells[other].replace("", "0")
     runs, actions = (rows.cells[column].astype(str).str.lower() for column in (made_for, action))
     foreign = f"it was made for {{}}, and this is {run!r}; review this run, or give the other"
     rows.refuse(~runs.isin(["", run]).to_numpy(), foreign, runs)
     wrong = f"{{}} is no action; there are: {', '.join(ACTIONS)}"
     rows.refuse(~actions.isin(ACTIONS).to_numpy(), wrong, actions)
-    numbers = rows.numbers(numeric)
-    whole = (numbers % 1 == 0) & (numbers >= 0) & (numbers < 2**31)
-    rows.refuse(~np.all(whole, 1), "frames and identities are whole numbers from 0")
+    numbers = rows.numbers([frame, identity, other])
+    rows.refuse(~are_counts(numbers), "frames and identities are whole numbers from 0")
     lines = zip(rows.cells.index, numbers.astype(int).tolist(), actions, strict=True)
     return {f"{path}, line {n}": Correction._make([*values, word]) for n, values, word in lines}

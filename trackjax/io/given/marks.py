@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float, Int
 from trackjax.errors import InputError
 from trackjax.io.annotations import FRAME, UPRIGHT
 from trackjax.io.checks import box_fault
+from trackjax.io.fields import add_missing_columns, are_counts
 from trackjax.io.frames import FrameSource
 from trackjax.io.rows import Rows, read_table_text, split_rows, table_rows
 
@@ -78,19 +79,14 @@ def marked_sequences(given: MarkSource, sequences: Collection[str | None]) -> se
 def _parse(given: MarkSource) -> tuple[Rows, Marks, pd.Series]:
     """Every mark, and the name of each one's sequence, which may be empty."""
     rows = _open(given)
-    columns = _find_columns(rows)
-    for column in set(columns).difference(rows.cells):
-        rows.cells[column] = ""
-    *numeric, label, sequence = columns
+    *numeric, label, sequence = add_missing_columns(rows, _find_columns(rows))
     for side in numeric[3:]:
         rows.cells[side] = rows.cells[side].replace(["", "NA", "NaN"], "0")  # as R and MATLAB write
     labels = rows.cells[label].astype(str).str.lower()
     rows.refuse(~labels.isin(LABELS).to_numpy(), "{} is no label; give object or other", labels)
     numbers = rows.numbers(numeric)
-    frames = numbers[:, 0]
-    whole = (frames % 1 == 0) & (frames >= 0) & (frames < 2**31)
-    rows.refuse(~whole, "frames are whole numbers from 0")
-    marks = Marks(frames.astype(int), numbers[:, 1:], (labels == "object").to_numpy(bool))
+    rows.refuse(~are_counts(numbers[:, :1]), "frames are whole numbers from 0")
+    marks = Marks(numbers[:, 0].astype(int), numbers[:, 1:], (labels == "object").to_numpy(bool))
     # Our tables put an apostrophe before a name that a spreadsheet would take for a formula.
     return rows, marks, rows.cells[sequence].astype(str).str.removeprefix("'")
 
@@ -109,8 +105,8 @@ def _open(given: MarkSource) -> Rows:
     return rows
 
 
-def _find_columns(rows: Rows) -> list[int]:
-    """In the order of `HEADER`, and then the sequence. One that is left out lies past the rest."""
+def _find_columns(rows: Rows) -> list[int | None]:
+    """In the order of `HEADER`, and then the sequence. None is for one that is left out."""
     if not rows.header:
         return list(range(len(_SPELLINGS)))
     found = {name: rows.column(*spellings) for name, spellings in _SPELLINGS.items()}
@@ -121,8 +117,7 @@ def _find_columns(rows: Rows) -> list[int]:
         needed += ["width", "height"]
     if missing := [name for name in needed if found[name] is None]:
         raise InputError(f"{rows.path} has no column {missing[0]}; its header should be {HEADER}")
-    past = len(rows.header) + rows.width
-    return [past + n if column is None else column for n, column in enumerate(found.values())]
+    return list(found.values())
 
 
 def _fault(box: np.ndarray, size: np.ndarray) -> str | None:

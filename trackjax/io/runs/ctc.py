@@ -10,6 +10,7 @@ from jaxtyping import Int
 from natsort import natsorted
 
 from trackjax.errors import InputError
+from trackjax.io.fields import add_missing_columns, are_counts
 from trackjax.io.rows import read_rows
 from trackjax.io.sequences import Sequence
 
@@ -29,9 +30,11 @@ class Lineage(NamedTuple):
 def find_cell_truths(path: Path) -> tuple[list[Sequence], bool]:
     """The challenge's annotated sequences at a path, if any, and whether it is a data set."""
     path = path.absolute()
-    one = [path / TRUTH_TABLE, path / "TRA" / TRUTH_TABLE]
-    one += [path] if path.name == TRUTH_TABLE else []
-    one += [path.parent / f"{path.name}_GT" / "TRA" / TRUTH_TABLE]
+    one = [
+        path if path.name == TRUTH_TABLE else path / TRUTH_TABLE,
+        path / "TRA" / TRUTH_TABLE,
+        path.parent / f"{path.name}_GT" / "TRA" / TRUTH_TABLE,
+    ]
     if table := next(filter(Path.is_file, one), None):
         return [_sequence(table)], False
     return list(map(_sequence, natsorted(path.glob(f"*_GT/TRA/{TRUTH_TABLE}")))), True
@@ -45,9 +48,9 @@ def cell_truth_of(sequence: Sequence) -> Sequence | None:
     if sequence.truth is None or sequence.truth.parent.name != "gt":
         return None
     table = sequence.truth.parent.parent / "ctc" / "TRA" / TRUTH_TABLE
-    return (
-        _sequence(table) if table.is_file() and numbered_images(table.parent, "man_track") else None
-    )
+    if table.is_file() and numbered_images(table.parent, "man_track"):
+        return _sequence(table)
+    return None
 
 
 def _sequence(table: Path) -> Sequence:
@@ -68,19 +71,15 @@ def read_lineage(table: Path) -> Lineage:
     rows = read_rows(table)
     if table.suffix == ".csv":
         images = numbered_images(table.parent / "masks", "mask")
-        identity, parent = rows.column("id"), rows.column("parent")
-        if identity is None:
+        if rows.column("id") is None:
             raise InputError(f"{table} has no column for id")
-        parent = len(rows.header) + 1 if parent is None else parent
-        if parent not in rows.cells:
-            rows.cells[parent] = ""
+        identity, parent = add_missing_columns(rows, [rows.column("id"), rows.column("parent")])
         rows.cells[parent] = rows.cells[parent].replace("", "0")
         values = rows.numbers([identity, parent])
     else:
         images = numbered_images(table.parent, "man_track" if table.name == TRUTH_TABLE else "mask")
         values = rows.numbers([0, 1, 2, 3])[:, [0, 3]]
-    wrong = (values % 1 != 0) | (values < 0) | (values >= 2**31)
-    rows.refuse(wrong[:, 0] | wrong[:, 1], "an identity is not a whole number from 0")
+    rows.refuse(~are_counts(values), "an identity is not a whole number from 0")
     identities, mothers = values.astype(int).T
     parents = dict.fromkeys(identities.tolist(), 0) | {i: m for i, m in values.astype(int) if m}
     other = np.array([parents[identity] for identity in identities]) != mothers

@@ -63,11 +63,13 @@ def find_cell_result(result: Path, sequence: Sequence, alone: bool) -> ResultFil
     """The sequence's res_track.txt, or the tracks.csv of its run, if that saved its masks."""
     if not result.exists():
         raise InputError(f"{result} does not exist")
+    places: list[Path | None] = []
     if result.is_dir():
-        places = [result / f"{sequence.name}_RES", _entry(result, sequence)]
-        places += [result, result.parent if result.name == "masks" else None] if alone else []
-    else:
-        places = [result.parent] if alone and result.name in (*_RUN_FILES, RESULT_TABLE) else []
+        places += [result / f"{sequence.name}_RES", _entry(result, sequence)]
+        if alone:
+            places.append(result)
+    if alone and result.name in ("masks", *_RUN_FILES, RESULT_TABLE):
+        places.append(result.parent)
     for place in filter(None, places):
         if (place / RESULT_TABLE).is_file():
             return ResultFile(place / RESULT_TABLE)

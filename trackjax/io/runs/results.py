@@ -46,10 +46,12 @@ def tidy(
 
 def in_millimetres(table: pd.DataFrame, pixels_per_mm: float | None) -> pd.DataFrame:
     """The columns that have `_px` in their names, or none without a scale."""
+    if not pixels_per_mm:
+        return pd.DataFrame({}, table.index)
     columns = {}
-    for name in table.filter(like="_px") if pixels_per_mm else ():
+    for name in table.filter(like="_px"):
         power, unit = (2, "_mm2") if name.endswith("area_px") else (1, "_mm")
-        columns[name.replace("_px", unit)] = table[name] / (pixels_per_mm or 1) ** power
+        columns[name.replace("_px", unit)] = table[name] / pixels_per_mm**power
     return pd.DataFrame(columns, table.index)
 
 
