@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import cv2
 import jax
@@ -71,6 +72,24 @@ def is_a_gradient(tree):
     leaves = jax.tree.leaves(tree)
     return all(np.isfinite(leaf).all() for leaf in leaves) and any(map(np.any, leaves))
 
+
+def is_corrected(run):
+    """The guides' corrections give part of a track the identity 99."""
+    return 99 in pd.read_csv(f"{run}/tracks.csv")["id"].to_numpy()
+
+
+def is_a_figure(name):
+    return Path(name).stat().st_size > 10_000
+
+
+GUIDES = {
+    "first-video": lambda: has_the_objects(pd.read_csv("run/tracks.csv").dropna(subset="cx_mm")),
+    "animals": lambda: is_corrected("mice/trial1") and is_a_figure("animals.png"),
+    "cells": lambda: is_corrected("colony") and is_a_figure("cells.png"),
+    "review": lambda: is_corrected("run") and Path("run/bins.csv").exists(),
+    "wrong-results": lambda: has_the_objects(pd.read_csv("run-marked/tracks.csv")),
+}
+"""By page, a test of the files that a guide leaves."""
 
 EXAMPLES = {
     "README-0": lambda v: has_the_objects(v.tracks.to_dataframe()) and near_first_box(v.boxes[1]),

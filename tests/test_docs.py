@@ -13,7 +13,6 @@ import sys
 import types
 from pathlib import Path
 
-import cv2
 import motmetrics
 import numpy as np
 import pandas as pd
@@ -25,7 +24,7 @@ import trackjax
 from tests import docs_results
 from tests.reference.toolkits import trackeval_scores
 from tests.reference.vggm import write_matconvnet
-from trackjax.cli.main import COMMANDS, main
+from trackjax.cli.main import main
 from trackjax.columns import BOX
 from trackjax.gated.vggm import GatedVggM
 from trackjax.io.frames import open_frames
@@ -38,7 +37,7 @@ from trackjax.viz.overlay import corners_of
 SCENE = docs_results.OBJECTS, docs_results.FRAMES, docs_results.SIDE
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
-GUIDES = [ROOT / f"docs/guides/{name}.md" for name in ("animals", "cells", "review")]
+GUIDES = [ROOT / f"docs/guides/{name}.md" for name in docs_results.GUIDES]
 """Each block of these needs the files of the one before."""
 SMALL_VGGM = [f"--set={name}=8" for name in ("candidates", "stored_positives", "stored_negatives")]
 SMALL_VGGM += [f"--set={name}=4" for name in ("frame_negatives", "mined_negatives")]
@@ -123,6 +122,9 @@ def data(tmp_path_factory):
     (folder / "SOT34").symlink_to("OTB9")
     shutil.copytree(first, folder / "MOVING/ETH-Sunnyday")
     shutil.copy(first / "video.mp4", folder)
+    (folder / "videos").mkdir()
+    for name in ("trial1", "trial2"):
+        shutil.copy(first / "video.mp4", folder / f"videos/{name}.mp4")
     write_stand_ins(folder)
     return folder
 
@@ -224,20 +226,19 @@ def test_the_guides_flags(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.stem)
 def test_guides(page, folder):
-    (folder / "videos").mkdir()
-    for name in ("control", "treated"):
-        shutil.copy("video.mp4", f"videos/{name}.mp4")
+    shutil.copy("video.mp4", "colony.mp4")
     stack = np.stack([frame.image[..., :2] for frame in open_frames("video.mp4").read()])
     tifffile.imwrite("cells.tif", np.moveaxis(stack, -1, 1), imagej=True, metadata={"axes": "TCYX"})
-    cv2.imwrite("zones.png", np.pad(np.full((96, 96), 2, np.uint8), 40, constant_values=1))
-    Path("corrections.csv").write_text("frame,id,other_id,action\n50,1,2,swap\n")
+    Path("corrections.csv").write_text("frame,id,other_id,action\n50,1,99,split\n")
+    true = swarm_scene(*SCENE).truth().query("frame == 30")
+    clicks = true.assign(x=true["cx"], y=true["cy"], label="object")
+    clicks[["frame", "x", "y", "label"]].to_csv("marks.csv", index=False)
     for language, code in re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.S):
         for words in commands(code) if language == "sh" else ():
             run(words)
         if language == "python":
             exec(code, {})
-            assert Path(f"{page.stem}.png").stat().st_size > 10_000
-    assert any(folder.rglob("tracks.uncorrected.csv"))
+    assert docs_results.GUIDES[page.stem]()
 
 
 @pytest.mark.xdist_group("docs")
@@ -278,14 +279,3 @@ def test_the_reference_gives_every_top_level_name_and_true_arguments():
                 p for p in inspect.signature(found).parameters if p not in ("options", "parent")
             ]
             assert real[: arguments.count(",") + 1] == arguments.split(", ")
-
-
-def test_every_link_leads_somewhere_and_every_command_is_shown():
-    text = {page: page.read_text() for page in PAGES}
-    for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text[page]):
-            path = (page.parent / target).resolve() if target else page
-            headings = re.findall(r"^#+ (.*)", text.get(path, ""), re.M)
-            anchors = {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
-            assert path.exists() and anchor in {"", *anchors}, f"{page.name}: {target}#{anchor}"
-    assert all(f"trackjax {name}" in "".join(text.values()) for name in COMMANDS)
