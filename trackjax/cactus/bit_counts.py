@@ -71,7 +71,8 @@ def look_up(
         is_set = (words[:, digit] >> jnp.arange(_WORD, dtype=jnp.uint32)) & 1 == 1
         pairs = zip(values[::2], values[1::2], strict=True)
         values = [jnp.where(is_set, odd, even) for even, odd in pairs]
-    return values[0].sum(0).reshape(size, -1)[:, :size]
+    # Plain additions, since a reduction over this short axis took half of a whole update.
+    return functools.reduce(jnp.add, values[0]).reshape(size, -1)[:, :size]
 
 
 def _pack(numbers: Array, digits: int) -> Packed:

@@ -90,7 +90,7 @@ def detect(
     if packed is not None:
         whole = histograms.masked_histograms(window, packed, mask, visible, bins)
         counts = straight_through(whole, counts)
-    target, background = with_floor(normalise(counts, -1), floor)
+    target, background = (with_floor(normalise(side, -1), floor) for side in counts)
     information, best = jax.lax.top_k(mutual_information(target, background), min(chosen, features))
     weights = normalise(jnp.maximum(information, TINY) * bhattacharyya(target, learned)[best])
     tables = weights[:, None] * object_probability(target[best], background[best], saturation)

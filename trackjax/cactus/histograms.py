@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from trackjax.cactus import bit_counts
 from trackjax.cactus.bit_counts import Packed
-from trackjax.cactus.soft_bins import Places
+from trackjax.cactus.soft_bins import Histograms, Places
 
 _FULL = 2**bit_counts.MASK_BITS - 1
 
@@ -20,14 +20,15 @@ def masked_histograms(
     mask: Float[Array, "size size"],
     visible: Bool[Array, "size size"],
     bins: int,
-) -> Float[Array, "2 features bins"]:
+) -> tuple[Histograms, Histograms]:
     """The weight of the visible cells in each bin, under `mask` and under `1 - mask` (Eq. 1)."""
     numbers, levels = window.astype(int), jnp.round(mask * _FULL).astype(int)
     inside, cells = jax.lax.platform_dependent(
         cpu=lambda: bit_counts.count(packed, levels, visible, bins),
         default=lambda: count(numbers, levels, visible, bins),
     )
-    return jnp.stack([inside, _FULL * cells - inside]) / _FULL
+    # Not stacked, or XLA would fuse the counting into the concatenation, and do it twice there.
+    return inside / _FULL, (_FULL * cells - inside) / _FULL
 
 
 def sum_of_lookups(

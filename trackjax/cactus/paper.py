@@ -235,9 +235,8 @@ def _correct(
     velocity = sef.update_velocity(previous.sef, predicted, measured, hparams.velocity_floor)
 
     extent = predicted.shape.shape[0]
-    seen, detected = windows.cut(
-        jnp.stack([evidence, ownership * found.image]), move + spec.max_speed, extent
-    )
+    seen = windows.cut(evidence, move + spec.max_speed, extent)
+    detected = windows.cut(ownership * found.image, move + spec.max_speed, extent)
     shape = sef.update_shape(
         predicted.shape, seen, hparams.shape_memory, hparams.shape_gain, hparams.shape_floor
     )

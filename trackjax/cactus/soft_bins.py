@@ -5,11 +5,12 @@ from jaxtyping import Array, Bool, Float, Int, Real
 
 Places = Real[Array, "height width features"]
 """Responses on the scale of the bins. Bin `n` runs from `n` to `n + 1`."""
+Histograms = Float[Array, "features bins"]
 
 
 def masked_histograms(
     window: Places, mask: Float[Array, "size size"], visible: Bool[Array, "size size"], bins: int
-) -> Float[Array, "2 features bins"]:
+) -> tuple[Histograms, Histograms]:
     """The weight of the visible cells in each bin, under `mask` and under `1 - mask` (Eq. 1)."""
     lower, beyond = _between(window, bins)
     sides = (mask * visible)[..., None], ((1 - mask) * visible)[..., None]
@@ -17,7 +18,8 @@ def masked_histograms(
     counts = jnp.zeros((window.shape[-1] * bins, 4))
     counts = counts.at[lower].add(shares, mode="promise_in_bounds", wrap_negative_indices=False)
     own, next_up = counts.T.reshape(2, 2, -1, bins)
-    return own + jnp.roll(next_up, 1, -1)
+    inside, outside = own + jnp.roll(next_up, 1, -1)
+    return inside, outside
 
 
 def sum_of_lookups(
