@@ -13,7 +13,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from experiments import paper_runs
-from trackjax.cactus.paper import USUAL_STRIDE
+from trackjax.cactus.settings import USUAL_STRIDE
 from trackjax.columns import BOX
 from trackjax.errors import InputError
 from trackjax.filters.bank import FilterBank, correlate

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import cv2
+import jax
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -37,6 +38,13 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("needs the real recordings in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture
+def full_precision():
+    """Products in float32, as an oracle's tolerance assumes. Accelerators round them by default."""
+    with jax.default_matmul_precision("highest"):
+        yield
 
 
 @pytest.fixture

@@ -93,7 +93,6 @@ GUIDES = {
 
 EXAMPLES = {
     "README-0": lambda v: has_the_objects(v.tracks.to_dataframe()) and near_first_box(v.boxes[1]),
-    "filters-0": lambda v: v.maps.shape == (SIDE // 2, SIDE // 2, 24) and v.maps.std() > 0,
     "follow-0": lambda v: v.result.boxes.shape == (FRAMES, 4) and near_first_box(v.result[1]),
     "follow-1": lambda v: v.ok and near_first_box(v.box) and v.follower.mask is None,
     "follow-2": lambda v: np.allclose(np.ravel(v.output.box)[:4], (140, 125, 40, 90), atol=6),
@@ -108,6 +107,14 @@ EXAMPLES = {
     "library-4": lambda v: np.median(v.outputs.seen.sum(1)) == OBJECTS,
     "library-5": lambda v: v.output.seen.any() and np.isfinite(v.output.box).all(),
     "own-tracker-0": lambda v: len(v.rows) == FRAMES and scores_differ(v.swept.table, "hota"),
+    "parts-0": lambda v: v.maps.shape == (SIDE // 2, SIDE // 2, 24) and v.edges.std() > 0,
+    "parts-1": lambda v: v.info.error[-100:].mean() < 0.9 * v.info.error[:10].mean(),
+    "parts-2": lambda v: np.allclose(v.output.box, [58, 20, 13, 8, 0], atol=1),
+    "parts-3": lambda v: np.abs(v.centres - v.paths).max() < 1.5,
+    "parts-4": lambda v: jax.jit(v.loss)(v.params) < 0.9 * jax.jit(v.loss)(v.pretrained),
+    "parts-5": lambda v: (
+        v.mask.shape == (120, SIDE) and v.mask[30:90, 40:100].sum() > 0.8 * v.mask.sum() > 0
+    ),
     "sweeps-0": lambda v: scores_differ(v.swept.table, "paper_recall"),
     "sweeps-1": lambda v: scores_differ(v.swept.table, "paper_recall"),
     "sweeps-2": lambda v: re.search(r"0\.0001 +DragonBaby +0\.[3-9]", v.printed),

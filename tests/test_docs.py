@@ -204,7 +204,7 @@ def test_slow_commands(code, folder):
 
 
 @pytest.mark.filterwarnings("ignore:the first")
-@pytest.mark.parametrize("code", blocks("python", slow=r"track_live|jax\.grad"))
+@pytest.mark.parametrize("code", blocks("python", slow=r"track_live|jax\.grad|segment_image"))
 def test_examples(code, folder, request, capsys):
     images = [frame.image for frame in open_frames("video.mp4").read()]
     given = {"frames": images, "images": images, "box": docs_results.BOX, "trackjax": trackjax}

@@ -47,7 +47,7 @@ def test_soft_bins_share_a_cell_between_the_two_nearest():
     window = jnp.array([[0.1, 1.25], [2.5, 3.9]])[..., None]
     mask, visible = jnp.array([[1, 1], [0.5, 0]]), jnp.ones((2, 2), bool)
     counts = jax.jit(soft_bins.masked_histograms, static_argnums=3)(window, mask, visible, 4)
-    assert_allclose(counts[:, 0], [[1.25, 0.75, 0.5, 0], [0, 0, 0.5, 1]])
+    assert_allclose(np.array(counts)[:, 0], [[1.25, 0.75, 0.5, 0], [0, 0, 0.5, 1]])
     fused = jax.jit(soft_bins.sum_of_lookups)(window, np.array([0]), np.array([[1.0, 5, 7, 2]]))
     assert_allclose(fused, [[1, 4], [7, 2]])
 

@@ -13,6 +13,7 @@ from trackjax.io.scenes import swarm_scene
 from trackjax.metrics.many import score_many
 from trackjax.metrics.paper import motionless_grid
 
+pytestmark = pytest.mark.usefixtures("full_precision")
 SMALL = {"columns": 3, "rows": 2}
 step = jax.jit(tracker.step, static_argnums=0)
 

@@ -7,6 +7,8 @@ from tests.reference import filters as reference
 from trackjax.filters import whitening
 from trackjax.filters.bank import FilterBank, correlate, join, respond, split, to_grey
 
+pytestmark = pytest.mark.usefixtures("full_precision")
+
 
 def noise(height, width):
     return np.random.default_rng(0).integers(0, 256, (height, width, 3), dtype=np.uint8)

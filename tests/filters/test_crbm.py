@@ -11,6 +11,7 @@ from scipy.signal import correlate2d
 from tests.reference import crbm as reference
 from trackjax.filters import crbm
 
+pytestmark = pytest.mark.usefixtures("full_precision")
 SIGMA = 0.8
 random = np.random.default_rng(0)
 MODEL = crbm.Model(random.normal(0, 0.4, (2, 3, 3)).astype("f4"), np.float32([-0.3, 0.2]))

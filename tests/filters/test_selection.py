@@ -7,6 +7,7 @@ from tests.reference import filters as reference
 from trackjax.filters.bank import FilterBank, correlate_at
 from trackjax.filters.selection import Spec, score_filters, separation
 
+pytestmark = pytest.mark.usefixtures("full_precision")
 IDENTITY = FilterBank(np.float32([1, 0]).reshape(2, 1, 1, 1))
 
 

@@ -94,7 +94,7 @@ def test_the_box_waits_and_nothing_is_remembered_while_the_target_is_hidden(pres
         chex.assert_trees_all_equal(after.positives, start.positives)
 
 
-def test_the_cpu_s_batches_equal_the_parallel_form(preset):
+def test_the_cpu_s_batches_equal_the_parallel_form(preset, full_precision):
     frame = make_frame(np.random.default_rng(0).integers(0, 256, (60, 80, 3), np.uint8), 0)
     boxes = sampling.draw_candidates(jax.random.key(0), np.float32([40, 30, 20, 16]), 11, 9, 1.1)
     plain, batched = (
@@ -139,7 +139,7 @@ def test_a_larger_lambda_gives_a_smaller_discrepancy(preset):
     assert none > some > much
 
 
-def test_box_regression_undoes_shifts_and_stretches_that_the_features_show():
+def test_box_regression_undoes_shifts_and_stretches_that_the_features_show(full_precision):
     target, random = jax.numpy.array([50.0, 60, 20, 40]), np.random.default_rng(0)
     boxes = sampling.draw_positives(jax.random.key(0), target, 72)
     conv3 = ((boxes - target) @ random.normal(size=(4, 12800)) + 3).reshape(-1, 5, 5, 512)

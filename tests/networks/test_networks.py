@@ -11,6 +11,7 @@ from trackjax.networks import tiles
 from trackjax.networks.convolution import convolve
 from trackjax.networks.resnet import ResNet
 
+pytestmark = pytest.mark.usefixtures("full_precision")
 CROPS = np.random.default_rng(0).uniform(0, 255, (1, 96, 96, 3)).astype(np.float32)
 
 

@@ -5,7 +5,9 @@ import pytest
 
 from trackjax import InputError
 from trackjax.io.weights.sam import SAM, load_sam, load_video_sam
-from trackjax.networks.sam import embed, segment
+from trackjax.networks.sam import embed, segment, segment_image
+
+pytestmark = pytest.mark.usefixtures("full_precision")
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +31,22 @@ def test_a_point_or_a_box_outlines_its_own_shape(params):
     for shape, single in zip(shapes, np.asarray(logits[:, 0]), strict=True):
         mask = cv2.resize(single, (256, 256)) > 0
         assert (mask & shape).sum() / (mask | shape).sum() > 0.9
+
+
+@pytest.mark.slow
+def test_any_shape_of_grey_or_rgb_in_bytes_or_floats_gives_the_same_mask(params):
+    shape = cv2.ellipse(np.zeros((75, 190), np.uint8), (130, 40), (30, 18), 20, 0, 360, 1, -1)
+    grey = (np.random.default_rng(0).normal(70, 4, shape.shape) + 120 * shape).astype(np.uint8)
+    rgb = grey[..., None].repeat(3, -1)
+    first, *others = (
+        np.asarray(segment_image(params, image, [[[130, 40]]], [[1]], side=256)[0])
+        for image in (rgb, rgb / 255)
+    )
+    assert first.shape == (1, 4, 75, 190)
+    mask = first[0, 0] > 0
+    assert (mask & shape).sum() / (mask | shape).sum() > 0.85
+    others.append(segment_image(params, grey, [[[130, 40]]], [[1]], side=256)[0])
+    np.testing.assert_allclose(others, [first] * 2, atol=0.01)
 
 
 def test_a_failed_download_names_the_way_round(monkeypatch):

@@ -10,8 +10,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int, UInt8
 
+from trackjax.errors import InputError
 from trackjax.filters.whitening import LUMA, preprocess
 from trackjax.geometry import slopes
+from trackjax.shapes import require_shape
 
 MAX_SIZE, MAX_COUNT = 64, 1024
 """The largest filter, and the most filters, that a bank on disk may have."""
@@ -29,9 +31,11 @@ def respond(
 ) -> Float[Array, "rows columns count"]:
     """The feature maps `Z`: each filter's correlation with the pre-processed image.
 
+    `image` is RGB, from 0 to 255, and `stride` is the pixels between one sample and the next.
     There are `ceil(height / stride)` rows. Cell (i, j) is centred, to within half a pixel, on the
     block of `stride` pixels a side that starts at (i stride, j stride). Borders are mirrored.
     """
+    require_shape("a bank's filters", bank.filters, "count", "size", "size", (1, 3))
     return correlate(bank.filters, preprocess(image, bank.filters.shape[-1]), stride)
 
 
@@ -41,6 +45,10 @@ def correlate(
     stride: int = 1,
 ) -> Float[Array, "rows columns count"]:
     """`respond`, for an image that is already pre-processed."""
+    require_shape("a bank's filters", filters, "count", "size", "size", "channels")
+    require_shape("the image for this bank", image, "height", "width", filters.shape[-1])
+    if stride < 1:
+        raise InputError(f"stride must be at least 1, not {stride}")
     size = filters.shape[1]
     rows, columns = (-(-side // stride) for side in image.shape[:2])
     start = size - (size - stride) // 2

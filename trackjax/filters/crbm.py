@@ -16,9 +16,11 @@ import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 from scipy.fft import next_fast_len
 
-from trackjax.filters.bank import MAX_SIZE
+from trackjax.errors import InputError
+from trackjax.filters.bank import MAX_SIZE, FilterBank, unit_norm
 from trackjax.filters.correlation import correlate_each
 from trackjax.settings import Part, Share
+from trackjax.shapes import require_shape
 
 
 @dataclasses.dataclass(frozen=True)
@@ -152,7 +154,7 @@ def recentre(weights: Float[Array, "size size"], limit: float) -> Float[Array, "
 
 
 def init(spec: Spec, hparams: Hparams, key: PRNGKeyArray) -> State:
-    """Small random filters."""
+    """A model with small random filters, which `key` draws."""
     filters = hparams.first_weight * jax.random.normal(key, (spec.count, spec.size, spec.size))
     model = Model(filters, jnp.full(spec.count, hparams.first_bias, jnp.float32))
     return State(model, _optimiser(hparams, 0).init(model), jnp.int32(0))
@@ -161,7 +163,14 @@ def init(spec: Spec, hparams: Hparams, key: PRNGKeyArray) -> State:
 def step(
     spec: Spec, hparams: Hparams, key: PRNGKeyArray, state: State, patch: Float[Array, "side side"]
 ) -> tuple[State, Info]:
-    """One update by contrastive divergence (CD-1), on a patch of a pre-processed image."""
+    """One update by contrastive divergence (CD-1), on a grey patch of a pre-processed image.
+
+    `key` samples the hidden units.
+    """
+    require_shape("a CRBM's grey patch", patch, "side", "side")
+    require_shape("this spec's filters", state.model.filters, spec.count, spec.size, spec.size)
+    if len(patch) < (least := spec.size + spec.pooling - 1):
+        raise InputError(f"filters of {spec.size} px need patches of {least} px, not {len(patch)}")
     model, progress = state.model, state.steps_taken / spec.steps
     cooled = jnp.where(progress < hparams.annealing, progress / hparams.annealing, 1)
     sigma = hparams.first_sigma * (hparams.sigma / hparams.first_sigma) ** cooled
@@ -210,10 +219,19 @@ def train(
     patches: Float[Array, "patches side side"],
     steps: int,
 ) -> tuple[State, Info]:
-    """Takes `steps` more steps on random patches. One long call equals several short ones."""
+    """Takes `steps` more steps, each on one of the `patches`, such as `draw_patches` gives.
+
+    The schedules run over `spec.steps`, so one long call equals several short ones with its `key`.
+    """
+    require_shape("a CRBM's grey patches", patches, "count", "side", "side")
     return jax.lax.scan(
         lambda now, _: learn(spec, hparams, key, now, patches, len(patches)), state, length=steps
     )
+
+
+def to_bank(model: Model) -> FilterBank:
+    """The model's filters as a grey bank, each of unit norm."""
+    return unit_norm(FilterBank(model.filters[..., None]))
 
 
 def _optimiser(hparams: Hparams, progress: float | Array) -> optax.GradientTransformation:

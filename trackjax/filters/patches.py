@@ -5,15 +5,21 @@ from jaxtyping import Float
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import uniform_filter
 
+from trackjax.errors import InputError
+from trackjax.shapes import require_shape
+
 
 def draw_patches(
     random: np.random.Generator, image: Float[np.ndarray, "height width"], count: int, side: int
 ) -> Float[np.ndarray, "count side side"]:
-    """Random patches of a pre-processed image, each with zero mean and unit rms; none if blank.
+    """`count` random squares of a pre-processed grey image, of `side` pixels; none if it is blank.
 
-    A place is drawn in proportion to its patch's rms, so that the noise of an empty sky is seldom
-    raised to full contrast.
+    Each has zero mean and unit rms. A place is drawn in proportion to its patch's rms, so that the
+    noise of an empty sky is seldom raised to full contrast.
     """
+    require_shape("a pre-processed grey image", image, "height", "width")
+    if min(image.shape) < side:
+        raise InputError(f"an image of shape {image.shape} is smaller than a patch of {side} px")
     windows = sliding_window_view(image, (side, side))
     rows, columns = windows.shape[:2]
     power = uniform_filter(np.square(image, dtype=float), side, origin=-(side // 2))

@@ -9,6 +9,7 @@ import scipy
 from jaxtyping import Array, Float, UInt8
 
 from trackjax.filters.fourier import map_transform
+from trackjax.shapes import require_shape
 
 LUMA = (0.299, 0.587, 0.114)
 """The weights of red, green and blue in grey (ITU-R BT.601)."""
@@ -45,7 +46,11 @@ def normalise(image: Float[Array, "height width"]) -> Float[Array, "height width
 def preprocess(
     image: UInt8[Array, "height width 3"], channels: int = 1
 ) -> Float[Array, "height width channels"]:
-    """The input of a grey bank (whitened and normalised) or of an RGB bank (only rescaled)."""
+    """An RGB image, from 0 to 255, as the input of a bank with this many `channels`.
+
+    For a grey bank it is whitened and normalised, and for an RGB bank only rescaled.
+    """
+    require_shape("an RGB image", image, "height", "width", 3)
     if channels == 3:
         return (image.astype(jnp.float32) - RGB_MEAN) / RGB_DEVIATION
     # Whitening drops any offset, and without the first pixel a blank image is exactly zero.

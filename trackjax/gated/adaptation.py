@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 from trackjax.gated.mmd import KERNELS
 from trackjax.gated.settings import Hparams, Spec
 from trackjax.gated.vggm import FROZEN_LAYERS, Activations, Params, Pooled, Trunk
+from trackjax.shapes import require_shape
 
 FRESH_LAYERS = ("fc7", "fc8")
 DENSE_LAYERS = ("fc6", *FRESH_LAYERS)
@@ -47,6 +48,23 @@ def discrepancy(spec: Spec, reference: Activations, adapted: Activations) -> Flo
     return mmd(reference.fc7, adapted.fc7) + mmd(reference.fc8, adapted.fc8)
 
 
+def loss(
+    spec: Spec,
+    hparams: Hparams,
+    reference: Activations,
+    adapted: Activations,
+    labels: Float[Array, " batch"],
+) -> Float[Array, ""]:
+    """The paper's L: the mean logistic loss, plus `mmd_weight` times the `discrepancy`.
+
+    `reference` comes from the pre-trained network, and `adapted` from the one that learns. Each of
+    the latter's crops has a label: 1 for the target, and -1 for background.
+    """
+    require_shape("the labels", labels, len(adapted.score))
+    logistic = spec.loss(adapted.score, labels).mean()
+    return logistic + hparams.mmd_weight * discrepancy(spec, reference, adapted)
+
+
 def update(
     spec: Spec,
     hparams: Hparams,
@@ -59,6 +77,7 @@ def update(
     """Mines hard negatives, then takes `update_steps` steps of SGD with momentum.
 
     Only the last `conv_steps` go down to the convolutions, as such a step costs thirty others.
+    `weights` are the pre-trained network's, and `adapted` the layers that learn.
     """
     mining_key, steps_key = jax.random.split(key)
     mined = _choose(mining_key, spec.stored_negatives, spec.mined_negatives)
@@ -79,16 +98,14 @@ def update(
     keys = jax.random.split(steps_key, spec.update_steps)
     reference = classify(spec, weights, run_pool5(spec, weights, draw_batch(keys[-1]).trunk))
 
-    def loss(layers: Params, key: Array) -> Array:
+    def batch_loss(layers: Params, key: Array) -> Array:
         batch = draw_batch(key)
         pool5 = run_pool5(spec, layers, batch.trunk) if "conv5" in layers else batch.pool5
-        activations = classify(spec, layers, pool5)
-        penalty = discrepancy(spec, reference, activations)
-        return spec.loss(activations.score, signs).mean() + hparams.mmd_weight * penalty
+        return loss(spec, hparams, reference, classify(spec, layers, pool5), signs)
 
     def descend(carry: tuple[Params, Any], key: Array) -> tuple[tuple[Params, Any], None]:
         layers, momentum = carry
-        steps, momentum = optimizer.update(jax.grad(loss)(layers, key), momentum, layers)
+        steps, momentum = optimizer.update(jax.grad(batch_loss)(layers, key), momentum, layers)
         return (optax.apply_updates(layers, steps), momentum), None
 
     shallow = spec.update_steps - spec.conv_steps

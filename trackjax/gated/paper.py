@@ -77,12 +77,11 @@ def step(
     key = jax.random.fold_in(jax.random.wrap_key_data(state.key), frame.index)
     search_key, update_key = jax.random.split(key)
     boxes, examples, scores = _search(spec, hparams, weights, state, search_key, frame)
-    best_scores, best = jax.lax.top_k(scores, spec.best_candidates)
-    score = jnp.nan_to_num(best_scores.mean(), nan=-jnp.inf)
+    best, located, score = locate(spec, boxes, scores)
     found = score > hparams.found_score
     # The size would wander in failed frames, and the centre too while the target is hidden.
     moves = jnp.stack([score > hparams.hidden_score, found]).repeat(2) | found
-    box = jnp.where(moves, boxes[best].mean(0), state.box)
+    box = jnp.where(moves, located, state.box)
 
     # As in MDNet, the corrected box is reported, and the search goes on from the plain one.
     corrected = regression.correct(
@@ -109,6 +108,14 @@ def step(
         found=found,
     )
     return state, one_object(reported, jax.nn.sigmoid(score), found)
+
+
+def locate(
+    spec: Spec, boxes: Boxes, scores: Float[Array, " candidates"]
+) -> tuple[Int[Array, " best"], Box, Float[Array, ""]]:
+    """The `best_candidates` boxes of highest score: their indices, mean box and mean score."""
+    best_scores, best = jax.lax.top_k(scores, spec.best_candidates)
+    return best, boxes[best].mean(0), jnp.nan_to_num(best_scores.mean(), nan=-jnp.inf)
 
 
 def _search(

@@ -6,6 +6,7 @@ from jaxtyping import Array, Float, Shaped
 
 from trackjax.gated.vggm import CROP_CONTEXT, CROP_SIZE, Crops
 from trackjax.geometry.boxes import Box, Boxes, crop, overlap
+from trackjax.shapes import require_shape
 
 POSITIVE_OVERLAP = 0.7
 NEGATIVE_OVERLAP = 0.5
@@ -45,9 +46,11 @@ def first_true(mask: Array, count: int) -> Array:
 
 
 def cut_crops(image: Shaped[Array, "height width 3"], boxes: Boxes) -> Crops:
-    """What the network sees of each box."""
-    context = jnp.array([1, 1, CROP_CONTEXT, CROP_CONTEXT])
-    return jax.vmap(lambda box: crop(image, box * context, CROP_SIZE))(boxes)
+    """What the network sees of an RGB image at each box, which is (cx, cy, width, height)."""
+    require_shape("an RGB image", image, "height", "width", 3)
+    require_shape("the boxes", boxes, "count", 4)
+    context, pixels = jnp.array([1, 1, CROP_CONTEXT, CROP_CONTEXT]), jnp.asarray(image)
+    return jax.vmap(lambda box: crop(pixels, box * context, CROP_SIZE))(boxes)
 
 
 def _scatter(

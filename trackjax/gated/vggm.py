@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 
 from trackjax.networks.convolution import Conv, Maps, max_pool
 from trackjax.settings import require_one_of
+from trackjax.shapes import require_shape
 
 CROP_SIZE = 96
 CROP_CONTEXT = 1.3
@@ -65,7 +66,9 @@ class GatedVggM(nn.Module):
     """Scores 96x96 RGB crops, valued 0 to 255, as target or background."""
 
     gate_source: str = "conv2"
+    """The layer that feeds the gate: one of `GATE_SOURCES`."""
     gate_size: int = 3
+    """The side of the gate's kernel."""
 
     def __post_init__(self) -> None:
         require_one_of(self, gate_source=GATE_SOURCES, gate_size=(1, 3, 5))
@@ -86,12 +89,13 @@ class GatedVggM(nn.Module):
     def layer(self, name: str, maps: Maps) -> Maps:
         """One of conv1 to conv4 with its ReLU, and any normalisation and pooling."""
         if name == "conv1":
-            maps -= jnp.array(MEAN_COLOUR)
+            maps = maps - jnp.array(MEAN_COLOUR)
         maps = nn.relu(getattr(self, name)(maps))
         return pool(normalise_locally(maps)) if name in ("conv1", "conv2") else maps
 
     def stem(self, crops: Crops) -> dict[str, Maps]:
         """conv1 and conv2, each pooled to 5x5."""
+        require_shape("the gated VGG-M's crops", crops, "batch", CROP_SIZE, CROP_SIZE, 3)
         conv1 = self.layer("conv1", crops)
         return {"conv1": pool(pool(conv1[:, :-1, :-1])), "conv2": self.layer("conv2", conv1)}
 

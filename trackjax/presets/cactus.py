@@ -7,6 +7,7 @@ from jaxtyping import Array
 
 from trackjax import settings
 from trackjax.cactus import paper
+from trackjax.cactus.settings import MOST_STRIDE, USUAL_STRIDE
 from trackjax.filters.bank import FilterBank
 from trackjax.frame import Frame
 from trackjax.interface import Calibration, Options, Runtime, Tracker
@@ -33,7 +34,7 @@ def _calibrate(
         length = typical_length(source, options.frames)
     if length:
         cells = 2 * spec.shape_radius + 1
-        stride = int(np.clip(round(scale * length / cells), paper.USUAL_STRIDE, paper.MOST_STRIDE))
+        stride = int(np.clip(round(scale * length / cells), USUAL_STRIDE, MOST_STRIDE))
     spec = settings.resolve(spec, stride=stride)
     return Calibration(spec, scale=scale, facts={"object_size": length})
 

@@ -2,6 +2,7 @@
 
 from trackjax.networks.sam.decoder import segment
 from trackjax.networks.sam.encoder import Embedding, embed
+from trackjax.networks.sam.image import segment_image
 from trackjax.networks.sam.layers import Params
 
-__all__ = ["Embedding", "Params", "embed", "segment"]
+__all__ = ["Embedding", "Params", "embed", "segment", "segment_image"]

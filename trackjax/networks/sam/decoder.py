@@ -9,9 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from trackjax.errors import InputError
 from trackjax.networks.sam import layers
 from trackjax.networks.sam.encoder import Embedding
 from trackjax.networks.sam.layers import WIDTH, Dense, Mlp, Params, gelu, zeros
+from trackjax.shapes import require_shape
 
 _MASKS = 4
 _HEADS = 8
@@ -34,8 +36,17 @@ def segment(
     off it, 2 and 3 at a box's top left and bottom right, and -1 for padding, which the model sees
     too. Mask 0 is for a prompt with one meaning; the others are three readings of a lone point.
     """
+    require_prompts(points, labels)
     # One at a time, so that memory does not grow with the prompts.
     return jax.lax.map(lambda prompt: decode(params, embedding, *prompt)[:2], (points, labels))
+
+
+def require_prompts(points: Float[Array, "prompts n 2"], labels: Int[Array, "prompts n"]) -> None:
+    """Refuses prompts whose shapes are not those of `segment`."""
+    require_shape("SAM's points", points, "prompts", "points", 2)
+    require_shape("the labels of these points", labels, *points.shape[:2])
+    if not jnp.issubdtype(labels.dtype, jnp.integer):
+        raise InputError(f"the labels of SAM's points must be whole numbers, not {labels.dtype}")
 
 
 class Decoded(NamedTuple):

@@ -3,15 +3,16 @@
 from functools import partial
 from typing import NamedTuple, cast
 
-import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Float, Real
 
+from trackjax.errors import InputError
 from trackjax.networks.sam import layers
 from trackjax.networks.sam.layers import WIDTH, Dense, Mlp, Params, zeros
+from trackjax.shapes import require_shape
 
 _MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _HEAD_WIDTH = 96
@@ -30,13 +31,25 @@ class Embedding(NamedTuple):
 
 
 @jax.jit
-def embed(params: Params, image: UInt8[Array, "side side 3"]) -> Embedding:
-    """All the work that prompts share, for an RGB image whose side is a multiple of 32."""
-    chex.assert_shape(image, (len(image), len(image), 3))
-    chex.assert_type(image, jnp.uint8)
-    chex.assert_is_divisible(len(image), 32)
-    pixels = (image / 255 - _MEAN) / _STD
+def embed(params: Params, image: Real[Array, "side side 3"]) -> Embedding:
+    """All the work that prompts share, for a square RGB image of bytes or of floats from 0 to 1.
+
+    Its side must be a multiple of 32. `segment_image` takes any shape.
+    """
+    require_shape("the image that SAM embeds", image, "side", "side", 3)
+    if len(image) % 32:
+        raise InputError(f"SAM embeds a square whose side is a multiple of 32, not {len(image)}")
+    pixels = (to_shares(image) - _MEAN) / _STD
     return cast(Embedding, Encoder().apply({"params": params["encoder"]}, pixels))
+
+
+def to_shares(image: Real[Array, "..."]) -> Float[Array, "..."]:
+    """Bytes as floats from 0 to 1. Floats stay as they are."""
+    if image.dtype == jnp.uint8:
+        return image / 255
+    if not jnp.issubdtype(image.dtype, jnp.floating):
+        raise InputError(f"SAM takes bytes, or floats from 0 to 1, not {image.dtype}")
+    return image.astype(jnp.float32)
 
 
 class Encoder(nn.Module):
