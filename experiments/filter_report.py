@@ -27,7 +27,7 @@ from trackjax.viz.bank_picture import draw_bank
 from trackjax.viz.overlay import corners_of
 
 USUAL = "CRBM 16 px"
-_ALL, _SHOWN_FRAME = "All objects", 61
+_ALL, SHOWN_FRAME = "All objects", 61
 _AT = THRESHOLDS.index(TABLE_THRESHOLD)
 _MEASURES = {
     "Recall AUC": lambda scores: scores["recall_auc"],
@@ -49,7 +49,7 @@ def write_banks(
     """Figures 1 to 5, of seed 0."""
 
     def drawn(*names: str) -> dict[str, Any]:
-        return {name: draw_bank(banks[name, 0]) for name in names}
+        return {name: draw_bank(banks[name, 0]) for name in names if (name, 0) in banks}
 
     image = resize(next(open_sequence(sample).read()).image, scale)
     figures = [
@@ -107,11 +107,33 @@ def write_tracking(out: Path, runs: pd.DataFrame, shown: Sequence, tracks: pd.Da
 
 
 def write_sequences(out: Path, runs: pd.DataFrame) -> None:
-    """Identity recall by sequence, which unlike the paper's Recall is hard to get by chance."""
-    if (values := _measure(runs).get("Identity recall")) is not None:
-        table = values.groupby(["bank", "sequence"], sort=False).mean().unstack(sort=False)
-        table = table.assign(Mean=table.mean(axis=1)).round(1)
-        studies.publish(out, "identity", f"Identity recall at IoU {TABLE_THRESHOLD}, in %", table)
+    """Recall AUC by sequence, and identity recall, which is harder to get by chance."""
+    measures = _measure(runs)
+    for name, measure in [("recall", "Recall AUC"), ("identity", "Identity recall")]:
+        if measure in measures:
+            means = measures[measure].groupby(["bank", "sequence"], sort=False).mean()
+            table = means.unstack(sort=False)
+            studies.publish(out, name, measure, table.assign(Mean=table.mean(axis=1)).round(1))
+
+
+@mpl.rc_context(STYLE)
+def write_information(out: Path, runs: pd.DataFrame) -> None:
+    """What each row's features say of the true objects, beside how well the SEFs did with them."""
+    runs = runs[runs["bank"] != GRID]
+    bits = [scores["information"] for scores in runs["scores"]]
+    table = _measure(runs).assign(Bits=bits).groupby("bank", sort=False).mean()
+    studies.publish(out, "information", "The chosen features' information", table.round(3))
+    measures = table.columns.intersection(["Recall AUC", "Identity recall"])
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    styles = mpl.cycler(marker=list("osD")) * mpl.cycler(color=mpl.colormaps["tab10"](range(5)))
+    panels = figure.subplots(1, len(measures), squeeze=False)[0]
+    for axes, measure in zip(panels, measures, strict=True):
+        for (bank, row), style in zip(table.iterrows(), styles(), strict=False):
+            axes.plot(row["Bits"], row[measure], linestyle="", label=bank, **style)
+        axes.set(xlabel="Information about true objects (bits)", ylabel=measure)
+        axes.grid(alpha=0.3)
+    figure.legend(handles=list(axes.lines), loc="outside right center", fontsize="small")
+    studies.save(out / "information.png", figure)
 
 
 def write_effects(out: Path, name: str, runs: pd.DataFrame, contrasts: list[Contrast]) -> None:
@@ -172,7 +194,7 @@ def _plot(label: str, percent: pd.DataFrame) -> Figure:
 def _snapshot(sequence: Sequence, rows: pd.DataFrame) -> Figure:
     """Tracks up to a frame: grey dots, white where matched, with that frame's boxes."""
     assert sequence.truth is not None
-    last = min(rows["frame"].min() + _SHOWN_FRAME, rows["frame"].max())
+    last = min(rows["frame"].min() + SHOWN_FRAME, rows["frame"].max())
     rows = rows[rows["frame"] <= last]
     truth = read_objects(sequence.truth).query("scored and frame <= @last")
     found = match(pair(rows, truth), TABLE_THRESHOLD).result

@@ -6,7 +6,8 @@ and whitening of each frame and one program for the SEFs, and a bank's maps are 
 
 import functools
 import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array
 
+from experiments import sef_features
 from trackjax import settings, tracker
 from trackjax.cactus import detection, paper
 from trackjax.columns import BOX
@@ -33,16 +35,24 @@ from trackjax.runner.stream import as_arrays
 GRID = "Motionless grid"
 Key = tuple[str, int]
 """A variant's name and seed."""
+_MEASURED_EVERY, _USUAL_COUNT = 10, 24
 _update = jax.jit(paper.update, static_argnums=0, compiler_options=LEAN)
 _init = jax.jit(paper.on_a_grid, static_argnums=(0, 2), compiler_options=LEAN)
 
 
 class Variant(NamedTuple):
-    bank: FilterBank
+    bank: FilterBank | sef_features.Features
     changes: Mapping[str, Any] = {}
     """Of the SEFs' settings, or of `stride`."""
     halved: bool = False
     """Whether the bank sees the second level of an image pyramid."""
+
+
+class Run(NamedTuple):
+    rows: pd.DataFrame
+    """In source pixels."""
+    information: float
+    """The mean of `sef_features.information` over the true boxes of every tenth frame."""
 
 
 def fitted_spec(sequence: Sequence, frames: slice = slice(None), scale: float = 1.0) -> paper.Spec:
@@ -51,36 +61,59 @@ def fitted_spec(sequence: Sequence, frames: slice = slice(None), scale: float = 
     return tracker.calibrate(*tracker.load_preset("paper"), source, frames=frames, scale=scale).spec
 
 
+def feature_maps(
+    sequence: Sequence, runs: Mapping[Key, tuple[paper.Spec, Variant]], frames: slice, scale: float
+) -> Iterator[tuple[int, dict[Key, Array]]]:
+    """Each frame's index, and every variant's maps on the scale of the bins."""
+    source = open_sequence(sequence)
+    extractor = functools.cache(lambda features: features(sequence.name, source))
+    for frame in source.read(frames):
+        image, made, maps = resize(frame.image, scale), {}, {}
+        prepared = functools.cache(functools.partial(_prepare, image))
+        for key, (spec, (bank, _, halved)) in runs.items():
+            seen = id(bank), spec, halved
+            if seen not in made and isinstance(bank, FilterBank):
+                ready = prepared(bank.filters.shape[-1], halved)
+                made[seen] = _observe(spec, image.shape[:2], bank, ready)
+            elif seen not in made:
+                rows, columns = (-(-side // spec.cell) for side in image.shape[:2])
+                made[seen] = _bin(spec, extractor(bank)(frame.image, (columns, rows)))
+            maps[key] = made[seen]
+        yield frame.index, maps
+
+
 def track(
     sequence: Sequence, variants: Mapping[Key, Variant], frames: slice, scale: float = 1.0
-) -> dict[Key, pd.DataFrame]:
-    """Each variant's rows, in source pixels."""
-    source, fitted, runs = open_sequence(sequence), fitted_spec(sequence, frames, scale), {}
+) -> dict[Key, Run]:
+    """Tracks with each variant. The truth is read only to measure the features' information."""
+    assert sequence.truth is not None
+    truth = read_objects(sequence.truth).query("scored")
+    fitted, runs, hparams = fitted_spec(sequence, frames, scale), {}, {}
     for key, variant in variants.items():
-        spec, hparams = settings.override(variant.changes, fitted, paper.Hparams())
-        runs[key] = spec, as_arrays(hparams)
+        spec, changed = settings.override(variant.changes, fitted, paper.Hparams())
+        runs[key], hparams[key] = (spec, variant), as_arrays(changed)
     states: dict[Key, Any] = {}
-    boxes, indices = {key: list[np.ndarray]() for key in variants}, list[int]()
-    for frame in source.read(frames):
-        image, maps = resize(frame.image, scale), {}
-        prepared = functools.cache(functools.partial(_prepare, image))
-        for key, (bank, _, halved) in variants.items():
-            spec, hparams = runs[key]
-            if (seen := (id(bank), spec, halved)) not in maps:
-                ready = prepared(bank.filters.shape[-1], halved)
-                maps[seen] = _observe(spec, image.shape[:2], bank, ready)
-            state = states[key] if indices else _init(spec, hparams, maps[seen].shape)
-            states[key], output = _update(spec, hparams, state, maps[seen])
+    boxes, bits, indices = defaultdict[Key, list](list), defaultdict[Key, list](list), list[int]()
+    for index, maps in feature_maps(sequence, runs, frames, scale):
+        measured = truth[truth["frame"] == index] if len(indices) % _MEASURED_EVERY == 0 else None
+        for key, (spec, _) in runs.items():
+            state = states[key] if indices else _init(spec, hparams[key], maps[key].shape)
+            states[key], output = _update(spec, hparams[key], state, maps[key])
             boxes[key].append(np.asarray(output.box))
-        indices.append(frame.index)
-    zoom = np.divide(image.shape[1::-1], (source.width, source.height))
+            if measured is not None:
+                binned = np.asarray(maps[key], np.uint8)
+                bits[key] += sef_features.information(spec, binned, measured, scale / spec.cell)
+        indices.append(index)
+    source = open_sequence(sequence)
+    blank = np.zeros((source.height, source.width, 3), np.uint8)
+    zoom = np.divide(resize(blank, scale).shape[1::-1], (source.width, source.height))
 
     def rows(boxes: list[np.ndarray]) -> pd.DataFrame:
         places = [indices, range(1, len(boxes[0]) + 1)]
         index = pd.MultiIndex.from_product(places, names=["frame", "id"])
         return pd.DataFrame(np.concatenate(boxes) / [*zoom, *zoom, 1], index, BOX).reset_index()
 
-    return {key: rows(own) for key, own in boxes.items()}
+    return {key: Run(rows(boxes[key]), float(np.mean(bits[key] or 0))) for key in variants}
 
 
 def scored(
@@ -90,27 +123,35 @@ def scored(
     frames: slice,
     scale: float = 1.0,
 ) -> pd.DataFrame:
-    """A row for each bank, seed and sequence, with its `scores`, which are kept in the folder."""
+    """A row for each bank, seed and sequence, with its `scores`.
+
+    They are kept in the folder, so a rerun tracks only with the variants that it lacks.
+    """
     runs = []
     for sequence in sequences:
-        if not (path := folder / "scores" / f"{sequence.name}.json").exists():
-            found = score(sequence, track(sequence, variants, frames, scale))
+        path = folder / "scores" / f"{sequence.name}.json"
+        kept = json.loads(path.read_bytes()) if path.exists() else []
+        done = {(row["bank"], row["seed"]): row for row in kept}
+        if missing := {key: each for key, each in variants.items() if key not in done}:
+            found = score(sequence, track(sequence, missing, frames, scale))
+            done |= {(row["bank"], row["seed"]): row for row in found}
             with replacing(path) as draft:
-                draft.write_text(json.dumps(found), encoding="utf-8")
-        runs += json.loads(path.read_bytes())
+                draft.write_text(json.dumps(list(done.values())), encoding="utf-8")
+        runs += [done[key] for key in (*variants, (GRID, 0))]
     return pd.DataFrame(runs)
 
 
-def score(sequence: Sequence, tracks: Mapping[Key, pd.DataFrame]) -> list[dict[str, Any]]:
+def score(sequence: Sequence, runs: Mapping[Key, Run]) -> list[dict[str, Any]]:
     """The paper's scores of each variant, and of the motionless grid, on the tracked frames."""
     assert sequence.truth is not None
     truth, source = read_objects(sequence.truth), open_sequence(sequence)
-    truth = truth[truth["frame"].isin(next(iter(tracks.values()))["frame"])]
-    grid = {(GRID, 0): motionless_grid(truth, (source.width, source.height))}
-    return [
-        {"bank": name, "seed": seed, "sequence": sequence.name, "scores": score_paper(rows, truth)}
-        for (name, seed), rows in {**tracks, **grid}.items()
-    ]
+    truth = truth[truth["frame"].isin(next(iter(runs.values())).rows["frame"])]
+    grid = Run(motionless_grid(truth, (source.width, source.height)), information=0.0)
+    found = []
+    for (name, seed), run in {**runs, (GRID, 0): grid}.items():
+        scores = score_paper(run.rows, truth) | {"information": run.information}
+        found.append({"bank": name, "seed": seed, "sequence": sequence.name, "scores": scores})
+    return found
 
 
 def _prepare(image: np.ndarray, channels: int, halved: bool) -> Array:
@@ -128,5 +169,14 @@ def _observe(spec: paper.Spec, shape: tuple[int, int], bank: FilterBank, image: 
             for side, half in zip(shape, image.shape, strict=False)
         )
         responses = correlate(bank.filters, image)[y][:, x]
-    knee = jnp.float32(paper.Hparams().bin_knee)
-    return paper.for_values_only(spec, detection.place_in_bins(responses, spec.bins, knee))
+    return _to_bins(spec, responses)
+
+
+def _to_bins(spec: paper.Spec, responses: Array) -> Array:
+    binned = detection.place_in_bins(1.0 * responses, spec.bins, paper.Hparams().bin_knee)
+    # Constant maps get no weight, and with them one program serves any number of features.
+    missing = max(_USUAL_COUNT - binned.shape[-1], 0)
+    return jnp.pad(paper.for_values_only(spec, binned), [(0, 0), (0, 0), (0, missing)])
+
+
+_bin = jax.jit(_to_bins, static_argnums=0, compiler_options=LEAN)
