@@ -27,7 +27,7 @@ from trackjax.io.sequences import Sequence, gather_sequences
 from trackjax.metrics.many import score_many
 from trackjax.multi import teaching
 from trackjax.multi.detector.files import starting_weights
-from trackjax.multi.evidence.observe import detect, to_planes
+from trackjax.multi.evidence.observe import detect
 from trackjax.multi.hints import read_hints
 from trackjax.multi.settings import Hparams, Spec
 from trackjax.multi.study import look_ahead
@@ -91,7 +91,7 @@ def score_trials(sequence: Sequence, names: list[str], path: Path) -> None:
         empty = teaching.empty_scene(spec, study, hints, learned.looks).image
         rows, shapes = [], Spec(detections=256, skips=spec.skips)
         for frame, sample in zip(frames, study.background.samples, strict=True):
-            images = (to_planes(resize(image, scale / study.scale)) for image in (sample, empty))
+            images = (resize(image, scale / study.scale) for image in (sample, empty))
             seen = jax.device_get(_detect(shapes, Hparams(), learned.weights, *images)[2])
             start_at, end = np.split(seen.bounds[seen.score > Hparams().birth_score] / scale, 2, 1)
             rows += [(frame, *box, 0.0) for box in np.c_[(start_at + end) / 2, end - start_at]]

@@ -10,7 +10,7 @@ from trackjax.geometry import slopes
 from trackjax.multi.detector import files, network, pasting, training
 from trackjax.multi.detector.rendered import render_material
 from trackjax.networks import convolution, tiles
-from trackjax.runner import stream
+from trackjax.runner import steps
 
 
 def random(*shape):
@@ -58,7 +58,7 @@ def test_a_chunk_that_is_not_full(both_forms):
     def step(spec, hparams, weights, total, value):
         return total + value, total * value
 
-    scan = stream._scan.__wrapped__
+    scan = steps.in_turn.__wrapped__
     for total, results in both_forms(scan, step, None, (), (), 1.0, jnp.arange(1.0, 6), 3):
         assert total == 7 and results[:3].tolist() == [1, 4, 12]
 

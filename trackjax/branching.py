@@ -1,4 +1,4 @@
-"""A branch that `vmap` does not turn into running both ways."""
+"""Telling the compiler what not to do: run both ways of a branch, or compute a value again."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -8,6 +8,16 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
 Tree = TypeVar("Tree")
+
+
+def stored(values: Tree) -> Tree:
+    """The same arrays, which a CPU is to compute once and store.
+
+    XLA would otherwise fuse them into a gather or a window that reads them, and lose its vectors.
+    """
+    if jax.default_backend() != "cpu":
+        return values
+    return jax.tree.map(jax.lax.optimization_barrier, values)
 
 
 def when(wanted: Bool[Array, ""], compute: Callable[[], Tree], otherwise: Tree) -> Tree:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 import jax
 import numpy as np
 
+from trackjax.branching import stored, when
 from trackjax.frame import Frame
 from trackjax.output import Output
 from trackjax.units import resolve_units
@@ -28,9 +29,11 @@ Step = Callable[[Any, Any, Any, Any, Any], tuple[Any, Any]]
 """Maps (spec, hparams, weights, state, input) to the next state and a result."""
 _CPU_ALONE = not any(map(importlib.util.find_spec, ["jax_plugins", "libtpu"]))
 _HAS_SWITCH = jax.__version_info__ < (0, 11)
-LEAN = {"xla_cpu_use_fusion_emitters": False} if _CPU_ALONE and _HAS_SWITCH else None
+_LEAN = {"xla_cpu_use_fusion_emitters": False, "xla_disable_hlo_passes": "cse_barrier_expander"}
+LEAN = _LEAN if _CPU_ALONE and _HAS_SWITCH else None
 """Compiler options for a step of many small kernels, on which JAX 0.10's newer CPU emitters take
-twice the time to compile, and run slower. Where JAX can use an accelerator, there are none."""
+twice the time to compile, and run slower. They also keep the barriers of `branching.stored`. Where
+JAX can use an accelerator, there are none."""
 
 
 class Job(NamedTuple):
@@ -169,6 +172,31 @@ class Observe(Protocol):
     def __call__(
         self, spec: Any, hparams: Any, weights: Any, view: Any, frame: Frame, /
     ) -> tuple[Any, Any]: ...
+
+
+@dataclass(frozen=True)
+class KeyFrames:
+    """An `Observe` whose view changes only after key frames, so that frames run in parallel."""
+
+    look: Callable[[Any, Any, Any, Any, Frame], Any]
+    """Maps (spec, hparams, weights, view, frame) to the evidence."""
+    learn: Callable[[Any, Any, Any, Any, Any], Any]
+    """Maps (spec, hparams, weights, view, a key frame's evidence) to the next view."""
+    interval: int
+    """A key frame's index is a multiple of this."""
+    with_extras: Observe | None = None
+    """Takes the place of both for frames that have `extras`."""
+
+    def serves(self, frame: Frame) -> bool:
+        return frame.extras is None or self.with_extras is None
+
+    def __call__(self, spec: Any, hparams: Any, weights: Any, view: Any, frame: Frame) -> Any:
+        given = spec, hparams, weights, view
+        if self.with_extras and not self.serves(frame):
+            return self.with_extras(*given, frame)
+        evidence = stored(self.look(*given, frame))
+        is_key = frame.index % self.interval == 0
+        return when(is_key, lambda: self.learn(*given, evidence), view), evidence
 
 
 class Update(Protocol):

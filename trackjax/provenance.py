@@ -51,6 +51,8 @@ def users_code(values: Iterable[Any]) -> str | None:
 def _is_ours(function: Any) -> bool:
     if isinstance(function, functools.partial):
         return not function.keywords and all(map(_is_ours, [function.func, *function.args]))
+    if type(function).__module__ == "trackjax.interface":  # a record of functions
+        return all(map(_is_ours, filter(callable, vars(function).values())))
     return isinstance(function, types.FunctionType) and _in(function, _LIBRARIES[0])
 
 

@@ -89,12 +89,16 @@ def features(inputs: Inputs) -> Rows:
     return rows
 
 
-def _detector(inputs: Inputs, sequence: Path) -> str:
-    """The flag for a sequence's detector, which is learned unless there is one."""
+def detector_of(inputs: Inputs, sequence: Path) -> Path:
+    """A sequence's detector, which is learned unless there is one."""
     clock, name = Clock(inputs.out), f"{sequence.name}, learning"
     if not (path := clock.folder(name) / DETECTOR).exists():
         clock.run(name, "track", sequence / "video.mp4")
-    return f"--detector={path}"
+    return path
+
+
+def _detector(inputs: Inputs, sequence: Path) -> str:
+    return f"--detector={detector_of(inputs, sequence)}"
 
 
 def _beside_peers(inputs: Inputs, case: str, sequence: Path, ours: Rows) -> Rows:

@@ -16,9 +16,10 @@ from trackjax.multi.detector import files, learning, network, pasting, training
 from trackjax.multi.detector.blocks import Blocks, grid_of
 from trackjax.multi.detector.budget import choose_blocks
 from trackjax.multi.detector.rendered import render_material
+from trackjax.multi.evidence import light, packed
 from trackjax.multi.evidence.instances import find_instances
-from trackjax.multi.evidence.light import even_light, relight
-from trackjax.multi.evidence.observe import first_view, observe
+from trackjax.multi.evidence.observe import look
+from trackjax.multi.evidence.view import first_view
 from trackjax.multi.settings import Hparams, Spec
 
 
@@ -42,9 +43,9 @@ def test_perfect_maps_give_back_touching_objects_exactly():
     labels = np.zeros((pasting.CANVAS,) * 2, np.int32)
     labels[10:30, 10:20], labels[12:26, 20:44], labels[60:80, 0:8] = 1, 2, 3
     cv2.ellipse(labels, (55, 55), (16, 5), 30, 0, 360, 4, cv2.FILLED)
-    find, grid = jax.jit(find_instances, static_argnums=(2, 3)), grid_of(labels.shape)
+    find, grid = jax.jit(find_instances, static_argnums=3), grid_of(labels.shape)
     maps = jax.tree.map(lambda each: in_blocks(each, grid), ideal_maps(labels))
-    _, found, detections = find(maps, Blocks.every(grid), labels.shape, 12, Hparams())
+    _, found, detections = find(maps, Blocks.every(grid), np.array(labels.shape), 12, Hparams())
     assert (detections.score > 0.9).sum() == (detections.score > 0).sum() == 4
     for label in range(1, 5):
         points = np.argwhere(labels == label)[:, ::-1]
@@ -106,25 +107,25 @@ def test_few_blocks_find_what_all_do_and_a_crowd_or_a_resting_object_is_not_miss
 
     weights = files.load_detector(files.PRETRAINED).weights._replace(contrast=np.float32(120))
     spec = Spec(detections=16, blocks=24, moving_camera=False, full_interval=5)
-    step = jax.jit(functools.partial(observe, spec, Hparams(), weights))
+    step = jax.jit(functools.partial(look, spec, Hparams(), weights))
 
     def found(view, image, index):
-        view, evidence = step(view, make_frame(image, index))
+        evidence = step(view, make_frame(image, index))
         score, bounds = jax.device_get(evidence.detections[:2])
-        return view, np.sort(bounds[score > 0.3], 0)
+        return np.sort(bounds[score > 0.3], 0)
 
     empty = first_view(ground)
-    sparse, full = (found(empty, scene(2), index)[1] for index in (1, 5))
+    sparse, full = (found(empty, scene(2), index) for index in (1, 5))
     assert len(full) == 2 and not np.array_equal(sparse, full)
     assert_allclose(sparse, full, atol=0.3)
-    assert len(found(empty, scene(12), 1)[1]) == 12
-    # What is in the background too is held in view by the last frame's foreground.
+    assert len(found(empty, scene(12), 1)) == 12
+    # What is in the background too is held in view if the last key frames had it.
     resting = scene(12)[::-1]
     resting[:100] = ground[:100]
-    still = first_view(resting)._replace(foreground=1.0 * (resting[..., 0] < 100))
-    assert step(still, make_frame(resting, 1))[1].foreground[100:].max() > 0
-    assert step(first_view(resting), make_frame(resting, 1))[1].foreground[100:].max() == 0
-    assert step(first_view(resting), make_frame(resting, 5))[1].foreground[100:].max() > 0
+    still = first_view(resting)._replace(occupied=np.pad(np.full((3, 4), 2), [(6, 1), (0, 10)]))
+    assert step(still, make_frame(resting, 1)).foreground[100:].max() > 0
+    assert step(first_view(resting), make_frame(resting, 1)).foreground[100:].max() == 0
+    assert step(first_view(resting), make_frame(resting, 5)).foreground[100:].max() > 0
 
 
 @pytest.mark.parametrize(
@@ -150,14 +151,26 @@ def test_an_outline_is_not_trimmed_past_a_crisp_edge():
 
 
 def test_light_that_halves_on_one_side_is_undone_and_an_object_is_not():
-    background = np.random.default_rng(0).uniform(90, 200, (3, 96, 144)).astype(np.float32)
+    background = np.random.default_rng(0).integers(45, 100, (3, 96, 144)) * np.float32(2)
     scene = background.copy()
     scene[:, 40:52, 20:32] = 20
     seen = scene.copy()
     seen[..., :72] = (seen[..., :72] + 8) / 2 - 8
-    shape = 96, 144
-    lit = np.array(jax.jit(relight)(seen, background, np.zeros(shape), even_light(shape))[0])
+
+    @jax.jit
+    def relight(seen, background):
+        seen, background = packed.from_planes(seen), packed.from_planes(background)
+        even, size = light.even_light(seen.shape), jnp.array([144, 96])
+        gains = light.measure_gains(seen, background, even[0] > 0, even, size)
+        return packed.to_planes(light.relight(seen, gains))
+
+    lit = np.array(relight(seen, background))
     assert_allclose(np.delete(lit, range(68, 76), -1), np.delete(scene, range(68, 76), -1), atol=1)
+
+
+def test_the_median_of_the_light_is_the_plain_one():
+    values = np.random.default_rng(0).integers(0, 9, (13, 500)).astype(np.float32)
+    assert_allclose(jax.jit(light._median)(list(values)), np.median(values, 0))
 
 
 def test_a_detector_comes_back_from_its_file_and_other_files_are_refused(tmp_path):

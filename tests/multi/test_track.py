@@ -397,7 +397,7 @@ def test_a_good_run_has_no_doubt_and_a_detector_of_other_things_raises_one(track
 def test_a_detector_never_takes_frames_past_the_limit_or_caps_another_crowd(detector):
     preset, frames = tracker.load_preset("default"), np.zeros((2, 2160, 3840), np.uint8)
     calibration = tracker.calibrate(*preset, frames, detector=detector, causal=True)
-    assert 2_000_000 < calibration.start.background[..., 0].size <= 2_105_000
+    assert 2_000_000 < calibration.start.size.prod() <= 2_105_000
     assert calibration.spec.detections > 1000
 
 

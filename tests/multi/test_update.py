@@ -82,8 +82,24 @@ def test_the_filter_is_the_textbook_kalman_filter():
         assert_allclose(tracked.uncertainty, covariance.ravel()[[0, 1, 3]], rtol=1e-3)
 
 
+def claims_of(odds):
+    """Every subtracker on every detection, each in an order of its own."""
+    near = np.random.default_rng(0).random(odds.shape).argsort(1)
+    return competition.Claims(jnp.array(near), jnp.take_along_axis(odds, near, 1))
+
+
+@jax.jit
+def certainty(odds, won):
+    return competition.certainty(claims_of(odds), won, odds.shape[1])
+
+
 def test_the_competition_finds_the_best_assignment_and_doubts_a_tie():
-    random, assign = np.random.default_rng(0), jax.jit(competition.assign, static_argnums=1)
+    random = np.random.default_rng(0)
+
+    @functools.partial(jax.jit, static_argnums=1)
+    def assign(odds, rounds):
+        return competition.assign(claims_of(odds), odds.shape[1], rounds)
+
     for _ in range(20):
         logs = random.uniform(-3, 3, (5, 7))
         logs[range(5), random.permutation(7)[:5]] += 7
@@ -92,7 +108,21 @@ def test_the_competition_finds_the_best_assignment_and_doubts_a_tie():
     # The first likes the other's only detection a little better than its own.
     assert assign(np.array([[900.0, 1000], [0, 800]]), 4).tolist() == [0, 1]
     odds = np.array([[1e3, 1e3, 0], [1e3, 1e3, 0], [0, 0, 1e3]])
-    assert_allclose(jax.jit(competition.certainty)(odds, np.arange(3)), [0.5, 0.5, 1], atol=0.01)
+    assert_allclose(certainty(odds, np.arange(3)), [0.5, 0.5, 1], atol=0.01)
+
+
+def test_certainty_weighs_every_exchange_with_one_other():
+    random = np.random.default_rng(0)
+    for _ in range(10):
+        odds = np.exp(random.uniform(-3, 8, (5, 7))) * (random.random((5, 7)) > 0.3)
+        won = np.append(random.permutation(7)[:4], -1)
+        odds[range(4), won[:4]] += 2
+        crossed = odds[:, won] * (won >= 0)
+        own = np.where(won >= 0, crossed.diagonal(), 1)
+        exchanges = (crossed.clip(1) * crossed.T.clip(1) - 1) / own * (1 - np.eye(5))
+        spare = np.delete(odds, won[:4], 1).sum(1)
+        plain = (won >= 0) * own / (own + exchanges.sum(1) + spare + 1)
+        assert_allclose(certainty(odds, won), plain, rtol=1e-4)
 
 
 def test_a_tilted_box_has_the_upright_bounds_of_its_mask():

@@ -12,6 +12,7 @@ from trackjax import settings
 from trackjax.interface import Calibration, Options
 from trackjax.io.frames import FrameSource, resize
 from trackjax.multi import teaching
+from trackjax.multi.detector.blocks import canvas_of, round_up, to_canvas
 from trackjax.multi.detector.budget import choose_blocks, count_urgent
 from trackjax.multi.detector.files import DETECTOR, Learned, load_detector
 from trackjax.multi.detector.footage import count_objects
@@ -124,7 +125,11 @@ def _assemble(
         facts["contrast_ratio"] = round(background.contrast / float(learned.weights.contrast), 2)
         facts |= {"noise": round(background.noise, 2)}
     boxes = hints.boxes * np.tile(np.divide(size, (source.width, source.height)), 2)
-    start = Start(image, np.bool_(bool(study)), np.float32(boxes), hints.regions_at(size[::-1]))
+    regions = hints.regions_at(size[::-1])
+    spare = np.subtract(canvas_of(regions.shape), regions.shape)
+    regions = np.pad(regions, [(0, spare[0]), (0, spare[1])], "edge")
+    known = np.bool_(bool(study))
+    start = Start(to_canvas(image), known, np.float32(boxes), regions, np.int32(size))
     objects *= smallness(learned.looks, scale)
     # Room for a crowd that grows, and more if its end has not been seen.
     slots = _room((4 if options.causal else 2.5) * objects)
@@ -135,11 +140,11 @@ def _assemble(
     spec = settings.resolve(spec, upright=bool(about.get("upright")))
     spec = settings.resolve(spec, detections=room, slots=slots, blocks=blocks, moving_camera=moving)
     facts |= {"scale": round(scale, 4), "contrast": round(float(learned.weights.contrast), 1)}
-    return Calibration(spec, learned.weights, start, scale, facts=facts)
+    return Calibration(spec, learned.weights, start, scale, to_canvas, facts=facts)
 
 
 def _room(objects: float) -> int:
-    return min(32 * int(objects / 32 + 1.1), MOST_SLOTS)
+    return min(round_up(32 * int(objects / 32 + 1.1), 4), MOST_SLOTS)
 
 
 def smallness(looks: cues.Looks, scale: float) -> float:

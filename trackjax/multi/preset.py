@@ -4,17 +4,18 @@ import dataclasses
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 
 from trackjax import settings
 from trackjax.errors import Unworkable
 from trackjax.frame import Frame
-from trackjax.interface import LEAN, Calibration, Linked, Runtime, Tracker
+from trackjax.interface import LEAN, Calibration, KeyFrames, Linked, Runtime, Tracker
 from trackjax.multi import update
 from trackjax.multi.detector.network import Weights
-from trackjax.multi.evidence import flow, given
-from trackjax.multi.evidence.observe import View, first_view, observe
+from trackjax.multi.evidence import camera, flow, given, observe, registration
 from trackjax.multi.evidence.record import Evidence
+from trackjax.multi.evidence.view import KEY_INTERVAL, View, first_view, learn
 from trackjax.multi.link.settings import Linking
 from trackjax.multi.settings import CALIBRATED_BY, MOST_BLOCKS, MOST_SLOTS, Hparams, Spec
 from trackjax.multi.start import Start
@@ -27,6 +28,8 @@ class State(NamedTuple):
     view: View | flow.Thumbnail
     """The latter if the frames come with a user's detections, as `Frame.extras`."""
     population: Population
+    pose: camera.Pose
+    """The camera's, in the last usable frame."""
 
 
 def _concrete(spec: Spec) -> Spec:
@@ -41,24 +44,35 @@ def _init(
 ) -> State:
     """Without a calibration, the first frame is the background."""
     start = start or Start(frame.image, False, jnp.zeros((0, 4)), jnp.ones((1, 1), int))
-    background, known, boxes, regions = map(jnp.asarray, start)
+    background, known, boxes, regions, size = jax.tree.map(jnp.asarray, start)
     population = update.init(_concrete(spec), hparams, boxes, regions)
     if frame.extras is not None:
-        return State(given.first_view(frame.image), population)
-    return State(first_view(background, known), population)
+        return State(given.first_view(frame.image), population, jnp.zeros(3))
+    return State(first_view(background, known, size), population, jnp.zeros(3))
 
 
-def _observe(
-    spec: Spec, hparams: Hparams, weights: Weights, view: Any, frame: Frame
-) -> tuple[Any, Evidence]:
-    if frame.extras is not None:
-        return given.observe(_concrete(spec).moving_camera, view, frame.image, frame.extras)
-    return observe(_concrete(spec), hparams, weights, view, frame)
+def _look(spec: Spec, hparams: Hparams, weights: Weights, view: View, frame: Frame) -> Evidence:
+    return observe.look(_concrete(spec), hparams, weights, view, frame)
+
+
+def _learn(spec: Spec, hparams: Hparams, weights: Weights, view: View, evidence: Evidence) -> View:
+    return learn(_concrete(spec), hparams, view, evidence)
+
+
+def _observe_given(
+    spec: Spec, hparams: Hparams, weights: Weights, view: flow.Thumbnail, frame: Frame
+) -> tuple[flow.Thumbnail, Evidence]:
+    return given.observe(_concrete(spec).moving_camera, view, frame.image, frame.extras)
 
 
 def _update(
     spec: Spec, hparams: Hparams, weights: Weights, state: State, evidence: Evidence
 ) -> tuple[State, Output]:
+    if evidence.alignment is not None:
+        pose = jnp.where(evidence.usable, evidence.alignment.pose, state.pose)
+        move = camera.between(state.pose, pose)
+        motion = registration.as_matrix(move, tuple(evidence.alignment.canvas))
+        state, evidence = state._replace(pose=pose), evidence._replace(motion=motion)
     population, output = update.update(_concrete(spec), hparams, state.population, evidence)
     return state._replace(population=population), output
 
@@ -134,7 +148,7 @@ DEFAULT = Tracker(
     Hparams(),
     init=_init,
     update=_update,
-    observe=_observe,
+    observe=KeyFrames(_look, _learn, KEY_INTERVAL, _observe_given),
     enlarge=_enlarge,
     load_weights=_load_weights,
     calibrate=_calibrate,

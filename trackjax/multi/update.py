@@ -1,9 +1,12 @@
 """The half of a step that follows the evidence: predict, compete, correct, renew."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from trackjax.branching import when
 from trackjax.multi.evidence.record import Evidence
 from trackjax.multi.settings import Hparams, Spec
 from trackjax.multi.subtrackers import (
@@ -61,16 +64,16 @@ def update(
     In the output's `info`, `label` is 1 more than the index of a slot's detection, `shared` says
     that it has only a part of that, and `clearance` is the distance to the nearest subtracker.
     """
-    frame_size = jnp.array(evidence.labels.shape[::-1], jnp.float32)
+    frame_size = evidence.frame_size
     motion = evidence.motion
     moved = (motion[:, :2] * frame_size / 2).sum(1) + motion[:, 2]
     shift = population.shift + frame_size / 2 - moved
     before = jax.vmap(subtracker.predict, (None, 0, None))(hparams, population.subtrackers, motion)
 
     evidence, found = _candidates(spec, hparams, evidence, before, population.regions, shift)
-    odds = competition.claims(hparams, population.habits, before, found)
-    won = competition.assign(odds, spec.rounds)
-    certain = competition.certainty(odds, won) >= hparams.certainty
+    claims, count = competition.claims(hparams, population.habits, before, found), len(found.score)
+    won = competition.assign(claims, count, spec.rounds)
+    certain = competition.certainty(claims, won, count) >= hparams.certainty
     won, shared, body, owners = _share(spec, hparams, evidence, before, found, won)
     seen, mine = won != NONE, take(found, won)
     alone = seen & ~shared
@@ -93,7 +96,7 @@ def update(
     tracked = life_cycle.retire(hparams, tracked, frame_size)
 
     wanted = (found.score >= hparams.birth_score) & (found.score > 0)
-    wanted &= ~competition.taken(won, len(wanted))
+    wanted &= competition.holders(won, count) == NONE
     # A slot that was freed just now waits a frame, so that `before` describes the same object.
     arrival = life_cycle.find_slots(before.tracklet == 0, wanted)
     born = arrival != NONE
@@ -105,8 +108,8 @@ def update(
 
     valid = seen | born | held
     was_valid = (before.tracklet > 0) & (before.unseen == 0)
-    apart = life_cycle.separations(body, body)
-    disturbed = ((apart < hparams.contact) & (valid != was_valid)).any(1)
+    near, apart = life_cycle.separations(body, body, (before.tracklet > 0) | born)
+    disturbed = ((apart < hparams.contact) & (valid != was_valid)[near]).any(1)
     unbroken = was_valid & (shared == (before.shared > 0)) & (certain | shared | held) & ~disturbed
     certainly = (mine.score >= 1) | (population.frames == 0)
     confirmed = (tracked.support >= hparams.confirm_score) | certainly
@@ -122,14 +125,15 @@ def update(
     identity, identities = life_cycle.number(tracked.identity, named, population.identities)
     tracked = tracked._replace(tracklet=tracklet, identity=identity)
 
-    others = (tracklet > 0) & ~jnp.eye(len(valid), dtype=bool)
+    others = (tracklet[near] > 0) & (near != jnp.arange(len(near))[:, None])
+    far = jnp.maximum(hparams.contact, 1)
     info = {
         "label": won + 1,
         "region": tracked.region,
         "centroid": body.centre,
         "area": body.area,
         "shared": shared,
-        "clearance": jnp.where(others, apart, jnp.maximum(hparams.contact, 1)).min(1),
+        "clearance": jnp.minimum(jnp.where(others, apart, jnp.inf).min(1), far),
         "seeded": tracked.seeded,
         "descriptor": choose(held, tracked.appearance.descriptor, mine.appearance.descriptor),
         "usable": evidence.usable,
@@ -180,9 +184,7 @@ def _candidates(
             labels=jnp.append(0, whole + 1)[evidence.labels],
             detections=evidence.detections._replace(bounds=body.bounds),
         )
-    looks = jax.vmap(appearance.describe, (None, None, 0, 0))(
-        spec.lattice, evidence, body, index + 1
-    )
+    looks = appearance.describe_all(spec.lattice, evidence, body, score > 0)
     return evidence, Candidates(body, looks, score, region)
 
 
@@ -200,10 +202,13 @@ def _share(
     joined, shared = competition.join(hparams, predicted, found, evidence.labels, won)
     # Few slots share at once, so only so many pay for it. Whole groups beyond that do without.
     wanted = jnp.where(shared, joined, NONE)
-    shared &= (wanted >= wanted[:, None]).sum(1) <= spec.sharers
+    groups = jnp.zeros(len(found.score) + 1, int).at[wanted + 1].add(1)
+    shared &= jax.lax.cumsum(groups, reverse=True)[wanted + 1] <= spec.sharers
     won = jnp.where(shared, joined, won)
     wanted, slots = jax.lax.top_k(jnp.where(shared, won, NONE), min(spec.sharers, len(won)))
-    pieces, owners = competition.share(spec, evidence, take(predicted.body, slots), wanted, slots)
+    split = functools.partial(competition.share, spec, evidence, take(predicted.body, slots))
+    nobody = competition.unshared(spec, len(slots))
+    pieces, owners = when(shared.any(), lambda: split(wanted, slots), nobody)
     whole = take(found.body, won)
     own = jax.tree.map(lambda every, some: (0 * every).at[slots].set(some), whole, pieces)
     present = shared & (own.area > 0)

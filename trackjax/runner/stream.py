@@ -1,12 +1,12 @@
-"""The scan: frames are decoded, observed and tracked a chunk at a time, on a thread each."""
+"""The scan: frames are decoded, observed and tracked a batch at a time, each stage on its threads.
 
-import collections
-import concurrent.futures
-import functools
+Only `update` must take the frames in turn. Those between two key frames share a view, so they are
+one batch on an accelerator, and on a CPU each goes to whichever core is free.
+"""
+
 import itertools
 import math
 import operator
-import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -16,26 +16,24 @@ import numpy as np
 
 from trackjax.errors import InputError, Unworkable
 from trackjax.frame import Frame
-from trackjax.interface import Calibration, Step, Tracker, with_view
+from trackjax.interface import Calibration, KeyFrames, Tracker, with_view
 from trackjax.io.frames import FrameSource, SourceFrame, resize
+from trackjax.io.threads import ahead, in_parallel
 from trackjax.output import Output
-from trackjax.runner import hosts, programs
+from trackjax.runner import hosts, steps
 from trackjax.runner.setup import Setup
+from trackjax.runner.steps import Given, Program
 
-_CHUNK_BYTES = 8 << 20
-_MOST_CHUNK_FRAMES = 64
-_FIRST_CHUNK_FRAMES = 2
-"""Chunks start this short and double, so that no thread waits long for its first."""
-_CHUNKS_AHEAD = 2
+_BATCH_BYTES, _CHUNK_BYTES = 8 << 20, 32 << 20
+"""Of images. Short batches are joined into chunks, since the host pays for each chunk."""
+_MOST_BATCH_FRAMES, _MOST_CHUNK_FRAMES = 64, 100
+_FIRST_BATCH_FRAMES = 2
+"""Batches start this short and double, so that no thread waits long for its first."""
 
 Keep = Callable[[SourceFrame, np.ndarray], Any]
 """Gives what is to come back with a frame's outputs, from the frame and its resized image."""
 Prepared = tuple[tuple[int, float, Any], Frame]
 """A frame's number and time in the source, what is kept of it, and the tracker's view of it."""
-
-
-class TooLarge(Unworkable):
-    """A scan needs more memory than it may have."""
 
 
 class Chunk(NamedTuple):
@@ -54,10 +52,12 @@ class Chunk(NamedTuple):
 
 class _Batch(NamedTuple):
     inputs: Any
-    """Frames, or what `observe` made of them, stacked and padded to one length."""
+    """Frames, or what `observe` made of them, padded to one length: stacked, or in a list."""
     indices: np.ndarray
     times: np.ndarray
     kept: tuple[Any, ...]
+    last: int
+    """The `Frame.index` of the last."""
     view: Any = None
     compile_seconds: float = 0.0
 
@@ -90,13 +90,19 @@ def prepare_frames(
     """The frames after the warm-up."""
     remaining = None if source.rereadable else calibration.remaining
     remaining = remaining or itertools.islice(source.read(frames), calibration.warm_up, None)
+
+    def shrink(frame: SourceFrame) -> tuple[SourceFrame, np.ndarray, np.ndarray]:
+        small = resize(frame.image, calibration.scale)
+        return frame, small, calibration.prepare(small)
+
+    # A live frame must not wait for the next.
+    resized = in_parallel(shrink, remaining) if source.rereadable else map(shrink, remaining)
     index = None
-    for index, frame in enumerate(remaining):
+    for index, (frame, small, image) in enumerate(resized):
         if index == 0:
             start_time = frame.time
-        small = resize(frame.image, calibration.scale)
         stamp = frame.index, frame.time, keep(frame, small) if keep else None
-        yield stamp, _prepare_resized(calibration, frame._replace(image=small), index, start_time)
+        yield stamp, _wrap(calibration, frame._replace(image=image), index, start_time)
     if index is None:
         raise Unworkable(
             f"calibration used all {calibration.warm_up} frames, and left none to track"
@@ -105,29 +111,23 @@ def prepare_frames(
 
 def prepare(calibration: Calibration, frame: SourceFrame, index: int, start_time: float) -> Frame:
     """A source's frame as the tracker is to see it."""
-    small = frame._replace(image=resize(frame.image, calibration.scale))
-    return _prepare_resized(calibration, small, index, start_time)
+    image = calibration.prepare(resize(frame.image, calibration.scale))
+    return _wrap(calibration, frame._replace(image=image), index, start_time)
 
 
-def _prepare_resized(
-    calibration: Calibration, frame: SourceFrame, index: int, start_time: float
-) -> Frame:
-    image: Any = calibration.prepare(frame.image)
-    stamps: Any = np.int32(index), np.float32(frame.time - start_time), np.True_
+def _wrap(calibration: Calibration, frame: SourceFrame, index: int, start_time: float) -> Frame:
+    stamps: Any = frame.image, np.int32(index), np.float32(frame.time - start_time), np.True_
     extras = calibration.extras(frame.index) if calibration.extras else None
-    return Frame(image, *stamps)._replace(extras=extras)
+    return Frame(*stamps)._replace(extras=extras)
 
 
 def first_state(setup: Setup, calibration: Calibration, frame: Frame) -> tuple[Any, float]:
     """The state from `init`, and the seconds that went on compiling it."""
-    tracker, key = setup.tracker, jax.random.key(setup.options.seed % 2**32)
-    given = as_arrays((setup.hparams, calibration.weights, key, frame, calibration.start))
-    began = time.perf_counter()
-    init = programs.build(
-        _call, tracker.init, calibration.spec, given, tracker.runtime.compiler_options
-    )
-    seconds = time.perf_counter() - began
-    return as_arrays(init(*given)), seconds
+    hparams, weights = as_arrays((setup.hparams, calibration.weights))
+    given = Given(calibration.spec, hparams, weights, setup.tracker.runtime.compiler_options)
+    init = Program(steps.seeded, setup.tracker.init, given)
+    state = init(np.uint32(setup.options.seed % 2**32), *as_arrays((frame, calibration.start)))
+    return as_arrays(state), init.take_seconds()
 
 
 def stream(
@@ -147,18 +147,33 @@ def stream(
     if chunk_size is not None and chunk_size < 1:
         raise InputError(f"the chunk size must be at least 1, not {chunk_size}")
     hparams, weights, state = as_arrays((hparams, weights, state))
-    given = spec, hparams, weights, tracker.runtime.compiler_options, most_bytes
-    batches = _prefetch(_batches(frames, chunk_size))
-    if tracker.observe:
-        observe = _Scan(tracker.observe, *given)
-        batches = _observed(observe, getattr(state, "view", None), batches)
-        batches = batches if chunk_size == 1 else _prefetch(batches)  # a live run must not lag
-        state = with_view(state, None)
-    chunks = _updated(tracker, given, state, batches)
+    given = Given(spec, hparams, weights, tracker.runtime.compiler_options, most_bytes)
+    frames, observe = iter(frames), tracker.observe
+    if (first := next(frames, None)) is None:
+        return
+    frames, view = itertools.chain([first], frames), getattr(state, "view", None)
+    size = chunk_size or _frames_in(_BATCH_BYTES, first[1], _MOST_BATCH_FRAMES)
+    keyed = observe if isinstance(observe, KeyFrames) and observe.serves(first[1]) else None
+    groups = _groups(frames, size, chunk_size or _FIRST_BATCH_FRAMES, keyed and keyed.interval)
+    # A live run must not lag.
+    hurry: Any = iter if chunk_size == 1 else ahead
+    if keyed:
+        length = min(size, keyed.interval)
+        if _on_a_cpu():
+            batches = hurry(_looked_apart(keyed, given, view, ahead(groups), length))
+        else:
+            batches = hurry(_looked_together(keyed, given, view, ahead(_stacked(groups, length))))
+    else:
+        batches = ahead(_stacked(groups, size))
+        if observe:
+            batches = hurry(_observed(Program(steps.in_turn, observe, given), view, batches))
+    chunks = _updated(tracker, given, with_view(state, None) if observe else state, batches)
     # Several processes must all come to their exchanges in one order.
-    for chunk in chunks if chunk_size == 1 or jax.process_count() > 1 else _prefetch(chunks):
-        unpad = operator.itemgetter(slice(len(chunk.indices)))
-        yield chunk._replace(outputs=jax.tree.map(unpad, hosts.fetch(chunk.outputs)))
+    chunks = map(_fetched, chunks if jax.process_count() > 1 else hurry(chunks))
+    if keyed:
+        least = chunk_size or _frames_in(_CHUNK_BYTES, first[1], _MOST_CHUNK_FRAMES)
+        chunks = _joined(chunks, least)
+    yield from chunks
 
 
 def as_arrays(tree: Any) -> Any:
@@ -172,130 +187,133 @@ def as_arrays(tree: Any) -> Any:
     return jax.tree.map(convert, tree)
 
 
-class _Scan:
-    """A step over batches of one shape, which is compiled when the first comes."""
-
-    def __init__(
-        self, step: Step, spec: Any, hparams: Any, weights: Any, options: Any, most_bytes: float
-    ) -> None:
-        self._static, self._numbers = (step, spec), (hparams, weights)
-        self._options, self._most_bytes = options, most_bytes
-        self._compiled: Any = None
-
-    def __call__(self, state: Any, batch: _Batch) -> tuple[Any, Any, float]:
-        """The next state, the padded results, and the seconds spent compiling."""
-        given, seconds = (*self._numbers, state, batch.inputs, np.int32(len(batch.indices))), 0.0
-        if self._compiled is None:
-            began = time.perf_counter()
-            self._compiled = programs.build(_scan, *self._static, given, self._options)
-            seconds = time.perf_counter() - began
-            if self._most_bytes < math.inf and (use := self._compiled.memory_analysis()):
-                need = (
-                    use.temp_size_in_bytes + use.argument_size_in_bytes + use.output_size_in_bytes
-                )
-                if need > self._most_bytes:
-                    raise TooLarge(f"this needs {need / 1e9:.1f} GB on a device")
-        state, results = self._compiled(*given)
-        return state, results, seconds
+def _on_a_cpu() -> bool:
+    return jax.default_backend() == "cpu"
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _call(function: Any, spec: Any, *arguments: Any) -> Any:
-    return function(spec, *arguments)
+def _frames_in(budget: int, frame: Frame, most: int) -> int:
+    return min(budget // frame.image.nbytes + 1, most)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _scan(
-    step: Step, spec: Any, hparams: Any, weights: Any, state: Any, inputs: Any, count: jax.Array
-) -> tuple[Any, Any]:
-    """Runs `step` over the first `count` of the stacked inputs. The other results mean nothing."""
-    # Under jit, so that asking for the shapes costs no second trace.
-    advance = jax.jit(functools.partial(step, spec, hparams, weights))
+def _groups(
+    frames: Iterator[Prepared], size: int, wanted: int, interval: int | None
+) -> Iterator[list[Prepared]]:
+    """Lists that start `wanted` long and double up to `size`. A key frame ends its list."""
+    pending: list[Prepared] = []
+    try:
+        for stamp, frame in frames:
+            pending.append((stamp, frame))
+            if len(pending) == min(wanted, size) or (interval and frame.index % interval == 0):
+                yield pending
+                pending, wanted = [], min(2 * wanted, size)
+    except InputError:
+        if pending:
+            yield pending
+        raise
+    if pending:
+        yield pending
 
-    def input_at(place: Any) -> Any:
-        return jax.tree.map(lambda stacked: stacked[place], inputs)
 
-    def run_one(place: Any, carried: tuple[Any, Any]) -> tuple[Any, Any]:
-        state, result = advance(carried[0], input_at(place))
-        return state, jax.tree.map(lambda rows, row: rows.at[place].set(row), carried[1], result)
+def _as_batch(group: list[Prepared], inputs: Any) -> _Batch:
+    indices, times, kept = zip(*(stamp for stamp, _ in group), strict=True)
+    return _Batch(inputs, np.array(indices), np.array(times), kept, int(group[-1][1].index))
 
-    length, shapes = len(jax.tree.leaves(inputs)[0]), advance.eval_shape(state, input_at(0))[1]
-    blank = jax.tree.map(lambda row: jnp.zeros((length, *row.shape), row.dtype), shapes)
 
-    def run_counted() -> tuple[Any, Any]:
-        return jax.lax.fori_loop(0, count, run_one, (state, blank))
+def _stacked(groups: Iterator[list[Prepared]], length: int) -> Iterator[_Batch]:
+    def padded(*parts: Any) -> np.ndarray:
+        stacked = np.zeros((length, *np.shape(parts[0])), jnp.result_type(parts[0]))
+        np.stack(parts, out=stacked[: len(parts)])
+        return stacked
 
-    def run_padded() -> tuple[Any, Any]:
-        def run_or_keep(before: Any, place: Any) -> tuple[Any, Any]:
-            after, result = advance(before, input_at(jnp.minimum(place, count - 1)))
-            return jax.tree.map(functools.partial(jnp.where, place < count), after, before), result
+    for group in groups:
+        frames = (frame for _, frame in group)
+        yield _as_batch(group, jax.device_put(jax.tree.map(padded, *frames)))
 
-        return jax.lax.scan(run_or_keep, state, jnp.arange(length))
 
-    # A CPU would copy the whole state in each frame. An accelerator would wait to hear the count.
-    return jax.lax.platform_dependent(cpu=run_counted, default=run_padded)
+def _observed(observe: Program, view: Any, batches: Iterator[_Batch]) -> Iterator[_Batch]:
+    """For an `observe` whose view may change in any frame."""
+    for batch in batches:
+        count = np.int32(len(batch.indices))
+        view, evidence = jax.block_until_ready(observe(view, batch.inputs, count))
+        yield batch._replace(inputs=evidence, view=view, compile_seconds=observe.take_seconds())
+
+
+def _looked_apart(
+    keyed: KeyFrames, given: Given, view: Any, groups: Iterator[list[Prepared]], length: int
+) -> Iterator[_Batch]:
+    """Each frame is a call of its own. Calls return at once, and JAX shares them among cores."""
+    look, learn = (Program(steps.once, stage, given) for stage in (keyed.look, keyed.learn))
+    for group in groups:
+        *others, (_, last) = group
+        earlier, evidence = view, look(view, last)  # first, since the next group may wait for it
+        if last.index % keyed.interval == 0:
+            view = learn(view, evidence)
+        inputs = [look(earlier, frame) for _, frame in others] + [evidence] * (length - len(others))
+        seconds = look.take_seconds() + learn.take_seconds()
+        yield _as_batch(group, inputs)._replace(view=view, compile_seconds=seconds)
+
+
+def _looked_together(
+    keyed: KeyFrames, given: Given, view: Any, batches: Iterator[_Batch]
+) -> Iterator[_Batch]:
+    look = Program(steps.together, keyed.look, given)
+    learn = Program(steps.at_place, keyed.learn, given)
+    for batch in batches:
+        evidence = look(view, batch.inputs)
+        if batch.last % keyed.interval == 0:
+            view = learn(view, evidence, np.int32(len(batch.indices) - 1))
+        seconds = look.take_seconds() + learn.take_seconds()
+        yield batch._replace(inputs=evidence, view=view, compile_seconds=seconds)
 
 
 def _updated(
-    tracker: Tracker, given: tuple, state: Any, batches: Iterator[_Batch]
+    tracker: Tracker, given: Given, state: Any, batches: Iterator[_Batch]
 ) -> Iterator[Chunk]:
     """Chunks whose outputs are still padded, and on the device."""
-    update = _Scan(tracker.update, *given)
+    update = None
     for batch in batches:
         seconds, count = batch.compile_seconds, len(batch.indices)
+        form = steps.listed if type(batch.inputs) is list else steps.in_turn
         while True:
-            after, outputs, compiling = update(state, batch)
-            seconds += compiling
+            update = update or Program(form, tracker.update, given)
+            after, outputs = update(state, batch.inputs, np.int32(count))
+            seconds += update.take_seconds()
             if not (tracker.enlarge and np.any(np.atleast_1d(hosts.fetch(outputs.full))[:count])):
                 break
-            state, update = tracker.enlarge(state), _Scan(tracker.update, *given)
+            state, update = tracker.enlarge(state), None
         state = jax.block_until_ready(after)
         whole = with_view(state, batch.view) if tracker.observe else state
         yield Chunk(batch.indices, batch.times, outputs, whole, seconds, batch.kept)
 
 
-def _observed(observe: _Scan, view: Any, batches: Iterator[_Batch]) -> Iterator[_Batch]:
-    for batch in batches:
-        view, evidence, seconds = jax.block_until_ready(observe(view, batch))
-        yield batch._replace(inputs=evidence, view=view, compile_seconds=seconds)
+def _fetched(chunk: Chunk) -> Chunk:
+    unpad = operator.itemgetter(slice(len(chunk.indices)))
+    return chunk._replace(outputs=jax.tree.map(unpad, hosts.fetch(chunk.outputs)))
 
 
-def _batches(frames: Iterable[Prepared], size: int | None) -> Iterator[_Batch]:
-    pending: list[Prepared] = []
-    fault, wanted = None, size or _FIRST_CHUNK_FRAMES
+def _joined(chunks: Iterator[Chunk], least: int) -> Iterator[Chunk]:
+    """Chunks of `least` frames or more, except at the end and where the slots become more."""
+    held: list[Chunk] = []
     try:
-        for stamp, frame in frames:
-            size = size or min(_CHUNK_BYTES // frame.image.nbytes + 1, _MOST_CHUNK_FRAMES)
-            pending.append((stamp, frame))
-            if len(pending) == min(wanted, size):
-                yield _stack(pending, size)
-                pending, wanted = [], 2 * len(pending)
-    except InputError as error:
-        fault = error
-    if pending and size:
-        yield _stack(pending, size)
-    if fault:
-        raise fault
+        for chunk in chunks:
+            if held and chunk.outputs.box.shape[1:] != held[0].outputs.box.shape[1:]:
+                yield _join(held)
+                held = []
+            held.append(chunk)
+            if sum(len(each.indices) for each in held) >= least:
+                yield _join(held)
+                held = []
+            else:
+                held[:-1] = [each._replace(state=None) for each in held[:-1]]
+    except InputError:
+        if held:
+            yield _join(held)
+        raise
+    if held:
+        yield _join(held)
 
 
-def _stack(pending: list[Prepared], size: int) -> _Batch:
-    def padded(*parts: Any) -> np.ndarray:
-        stacked = np.zeros((size, *np.shape(parts[0])), jnp.result_type(parts[0]))
-        np.stack(parts, out=stacked[: len(parts)])
-        return stacked
-
-    stamps, frames = zip(*pending, strict=True)
-    indices, times, kept = zip(*stamps, strict=True)
-    inputs = jax.device_put(jax.tree.map(padded, *frames))
-    return _Batch(inputs, np.array(indices), np.array(times), kept)
-
-
-def _prefetch(items: Iterator[Any]) -> Iterator[Any]:
-    pool = concurrent.futures.ThreadPoolExecutor(1)
-    try:
-        upcoming = collections.deque(pool.submit(next, items, None) for _ in range(_CHUNKS_AHEAD))
-        while (item := upcoming.popleft().result()) is not None:
-            upcoming.append(pool.submit(next, items, None))
-            yield item
-    finally:
-        pool.shutdown(cancel_futures=True)
+def _join(chunks: list[Chunk]) -> Chunk:
+    arrays = jax.tree.map(lambda *parts: np.concatenate(parts), *(each[:3] for each in chunks))
+    seconds, kept = sum(each.compile_seconds for each in chunks), [each.kept for each in chunks]
+    return Chunk(*arrays, chunks[-1].state, seconds, tuple(itertools.chain(*kept)))

@@ -17,7 +17,7 @@ from trackjax.io.checks import require_positive
 from trackjax.io.footage.axes import Depth
 from trackjax.io.sequences import Sequence
 from trackjax.runner import hosts
-from trackjax.runner.stream import TooLarge
+from trackjax.runner.steps import TooLarge
 from trackjax.sweeps.inputs import describe_inputs
 from trackjax.sweeps.lanes import Lanes, stack
 from trackjax.sweeps.subject import DIVERGED, Batch, Row, Trial

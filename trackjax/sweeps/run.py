@@ -19,7 +19,7 @@ from trackjax.errors import InputError, Unworkable
 from trackjax.io.sequences import Inputs, gather_sequences
 from trackjax.runner import hosts
 from trackjax.runner.setup import paths_among
-from trackjax.runner.stream import TooLarge
+from trackjax.runner.steps import TooLarge
 from trackjax.sweeps.filters import FilterSweep
 from trackjax.sweeps.folder import SweepFolder
 from trackjax.sweeps.grid import Grid, expand

@@ -3,11 +3,10 @@
 import math
 
 import cv2
-import jax
 import numpy as np
 
-from trackjax.multi.detector.blocks import grid_of
-from trackjax.multi.evidence.attention import urgency
+from trackjax.multi.detector.blocks import SIDE, canvas_of, grid_of, round_up
+from trackjax.multi.evidence.attention import CELL, FAINTEST
 from trackjax.multi.scene.background import Background
 
 _SPARE = 1.15
@@ -15,18 +14,21 @@ _SPARE = 1.15
 _WORTHWHILE = 0.7
 """Above this share of the work, looking at fewer blocks does not repay its compiling."""
 
-_urgency = jax.jit(jax.vmap(urgency))
-
 
 def count_urgent(background: Background, size: tuple[int, ...], contrast: float) -> np.ndarray:
     """The blocks that each sample needs looked at, when it has that width and height."""
-    changes = np.stack([cv2.resize(each, size) for each in background.differences])
-    return (np.asarray(_urgency(changes / np.float32(contrast))) > 1).sum((1, 2))
+    cells, side = (-(-size[0] // CELL), -(-size[1] // CELL)), SIDE // CELL
+    reach, counts = np.ones((side + 2, side + 2), np.uint8), []
+    for difference in background.differences:
+        change = cv2.resize(cv2.resize(difference, size), cells, interpolation=cv2.INTER_AREA)
+        highest = cv2.dilate(change, reach, anchor=(1, 1))[::side, ::side]
+        counts.append((highest > FAINTEST * contrast).sum())
+    return np.array(counts)
 
 
 def choose_blocks(needed: np.ndarray, size: tuple[int, ...]) -> int:
     """A frame that needs more than are chosen costs all of its blocks."""
-    every = math.prod(grid_of(size))
-    counts = np.arange(16, every + 16, 16)
+    every = math.prod(grid_of(canvas_of(size)))
+    counts = np.unique([round_up(count, 2) for count in range(16, every + 16, 8)])
     work = np.where(_SPARE * needed[:, None] > counts, every, counts).mean(0)
     return int(counts[work.argmin()]) if work.min() < _WORTHWHILE * every else every

@@ -16,7 +16,7 @@ from trackjax.multi.detector.footage import Footage
 from trackjax.multi.detector.network import Detector, Weights
 from trackjax.multi.detector.pasting import DOUBTFUL, LABELLED, Tiles
 from trackjax.multi.detector.training import learning_rate, start_training, train_step
-from trackjax.multi.evidence.observe import detect, to_planes
+from trackjax.multi.evidence.observe import detect
 from trackjax.multi.examples.example import grow, without_thin_parts
 from trackjax.multi.scene.background import difference
 from trackjax.multi.settings import Hparams, Spec
@@ -127,4 +127,4 @@ def _detect_tile(
 
 @functools.partial(jax.jit, static_argnums=0, compiler_options=LEAN)
 def _detect(spec: Spec, trim: Any, weights: Weights, image: Any, background: Any) -> tuple:
-    return detect(spec, Hparams(trim=trim), weights, to_planes(image), to_planes(background))
+    return detect(spec, Hparams(trim=trim), weights, image, background)

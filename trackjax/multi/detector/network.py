@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from trackjax.branching import stored
 from trackjax.multi.detector.blocks import SIDE, Blocks
 
 OBJECT_SIZE = 16.0
@@ -98,9 +99,9 @@ def make_inputs(
     """
     difference = (image - background) * (3 / contrast)
     size = jnp.sqrt(sum(difference**2) / 3 + 1e-6)
-    channels = jnp.concatenate([(image - level) / contrast, difference, size[None]])
+    channels = stored(jnp.concatenate([(image - level) / contrast, difference, size[None]]))
     # Like asinh, and much quicker.
-    return jnp.moveaxis(channels / jnp.sqrt(1 + jnp.abs(channels)), 0, -1)
+    return jnp.moveaxis(stored(channels / jnp.sqrt(1 + jnp.abs(channels))), 0, -1)
 
 
 def _enlarge(edged: Float[Array, "batch rows columns features"]) -> Array:

@@ -4,7 +4,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from trackjax.geometry.pooling import pool
 from trackjax.multi.detector.blocks import SIDE
 
 FAINTEST = 1 / 8
@@ -12,14 +11,21 @@ FAINTEST = 1 / 8
 CELL = 4
 """Differences are averaged over so many pixels a side, and their surroundings reach as far."""
 
+Cells = Float[Array, "cells_down cells_across"]
 
-def urgency(change: Float[Array, "height width"]) -> Float[Array, "rows columns"]:
+
+def urgency(change: Cells) -> Float[Array, "rows columns"]:
     """For each block, over 1 if it has to be looked at. Its neighbours come before empty ground.
 
-    `change` is the difference from the background, as a share of the contrast.
+    `change` is each cell's difference from the background, as a share of the contrast.
     """
-    cells, side = pool(change, CELL) / FAINTEST, SIDE // CELL
-    margins = [(1, 1 + -each % side) for each in cells.shape]
-    own = jax.lax.reduce_window(cells, 0.0, jax.lax.max, (side + 2,) * 2, (side,) * 2, margins)
+    own = highest_in_blocks(change) / FAINTEST
     beside = jax.lax.reduce_window(own, 0.0, jax.lax.max, (3, 3), (1, 1), "SAME")
     return jnp.maximum(own, beside / (1 + beside) * (beside > 1))
+
+
+def highest_in_blocks(cells: Cells) -> Float[Array, "rows columns"]:
+    """Over each block, and the cells round it."""
+    side = SIDE // CELL
+    margins = [(1, 1 + -each % side) for each in cells.shape]
+    return jax.lax.reduce_window(cells, 0.0, jax.lax.max, (side + 2,) * 2, (side,) * 2, margins)

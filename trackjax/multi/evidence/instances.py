@@ -7,14 +7,16 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from trackjax.multi.detector.blocks import SIDE, Blocks
+from trackjax.branching import stored
+from trackjax.geometry.neighbours import nearest
+from trackjax.multi.detector.blocks import SIDE, Blocks, Size
 from trackjax.multi.detector.network import STRIDE, Maps
 from trackjax.multi.evidence.record import Detections
 from trackjax.multi.settings import Hparams
 
 _INDEX_BITS = 13
 _SHORTLIST = 8
-"""A block's cells choose among so many of the peaks that are nearest to it."""
+"""A block's cells choose among so many of the nearest peaks, and a peak has so many rivals."""
 _USUAL_AREA = 0.8
 _NEVER = -1e4
 """The log-odds where there is no map."""
@@ -23,37 +25,38 @@ Cells = Float[Array, "blocks cells cells"]
 
 
 def find_instances(
-    maps: Maps, blocks: Blocks, shape: tuple[int, ...], count: int, hparams: Hparams
+    maps: Maps, blocks: Blocks, size: Size, count: int, hparams: Hparams
 ) -> tuple[Float[Array, "height width"], Int[Array, "height width"], Detections]:
     """The foreground's probability, the label of each pixel, and at most `count` detections.
 
-    The maps are of those blocks of a frame of that shape.
+    The maps are of those `blocks`, and the results cover every block. Only the width and height of
+    `size` show the scene.
     """
 
     def within_frame(values: Array, stride: int) -> Array:
         x, y = blocks.pixels(stride)
-        return jnp.where((x - stride / 2 < shape[1]) & (y - stride / 2 < shape[0]), values, _NEVER)
+        return jnp.where((x - stride / 2 < size[0]) & (y - stride / 2 < size[1]), values, _NEVER)
 
-    log_odds, heat = within_frame(maps.foreground, 1), within_frame(maps.heat, STRIDE)
+    log_odds, heat = stored((within_frame(maps.foreground, 1), within_frame(maps.heat, STRIDE)))
     # Outlines are drawn in relative to the body beside them, so that a faint tail is not lost.
     body = _highest_near(_highest_near(blocks.surround(log_odds, (2, 2), _NEVER)))
-    foreground = jax.nn.sigmoid(log_odds - hparams.trim * jnp.maximum(body, 0))
+    foreground = stored(jax.nn.sigmoid(log_odds - hparams.trim * jnp.maximum(body, 0)))
     peaks = jnp.where(heat >= _highest_near(blocks.surround(heat, fill=_NEVER)), heat, _NEVER)
-    votes = _follow_votes(maps.offset, blocks, shape)
+    votes = stored(_follow_votes(maps.offset, blocks, size))
     score, places, sizes = _find_peaks(peaks, maps.log_size, votes, count, hparams)
-    cells = _nearest(blocks, votes, places, (score > 0) * hparams.vote_reach * sizes)
+    cells = stored(_nearest(blocks, votes, places, (score > 0) * hparams.vote_reach * sizes))
     labels = cells.astype(jnp.int16).repeat(STRIDE, 1).repeat(STRIDE, 2) * (foreground > 0.5)
-    found = _measure(blocks, shape, foreground, log_odds, cells, score, sizes)
-    return blocks.paste(foreground, shape), blocks.paste(labels, shape), found
+    found = _measure(blocks, size, foreground, log_odds, cells, score, sizes)
+    return blocks.paste(foreground), blocks.paste(labels), found
 
 
-def _follow_votes(offset: Array, blocks: Blocks, shape: tuple[int, ...]) -> tuple[Cells, Cells]:
+def _follow_votes(offset: Array, blocks: Blocks, size: Size) -> tuple[Cells, Cells]:
     """The vote of the cell that each cell votes for. The far end of a long object votes short."""
-    votes = [middle + offset[..., axis] for axis, middle in enumerate(blocks.pixels(STRIDE))]
+    votes = stored([at + offset[..., axis] for axis, at in enumerate(blocks.pixels(STRIDE))])
     side = SIDE // STRIDE
     x, y = (
         jnp.clip(vote, 0, end - 1).astype(int) // STRIDE
-        for vote, end in zip(votes, shape[1::-1], strict=True)
+        for vote, end in zip(votes, size, strict=True)
     )
     block = blocks.place.at[y // side, x // side].get(mode="promise_in_bounds")
     cell = (block * side + y % side) * side + x % side
@@ -63,7 +66,8 @@ def _follow_votes(offset: Array, blocks: Blocks, shape: tuple[int, ...]) -> tupl
 
 def _highest_near(edged: Float[Array, "blocks rows columns"]) -> Array:
     """Within one cell. The result is without the outermost."""
-    return jax.lax.reduce_window(edged, -jnp.inf, jax.lax.max, (1, 3, 3), (1, 1, 1), "VALID")
+    rows = stored(jnp.maximum(jnp.maximum(edged[:, :-2], edged[:, 1:-1]), edged[:, 2:]))
+    return stored(jnp.maximum(jnp.maximum(rows[..., :-2], rows[..., 1:-1]), rows[..., 2:]))
 
 
 def _find_peaks(
@@ -75,9 +79,11 @@ def _find_peaks(
     score, sizes = jax.nn.sigmoid(heat), jnp.exp(log_size.ravel()[cell])
     # Two peaks of one object are apart, but vote for the same place.
     x, y = (each.ravel()[cell] for each in votes)
-    close = (x[:, None] - x) ** 2 + (y[:, None] - y) ** 2 < (hparams.suppression * sizes) ** 2
-    kept = (score > hparams.least_score) & ~jnp.tril(close, -1).any(1)
-    return score * kept, jnp.stack([x, y], 1), sizes
+    places, high = jnp.stack([x, y], 1), score > hparams.least_score
+    near = nearest(places, places, high, _SHORTLIST)
+    apart = (x[:, None] - x[near]) ** 2 + (y[:, None] - y[near]) ** 2
+    close = (apart < (hparams.suppression * sizes[near]) ** 2) & (near < jnp.arange(count)[:, None])
+    return stored((score * (high & ~close.any(1)), places, sizes))
 
 
 def _nearest(
@@ -89,19 +95,18 @@ def _nearest(
         squared = (x - places[peak, 0]) ** 2 + (y - places[peak, 1]) ** 2
         return jnp.where(reach[peak] > 0, squared, jnp.inf)
 
-    x, y = (SIDE * (each[:, None] + 0.5) for each in (blocks.column, blocks.row))
-    to_block = distance(x, y, jnp.arange(len(reach)))
-    listed = jax.lax.top_k(-to_block, min(_SHORTLIST, len(reach)))[1].T[..., None, None]
+    middles = SIDE * (jnp.stack([blocks.column, blocks.row], 1) + 0.5)
+    listed = nearest(middles, places, reach > 0, _SHORTLIST).T[..., None, None]
     # The distance and the index share one number, because a minimum is much quicker than an argmin.
     keys = jnp.minimum(4 * distance(*votes, listed), 2**17).astype(int) << _INDEX_BITS | listed
     best = functools.reduce(jnp.minimum, keys)
-    nearest = best & (2**_INDEX_BITS - 1)
-    return jnp.where((best >> _INDEX_BITS) / 4 < reach[nearest] ** 2, nearest + 1, 0)
+    peak = best & (2**_INDEX_BITS - 1)
+    return jnp.where((best >> _INDEX_BITS) / 4 < reach[peak] ** 2, peak + 1, 0)
 
 
 def _measure(
     blocks: Blocks,
-    shape: tuple[int, ...],
+    size: Size,
     cover: Float[Array, "blocks side side"],
     log_odds: Float[Array, "blocks side side"],
     cells: Int[Array, "blocks cells cells"],
@@ -117,7 +122,7 @@ def _measure(
             rows = functools.reduce(combine, (each[:, at::STRIDE] for at in range(STRIDE)))
             return functools.reduce(combine, (rows[..., at::STRIDE] for at in range(STRIDE)))
 
-        return jnp.stack(list(map(pooled, values))).reshape(len(values), -1).T
+        return stored(jnp.stack([stored(pooled(stored(each))).ravel() for each in values], 1))
 
     # An outline lies as far across its last two pixels as they are covered.
     neighbours = edged[:, 1:-1, :-2], edged[:, :-2, 1:-1], edged[:, 1:-1, 2:], edged[:, 2:, 1:-1]
@@ -126,7 +131,7 @@ def _measure(
         for place, beyond in zip((-x, -y, x, y), neighbours, strict=True)
     ]
     reach = jax.ops.segment_max(by_cell(jnp.maximum, edges), cells.ravel() - 1, count)
-    bounds = jnp.clip(reach * jnp.array([-1, -1, 1, 1]), 0, jnp.array(shape[1::-1] * 2))
+    bounds = jnp.clip(reach * jnp.array([-1, -1, 1, 1]), 0, jnp.tile(size, 2))
 
     # About each object's own corner, since float32 would lose a small object far from the origin.
     left, top = (jnp.append(0, bounds[:, axis])[cells] for axis in range(2))

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
 
@@ -15,6 +16,17 @@ class Detections(NamedTuple):
     centroid: Float[Array, "detections 2"]
     covariance: Float[Array, "detections 2 2"]
     area: Float[Array, " detections"]
+
+
+class Alignment(NamedTuple):
+    """How a frame was laid on the background."""
+
+    pose: Float[Array, "3"]
+    """The x, y and radians that take the scene, as the first frame showed it, to this frame."""
+    gains: Float[Array, "3 rows columns"]
+    """The log of the gain that undid the light's change, in each cell."""
+    canvas: Int[Array, "2"]
+    """The height and width about whose middle the pose turns."""
 
 
 class Evidence(NamedTuple):
@@ -34,3 +46,12 @@ class Evidence(NamedTuple):
     """How much the frame differs from the background, beyond what the faintest object would..."""
     unexplained: Float[Array, ""] | float = 0.0
     """...and how much of that is away from every detection."""
+    size: Int[Array, "2"] | None = None
+    """The frame's width and height, if the maps are padded beyond them."""
+    alignment: Alignment | None = None
+    """If there is a background. `motion` is then left to be found from successive poses."""
+
+    @property
+    def frame_size(self) -> Float[Array, "2"]:
+        """The width and height, without any padding."""
+        return jnp.asarray(self.labels.shape[::-1] if self.size is None else self.size, jnp.float32)

@@ -64,7 +64,7 @@ def link(
     if options.causal:
         found = Linked(_causal(rows))
     else:
-        regions = np.asarray(calibration.start.regions)
+        regions = calibration.start.unpadded(calibration.start.regions)
         size = tuple(np.round(np.divide(regions.shape[::-1], calibration.scale)))
         linking = dataclasses.replace(
             linking, keep_all=linking.keep_all or given.get("certain", False)

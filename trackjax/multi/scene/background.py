@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
-from trackjax.multi.evidence.light import BLACK, SLIGHT_GAIN
+from trackjax.multi.evidence.light import BLACK, without_slight
 
 Image = UInt8[np.ndarray, "height width 3"]
 Stack = UInt8[np.ndarray, "samples height width 3"]
@@ -129,8 +129,7 @@ def relight(sample: Image, reference: Image) -> Image:
     seen, wanted = (each[::step, ::step] + np.float32(BLACK) for each in (sample, reference))
     gain = np.clip(128 + 64 * np.log(wanted / seen), 0, 255).round().astype(np.uint8)
     gain = _coarse_median(gain)
-    gain = (gain.astype(np.float32) - 128) / 64
-    gain *= np.clip(np.abs(gain) / SLIGHT_GAIN - 1, 0, 1)
+    gain = without_slight((gain.astype(np.float32) - 128) / 64)
     if not gain.any():
         return sample
     lit = cv2.resize(np.exp(gain), (width, height))

@@ -1,15 +1,17 @@
 """Whether the camera moves, and the samples as the first one's camera would have seen them."""
 
+import functools
 import itertools
 
 import cv2
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from trackjax.errors import Unworkable
+from trackjax.interface import LEAN
 from trackjax.io.frames import resize
-from trackjax.multi.evidence import camera
+from trackjax.multi.detector.blocks import shown, to_canvas
+from trackjax.multi.evidence import camera, registration
 
 _SIDE, _BLOCKS = 320, 20
 _LEAST_OVERLAP = 0.6
@@ -19,8 +21,6 @@ _MOST_UNEXPLAINED = 0.6
 """The share of the flow that a camera's move may leave."""
 _CALM = 1.5
 """Grey levels by which a typical block of a featureless ground may change between samples."""
-
-_locate = jax.jit(camera.locate)
 
 
 class TravellingCamera(Unworkable):
@@ -98,9 +98,10 @@ def align_samples(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
     zoom = np.array([width / reference.shape[1], height / len(reference), 1])
     pose, images, valid = np.zeros(3, np.float32), [samples[0]], [np.ones((height, width), bool)]
     backwards, shifts = cv2.WARP_INVERSE_MAP, [np.zeros(2)]
+    size = np.array(reference.shape[::-1], np.int32)
     for sample in samples[1:]:
-        pose = _locate(_detail(sample), reference, np.ones(reference.shape, bool), pose)
-        matrix = np.array(camera.as_matrix(jnp.float32(pose * zoom), (height, width)), "f8")[:2]
+        pose, small = _locate(to_canvas(_detail(sample)), to_canvas(reference), pose, size)
+        matrix = np.asarray(small, float) * zoom[:2, None] / zoom
         image, visible = (
             cv2.warpAffine(each, matrix, (width, height), None, method | backwards, border)
             for each, method, border in [
@@ -114,6 +115,15 @@ def align_samples(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
         valid.append(visible > 0)
         shifts.append((matrix - np.eye(2, 3)) @ [width / 2, height / 2, 1])
     return np.stack(images), np.stack(valid), np.stack(shifts)
+
+
+@functools.partial(jax.jit, compiler_options=LEAN)
+def _locate(
+    image: jax.Array, reference: jax.Array, guess: jax.Array, size: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The pose, and the same as a matrix."""
+    pose = camera.locate(image, reference, shown(reference.shape, size), guess[None], size)
+    return pose, registration.as_matrix(pose, image.shape)
 
 
 def _grey(image: np.ndarray) -> np.ndarray:

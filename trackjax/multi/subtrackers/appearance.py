@@ -1,10 +1,13 @@
 """What a detection looks like: its mask along its body, and a short descriptor."""
 
+import math
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
+from trackjax.branching import stored, when
 from trackjax.geometry.ellipses import from_moments, to_image
 from trackjax.geometry.slopes import root
 from trackjax.multi.evidence.record import Evidence
@@ -12,7 +15,7 @@ from trackjax.multi.subtrackers.bodies import Body, look_up
 
 REACH = 3.2
 """The lattice spans this many standard deviations to each side."""
-_BANDS = 5
+_BANDS, _PARTS = 5, 8
 FEATURES = 4 * _BANDS + 8
 
 
@@ -37,9 +40,11 @@ def describe(lattice: int, evidence: Evidence, body: Body, label: Int[Array, ""]
     ellipse = from_moments(body.centre, body.covariance)
     along, across = (jnp.indices((lattice, lattice)).reshape(2, -1) + 0.5) * (2 * REACH / lattice)
     along, across = along - REACH, REACH - across
-    x, y = to_image(ellipse, along, across)
-    mask = (look_up(evidence.labels, x, y) == label) * look_up(evidence.foreground, x, y)
-    red, green, blue = look_up(evidence.image, x, y).T / 255
+    x, y = to_image(stored(ellipse), along, across)
+    right, bottom = evidence.frame_size - 1
+    inner = stored((jnp.minimum(x, right), jnp.minimum(y, bottom)))
+    mask = (look_up(evidence.labels, *inner) == label) * look_up(evidence.foreground, *inner)
+    red, green, blue = stored(look_up(evidence.image, *inner).T / 255)
     grey = (red + green + blue) / 3
     # Points near the outline are partly background.
     weights = mask * jnp.exp(-(along**2 + across**2) / 4) + 1e-6
@@ -71,6 +76,22 @@ def describe(lattice: int, evidence: Evidence, body: Body, label: Int[Array, ""]
     )
 
 
+def describe_all(
+    lattice: int, evidence: Evidence, found: Body, real: Bool[Array, " all"]
+) -> Appearance:
+    """Each detection's. Most are padding, so a part of the list that has no `real` one is blank."""
+
+    def part(given: tuple[Body, Array, Array]) -> Appearance:
+        body, label, real = given
+        nothing = jax.vmap(lambda _: blank(lattice))(label)
+        each = jax.vmap(describe, (None, None, 0, 0))
+        return when(real.any(), lambda: each(lattice, evidence, body, label), nothing)
+
+    parts, given = math.gcd(len(real), _PARTS), (found, jnp.arange(len(real)) + 1, real)
+    looks = jax.lax.map(part, jax.tree.map(lambda a: a.reshape(parts, -1, *a.shape[1:]), given))
+    return jax.tree.map(lambda a: jax.lax.collapse(a, 0, 2), looks)
+
+
 def _middles() -> Float[Array, "bands 1"]:
     return jnp.arange(_BANDS)[:, None] - (_BANDS - 1) / 2
 
@@ -88,10 +109,8 @@ def learn(known: Appearance, seen: Appearance, gain: Float[Array, ""]) -> Appear
 
 def distances(
     known: Float[Array, "slots features"],
-    seen: Float[Array, "detections features"],
+    seen: Float[Array, "slots near features"],
     sigmas: Float[Array, " features"],
-) -> Float[Array, "slots detections"]:
+) -> Float[Array, "slots near"]:
     """Mean squared differences of descriptors, in their usual frame-to-frame `sigmas`."""
-    known, seen = (known - seen[0]) / sigmas, (seen - seen[0]) / sigmas
-    products = jnp.matmul(known, seen.T, precision="highest")
-    return jnp.maximum((known**2).sum(1)[:, None] + (seen**2).sum(1) - 2 * products, 0) / FEATURES
+    return (((known[:, None] - seen) / sigmas) ** 2).mean(2)

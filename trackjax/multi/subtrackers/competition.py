@@ -6,7 +6,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from trackjax.branching import stored
 from trackjax.geometry.moments import normalise
+from trackjax.geometry.neighbours import nearest
 from trackjax.geometry.slopes import ratio
 from trackjax.multi.evidence.record import Evidence
 from trackjax.multi.settings import Hparams, Spec
@@ -15,18 +17,23 @@ from trackjax.multi.subtrackers.bodies import (
     PIXEL_VARIANCE,
     Body,
     determinant,
+    from_box,
     look_up,
     mahalanobis,
 )
-from trackjax.multi.subtrackers.subtracker import Habits, Subtracker
+from trackjax.multi.subtrackers.subtracker import Habits, Subtracker, take
 
 NONE = -1
 """In place of a detection's index."""
 _GREY_LEVEL = 1 / 255
 _FAINTEST = 60.0
 """The log of the faintest claim on a pixel, which must not underflow."""
+_UNLIKE = 1e4
+"""More than any appearance differs from another."""
 _MOST_LOG_CLAIM = 15.0
 """Beyond this, float32 would lose the 1 in a sum of claims."""
+NEAR = 16
+"""An object is compared with so many of its neighbours, so that a crowd's work is linear."""
 
 
 class Candidates(NamedTuple):
@@ -38,6 +45,14 @@ class Candidates(NamedTuple):
     region: Int[Array, " detections"]
 
 
+class Claims(NamedTuple):
+    """Each subtracker's claims on the detections that are nearest to it."""
+
+    detection: Int[Array, "slots near"]
+    odds: Float[Array, "slots near"]
+    """That the detection is the subtracker's, against that one is new and the other unseen."""
+
+
 class Owners(NamedTuple):
     """Who owns each cell of a lattice over the bounds of each sharer's detection."""
 
@@ -45,69 +60,80 @@ class Owners(NamedTuple):
     slot: Int[Array, "sharers side side"]
 
 
-def claims(
-    hparams: Hparams, habits: Habits, predicted: Subtracker, found: Candidates
-) -> Float[Array, "slots detections"]:
-    """The odds that each detection is each subtracker's, against that one is new and one unseen."""
-    fit = jax.vmap(subtracker.log_likelihood, (None, 0, None))(hparams, predicted, found.body)
-    unlike = appearance.distances(
-        predicted.appearance.descriptor,
-        found.appearance.descriptor,
-        habits.appearance_sigmas + _GREY_LEVEL,
+def claims(hparams: Hparams, habits: Habits, predicted: Subtracker, found: Candidates) -> Claims:
+    """Weighs each detection that is near a subtracker, by its place, shape and appearance."""
+    near = nearest(predicted.body.centre, found.body.centre, found.score > 0, NEAR)
+    body, score, region, descriptor = stored(
+        take((found.body, found.score, found.region, found.appearance.descriptor), near)
     )
-    described = (predicted.age > 0)[:, None]
-    unlike = hparams.appearance_weight * jnp.log1p(unlike / hparams.tails)
+    fit = jax.vmap(subtracker.log_likelihood, (None, 0, 0))(hparams, predicted, body)
+    sigmas = habits.appearance_sigmas + _GREY_LEVEL
+    unlike = appearance.distances(predicted.appearance.descriptor, descriptor, sigmas)
+    unlike = stored(hparams.appearance_weight * jnp.log1p(unlike / hparams.tails))
+    described, alive = (predicted.age > 0)[:, None], (predicted.tracklet > 0)[:, None]
     # What comes out of hiding is a sliver, so it need only be more like its own than like others.
-    least = jnp.where(described & (predicted.tracklet > 0)[:, None], unlike, unlike.max(0)).min(0)
+    rivals = jnp.where(described & alive, unlike, _UNLIKE)
+    least = jnp.full(len(found.score), _UNLIKE).at[near].min(rivals)[near]
     unlike -= jnp.minimum(subtracker.hidden(hparams, predicted), 1)[:, None] * least
-    fit -= described * jnp.minimum(unlike, hparams.appearance_cap)
+    fit -= jnp.where(described & alive, jnp.minimum(unlike, hparams.appearance_cap), 0)
     prior = jnp.where(predicted.identity > 0, 1, hparams.newborn_weight) / (1 + predicted.unseen)
     # A miss and a birth together are as likely as the square of either.
     clutter = hparams.clutter + (hparams.miss_clutter * habits.misses) ** 2
-    clutter = jnp.where(found.score < hparams.birth_score, hparams.weak_clutter, clutter)
+    clutter = jnp.where(score < hparams.birth_score, hparams.weak_clutter, clutter)
     odds = jnp.exp(jnp.minimum(fit - jnp.log(clutter), _MOST_LOG_CLAIM))
-    allowed = (predicted.tracklet > 0)[:, None] & (predicted.region[:, None] == found.region)
+    allowed = alive & (predicted.region[:, None] == region) & (score > 0)
     # Until the object in a user's box has been detected there, nothing elsewhere can be it.
-    strayed = sum((found.body.centre[:, at] - predicted.anchor[:, at, None]) ** 2 for at in (0, 1))
-    reach = jnp.maximum(predicted.body.size[:, None], found.body.size) / 2
+    strayed = sum((body.centre[..., at] - predicted.anchor[:, at, None]) ** 2 for at in (0, 1))
+    reach = jnp.maximum(predicted.body.size[:, None], body.size) / 2
     allowed &= described | ~(strayed > reach**2)  # the others' anchors are NaN
-    return jnp.where(allowed & (found.score > 0), odds * prior[:, None] * found.score, 0)
+    return Claims(near, stored(jnp.where(allowed, odds * prior[:, None] * score, 0)))
 
 
-def assign(odds: Float[Array, "slots detections"], rounds: int) -> Int[Array, " slots"]:
+def assign(claims: Claims, detections: int, rounds: int) -> Int[Array, " slots"]:
     """Each subtracker's detection, by belief propagation over one-to-one assignments.
 
-    In each round a claim is weakened by its subtracker's other claims and by its rivals' claims.
+    In each of the `rounds`, a claim is weakened by its subtracker's other claims and by its rivals'
+    claims. `detections` is how many there are.
     """
-
-    def others(values: Array, axis: int) -> Array:
-        return 1 + jnp.maximum(values.sum(axis, keepdims=True) - values, 0)
+    near, odds = claims
 
     def compete(_: int, free: Array) -> Array:
-        return 1 / others(odds / others(odds * free, 1), 0)
+        own = odds * free
+        asked = stored(odds / (1 + jnp.maximum(own.sum(1, keepdims=True) - own, 0)))
+        return 1 / (1 + jnp.maximum(jnp.zeros(detections).at[near].add(asked)[near] - asked, 0))
 
     belief = odds * jax.lax.fori_loop(0, rounds, compete, jnp.ones_like(odds))
-    wanted = belief.argmax(1)
-    best = belief.max(1)
-    bid = best / (1 + belief.sum(1))
-    asking = (wanted[:, None] == jnp.arange(odds.shape[1])) & (best > 1)[:, None]
-    winner = jnp.where(asking, bid[:, None], -1).argmax(0)
-    return jnp.where((best > 1) & (winner[wanted] == jnp.arange(len(odds))), wanted, NONE)
+    wanted, best, slot = pick(near, belief.argmax(1)), belief.max(1), jnp.arange(len(odds))
+    bid = jnp.where(best > 1, best / (1 + belief.sum(1)), -1)
+    highest = (best > 1) & (bid == jnp.full(detections, -1.0).at[wanted].max(bid)[wanted])
+    winner = jnp.full(detections, len(slot)).at[wanted].min(jnp.where(highest, slot, len(slot)))
+    return jnp.where(winner[wanted] == slot, wanted, NONE)
 
 
-def certainty(odds: Float[Array, "slots detections"], won: Int[Array, " slots"]) -> Array:
+def certainty(claims: Claims, won: Int[Array, " slots"], detections: int) -> Array:
     """Each pair's probability, against its exchanges with one other subtracker or detection."""
-    matched = won != NONE
-    crossed = odds[:, won] * matched
-    own = jnp.where(matched, jnp.diagonal(crossed), 1)
-    exchanges = jnp.maximum(crossed, 1) * jnp.maximum(crossed.T, 1) - 1
-    exchanges = jnp.fill_diagonal(exchanges / own, 0, inplace=False)
-    spare = (odds * ~taken(won, odds.shape[1])).sum(1)
-    return matched * own / (own + exchanges.sum(1) + spare + 1)
+    (near, odds), matched = claims, won != NONE
+    mine = near == won[:, None]
+    own = jnp.where(matched, (odds * mine).sum(1), 1)
+    rival = holders(won, detections)[near]
+    held = (rival != NONE) & ~mine
+    # A rival takes this one's detection, and this one goes unseen or takes the rival's.
+    wishes = (jnp.maximum(odds, 1) - 1) * ~mine
+    losses = jnp.zeros(detections).at[near].add(wishes / own[:, None])[won]
+    back = (odds[rival] * (near[rival] == won[:, None, None])).sum(2)
+    swaps = (held * wishes * jnp.maximum(back, 1) / own[rival]).sum(1)
+    spare = (odds * (rival == NONE)).sum(1)
+    return matched * own / (own + losses + swaps + spare + 1)
 
 
-def taken(won: Int[Array, " slots"], detections: int) -> Bool[Array, " detections"]:
-    return (won[:, None] == jnp.arange(detections)).any(0)
+def holders(won: Int[Array, " slots"], detections: int) -> Int[Array, " detections"]:
+    """The last slot that has each detection, or NONE."""
+    return jnp.full(detections + 1, NONE).at[won + 1].max(jnp.arange(len(won)))[1:]
+
+
+def pick(values: Array, column: Int[Array, " rows"]) -> Array:
+    """One value of each row."""
+    return jnp.take_along_axis(values, column[:, None], 1, mode="clip")[:, 0]
 
 
 def join(
@@ -122,12 +148,14 @@ def join(
     guest = (won == NONE) & (predicted.identity > 0) & (predicted.unseen <= hparams.share_unseen)
     guest &= (predicted.shared < predicted.age) & (found.region[under] == predicted.region)
     wanted = jnp.where(guest, under, won)
-    together = (wanted[:, None] == wanted) & (wanted != NONE)
-    areas = together * predicted.body.area
-    largest = areas.max(1)
-    roomy = found.body.area[wanted] - largest > hparams.share_area * (areas.sum(1) - largest)
-    established = ~(together & (predicted.identity == 0)).any(1)
-    sharing = (together.sum(1) > 1) & roomy & established
+    area, none = predicted.body.area, jnp.zeros(len(found.score) + 1)
+    group = none.at[wanted + 1]
+    count, total, unconfirmed = (
+        group.add(each)[wanted + 1] for each in (1.0, area, 1.0 * (predicted.identity == 0))
+    )
+    largest = group.max(area)[wanted + 1]
+    roomy = found.body.area[wanted] - largest > hparams.share_area * (total - largest)
+    sharing = (wanted != NONE) & (count > 1) & roomy & (unconfirmed == 0)
     return jnp.where(sharing, wanted, won), sharing
 
 
@@ -140,8 +168,9 @@ def share(
     cell = (bounds[:, 2:] - bounds[:, :2]) / side
     places = jnp.indices((side, side))[::-1].reshape(2, -1) + 0.5
     points = bounds[:, :2, None] + cell[..., None] * places
-    x, y = points[:, 0], points[:, 1]
+    x, y = stored((points[:, 0], points[:, 1]))
     mass = (look_up(evidence.labels, x, y) == won[:, None] + 1) * look_up(evidence.foreground, x, y)
+    mass = stored(mass)
     together = won[:, None] == won
 
     def claim(centre: Array, covariance: Array) -> Array:
@@ -151,7 +180,7 @@ def share(
 
     def moments(weights: Array) -> tuple[Array, Array]:
         weights = normalise(weights, 1)
-        centre = (weights[:, None] * points).sum(2)
+        centre = jnp.stack([(weights * each).sum(1) for each in (x, y)], 1)
         dx, dy = x - centre[:, :1], y - centre[:, 1:]
         xx, xy, yy = ((weights * each).sum(1) for each in (dx * dx, dx * dy, dy * dy))
         covariance = jnp.stack([xx, xy, xy, yy], 1).reshape(-1, 2, 2)
@@ -169,6 +198,13 @@ def share(
     high = jnp.where(mine[:, None], points, -jnp.inf).max(2) + cell / 2
     parts = Body(*moments(mass * mine), mine.sum(1) * cell.prod(1), jnp.hstack([low, high]))
     return parts, Owners(won, owner.reshape(-1, side, side))
+
+
+def unshared(spec: Spec, sharers: int) -> tuple[Body, Owners]:
+    """What stands for the results of `share` in a frame in which nothing is shared."""
+    side = 2 * spec.lattice
+    parts = jax.vmap(from_box)(jnp.ones((sharers, 4)))
+    return parts, Owners(jnp.full(sharers, NONE, int), jnp.zeros((sharers, side, side), int))
 
 
 def paint(evidence: Evidence, won: Int[Array, " slots"], owners: Owners | None) -> Array:

@@ -6,9 +6,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from trackjax.geometry.neighbours import nearest
+from trackjax.geometry.slopes import root
 from trackjax.multi.settings import MOST_SLOTS, Hparams
 from trackjax.multi.subtrackers.bodies import Body
-from trackjax.multi.subtrackers.competition import NONE
+from trackjax.multi.subtrackers.competition import NEAR, NONE, pick
 from trackjax.multi.subtrackers.subtracker import Habits, Subtracker
 
 
@@ -31,7 +33,7 @@ def find_slots(
 ) -> Int[Array, " slots"]:
     """The wanted newcomer that each slot takes: the first ones go to the first free slots."""
     rank = free.cumsum() - 1
-    newcomer = (wanted.cumsum() <= rank[:, None]).sum(1)
+    newcomer = jnp.nonzero(wanted, size=len(wanted))[0][rank]
     return jnp.where(free & (rank < wanted.sum()), newcomer, NONE)
 
 
@@ -49,10 +51,15 @@ def retire(hparams: Hparams, tracked: Subtracker, frame_size: Array) -> Subtrack
     return tracked._replace(tracklet=tracked.tracklet * kept, identity=tracked.identity * kept)
 
 
-def separations(bodies: Body, others: Body) -> Float[Array, "bodies others"]:
-    """Distances between centres, in the pair's mean size."""
-    x, y = (bodies.centre[:, None, axis] - others.centre[:, axis] for axis in range(2))
-    return 2 * jnp.hypot(x, y) / (bodies.size[:, None] + others.size)
+def separations(bodies: Body, others: Body, among: Bool[Array, " others"]) -> tuple[Array, Array]:
+    """Each body's nearest `among` the others, and their distances in the pair's mean size.
+
+    If there are too few, the rest are infinitely far.
+    """
+    near = nearest(bodies.centre, others.centre, among, NEAR // 2)
+    x, y = (bodies.centre[:, None, axis] - others.centre[near, axis] for axis in range(2))
+    apart = 2 * root(x**2 + y**2) / (bodies.size[:, None] + others.size[near])
+    return near, jnp.where(among[near], apart, jnp.inf)
 
 
 def divide(
@@ -64,22 +71,26 @@ def divide(
     """
     limit = hparams.daughter_area * before.body.area
     mother = alone & (before.identity > 0) & (found.area < limit)
-    apart = separations(before.body, found)
-    possible = mother[:, None] & born & (found.area < limit[:, None])
-    apart = jnp.where(possible & (apart < hparams.gate / 2), apart, jnp.inf)
-    slot = jnp.arange(len(born))
-    paired = (apart.argmin(1)[:, None] == slot) & (apart.argmin(0) == slot[:, None])
-    paired &= jnp.isfinite(apart)
-    return before.identity * paired.any(1) + (before.identity[:, None] * paired).sum(0)
+    near, apart = separations(before.body, found, born)
+    possible = mother[:, None] & (found.area[near] < limit[:, None]) & (apart < hparams.gate / 2)
+    apart = jnp.where(possible, apart, jnp.inf)
+    daughter, closest = pick(near, apart.argmin(1)), apart.min(1)
+    # Each must be the other's nearest.
+    paired = possible.any(1) & (
+        closest == jnp.full(len(born), jnp.inf).at[near].min(apart)[daughter]
+    )
+    mothers = before.identity * paired
+    return mothers.at[daughter].max(mothers)
 
 
 def may_have_divided(
     hparams: Hparams, expected: Body, was_seen: Array, found: Body, seen: Array
 ) -> Bool[Array, " slots"]:
     """Those that were the nearest to what another slot now has. The linker decides."""
-    away = jnp.where(was_seen[:, None] & seen, separations(expected, found), jnp.inf)
-    nearest = (away == away.min(0)) & (away < hparams.gate)
-    return (nearest & ~jnp.eye(len(seen), dtype=bool)).any(1)
+    near, away = separations(found, expected, was_seen)
+    source = pick(near, away.argmin(1))
+    other = seen & (away.min(1) < hparams.gate) & (source != jnp.arange(len(seen)))
+    return jnp.zeros_like(seen).at[source].max(other)
 
 
 def enlarge(population: Population) -> Population:
