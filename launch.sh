@@ -112,6 +112,9 @@ prepare_to_run() {
     local accelerator
     accelerator=$(detect_accelerator)
     install "$accelerator"
+    # Processes may share a GPU, so none takes most of its memory at once, unless the user chose so.
+    [ -n "${XLA_PYTHON_CLIENT_MEM_FRACTION:-}${XLA_CLIENT_MEM_FRACTION:-}" ] ||
+        export XLA_PYTHON_CLIENT_PREALLOCATE=${XLA_PYTHON_CLIENT_PREALLOCATE:-false}
     # With this set, each of a job's processes fails by itself; a TPU pod cannot be probed by one.
     [ "$accelerator" = cpu ] || export JAX_PLATFORMS=${JAX_PLATFORMS:-$accelerator,cpu}
     [ "$accelerator" = cpu ] || [ -n "${TRACKJAX_COORDINATOR:-}" ] ||

@@ -270,6 +270,9 @@ class Runtime:
     compiler_options: dict[str, Any] | None = None
     at_once: int = 1
     """How many of a data set's sequences may run together, where one cannot keep the cores busy."""
+    lanes: int = 1
+    """How many an accelerator may run as lanes of one program. It is for a tracker with no
+    `observe`, whose weights are the same for every video."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -76,6 +76,7 @@ def add_silence(container, stream=None, seconds=4):
         ("a.flv", {}),
     ],
 )
+@pytest.mark.usefixtures("any_cores")
 def test_every_frame_comes_once_with_its_time(tmp_path, name, options):
     source = open_frames(clip(tmp_path / name, **options))
     frames = list(source.read())
@@ -119,6 +120,12 @@ def test_a_wrong_count_in_the_header_is_ignored(tmp_path, declared):
     assert [number(f.image) for f in source.sample(2)] == [0, 39]
 
 
+@pytest.fixture(params=[1, 8], ids=["one thread", "in parallel"])
+def any_cores(request, monkeypatch):
+    monkeypatch.setattr(video, "cores", lambda: request.param)
+
+
+@pytest.mark.usefixtures("any_cores")
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
 @pytest.mark.parametrize("into_packet", [0, 100])
 def test_a_cut_video_gives_its_good_frames_then_names_the_next(tmp_path, name, into_packet):
@@ -137,6 +144,7 @@ def test_a_cut_video_gives_its_good_frames_then_names_the_next(tmp_path, name, i
 
 @pytest.mark.parametrize("name", ["a.ts", "a.m2ts", "a.h264", "a.flv"])
 @pytest.mark.parametrize("cut", [188 * 150, 192 * 150, 188 * 150 + 77])
+@pytest.mark.usefixtures("any_cores")
 def test_a_cut_stream_is_not_called_complete(tmp_path, name, cut):
     path = clip(tmp_path / name)
     path.write_bytes(path.read_bytes()[:cut])
@@ -144,6 +152,7 @@ def test_a_cut_stream_is_not_called_complete(tmp_path, name, cut):
         list(open_frames(path).read())
 
 
+@pytest.mark.usefixtures("any_cores")
 def test_damage_that_the_decoder_patches_is_noted(tmp_path):
     data = (path := clip(tmp_path / "a.ts")).read_bytes()
     with av.open(path) as container:

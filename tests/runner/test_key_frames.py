@@ -21,7 +21,7 @@ from trackjax.multi.detector.blocks import canvas_of, to_canvas
 from trackjax.multi.settings import Hparams, Spec
 from trackjax.multi.start import Start
 from trackjax.output import numbered, one_object
-from trackjax.runner import stream
+from trackjax.runner import hosts, stream
 
 
 class State(NamedTuple):
@@ -63,7 +63,7 @@ def stepped(step, state, images):
 @pytest.mark.parametrize("on_a_cpu", [True, False])
 @pytest.mark.parametrize("size", [None, 1, 3, 9])
 def test_any_batches_and_a_resumed_run_agree_with_steps(size, on_a_cpu, monkeypatch):
-    monkeypatch.setattr(stream, "_on_a_cpu", lambda: on_a_cpu)
+    monkeypatch.setattr(hosts, "on_a_cpu", lambda: on_a_cpu)
     start = State(jnp.float32(0), jnp.float32(0))
     last, expected = stepped(jax.jit(lambda *own: TOY.step((), (), (), *own)), start, IMAGES)
     chunks = list(stream.stream(TOY, (), (), (), start, prepared(IMAGES), size))
@@ -128,5 +128,5 @@ def test_the_default_tracker_agrees_with_its_steps_while_the_camera_pans(monkeyp
 
     for size in (None, 1):
         chex.assert_trees_all_equal(run(size), expected)
-    monkeypatch.setattr(stream, "_on_a_cpu", lambda: False)
+    monkeypatch.setattr(hosts, "on_a_cpu", lambda: False)
     np.testing.assert_allclose(run(None).box[expected.seen], expected.box[expected.seen], atol=0.05)

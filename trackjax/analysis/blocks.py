@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -71,6 +71,13 @@ def joined(
         replaced = held.columns.difference(on)
         yield block.drop(columns=replaced, errors="ignore").merge(held, "left", on)
         held = held[held["frame"] > last]
+
+
+def split_frames(block: pd.DataFrame, frames: Sequence[int]) -> Iterator[pd.DataFrame]:
+    """The rows of each of a block's `frames`, which may be none."""
+    ends = block["frame"].to_numpy().searchsorted(frames, "right").tolist()
+    for start, end in itertools.pairwise([0, *ends]):
+        yield block.iloc[start:end].reset_index(drop=True)
 
 
 def by_frame(blocks: Iterable[pd.DataFrame], frames: range) -> Iterator[pd.DataFrame | None]:

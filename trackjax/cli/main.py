@@ -77,8 +77,10 @@ def _dispatch(argv: list[str], own_process: bool) -> None:
     arguments = values(argv)[1:]
     gc.set_threshold(700, 10, 1000)  # full collections during the imports would cost 0.2 s
     if argv[0] not in ("pick", "score", "review", "correct", "export"):  # which have no use for JAX
-        from trackjax.runner import cache, programs
+        from trackjax.runner import cache, hosts, programs
 
+        if own_process:
+            hosts.share_memory()
         folder = cache.enable_cache()
         programs.keep_in(folder if own_process else None)
     with _plain_notes():

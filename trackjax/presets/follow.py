@@ -174,7 +174,9 @@ def _load_vggm(spec: Any, given: Any) -> Any:
     return load_vggm(Path(given).expanduser() if given else None, spec.network)
 
 
-DEFAULT = following("default", default, load_weights=_load_resnet, compiler_options=LEAN, at_once=4)
+DEFAULT = following(
+    "default", default, load_weights=_load_resnet, compiler_options=LEAN, at_once=4, lanes=16
+)
 PAPER = following("paper", paper, load_weights=_load_vggm)
 PRECISE = dataclasses.replace(
     following("precise", precise, load_weights=_load_precise, compiler_options=LEAN),

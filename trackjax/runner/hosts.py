@@ -91,6 +91,16 @@ def _own_gpus() -> list[int] | None:
     return list(range(int(env.get("SLURM_LOCALID", 0)) % count, count, here))
 
 
+def share_memory() -> None:
+    """Has JAX take a GPU's memory as it is needed, and not three quarters of it at once."""
+    if not {"XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"} & os.environ.keys():
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+def on_a_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
 def is_first() -> bool:
     return jax.process_index() == 0
 

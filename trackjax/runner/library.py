@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from trackjax.analysis.blocks import joined
+from trackjax.analysis.blocks import joined, split_frames
 from trackjax.analysis.labels import KEY, LabelImages, label_images
 from trackjax.analysis.measures import Measurer
 from trackjax.analysis.report import for_users, report
@@ -151,16 +151,18 @@ def track_live(
     options |= {"causal": True}
     run = _start("track", **locals())
     conditions = run.conditions
-    latest, measurer = list[pd.DataFrame](), Measurer(conditions)
+    latest, numbers, measurer = list[pd.DataFrame](), list[int](), Measurer(conditions)
 
     def tabulate(chunk: Chunk) -> pd.DataFrame:
-        latest[:] = run.outline(chunk)[1:]
+        latest[:], numbers[:] = run.outline(chunk)[1:], chunk.indices
         return run.tabulate(chunk)
 
-    for rows in link(run.setup, run.calibration, map(tabulate, run.scan(chunk_size=1))).rows:
+    # No one waits on a recording's frames, so its tables are made a chunk at a time.
+    chunks = run.scan(chunk_size=None if run.source.rereadable else 1)
+    for rows in link(run.setup, run.calibration, map(tabulate, chunks)).rows:
         if latest:
             (rows,) = joined([run.with_outline(rows)], latest, KEY)
-        yield for_users(measurer(rows), conditions)
+        yield from split_frames(for_users(measurer(rows), conditions), numbers)
 
 
 def follow(

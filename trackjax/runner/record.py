@@ -12,7 +12,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import jax
 
 from trackjax.analysis.labels import label_images
@@ -26,7 +25,7 @@ from trackjax.io.runs.mask_folder import MASKS, write_masks
 from trackjax.io.runs.run_folder import RowLog, RunFolder
 from trackjax.io.sequences import Recording, Sequence, find_sequences, is_data_set
 from trackjax.provenance import fingerprint
-from trackjax.runner import collection, tables
+from trackjax.runner import collection, convoy, tables
 from trackjax.runner.finished import ZONES, describe_input, finished_masks, zone_files
 from trackjax.runner.pictures import (
     OCCUPANCY,
@@ -118,13 +117,11 @@ def run_to_folder(
             return record_run(folder, setup, source, about, outputs, shared, stopped, given)
         return None
 
-    at_once = min(choose(options).runtime.at_once, cv2.getNumberOfCPUs(), len(sequences[share]))
-    with concurrent.futures.ThreadPoolExecutor(max(at_once, 1)) as pool:
+    with convoy.spread(attempt, sequences[share], choose(options).runtime) as records:
         try:
-            yield from filter(None, (pool.map if at_once > 1 else map)(attempt, sequences[share]))
+            yield from filter(None, records)
         finally:
             stopped.set()
-            pool.shutdown(cancel_futures=True)
     if together:
         collection.write_summary(out)
     if failed:

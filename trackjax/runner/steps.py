@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 import time
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from trackjax.errors import Unworkable
+from trackjax.frame import Frame
 from trackjax.runner import programs
 
 _form = functools.partial(jax.jit, static_argnums=(0, 1))
@@ -125,3 +127,20 @@ def listed(
     """`in_turn`, for a list of inputs."""
     stacked = jax.tree.map(lambda *rows: jnp.stack(rows), *inputs)
     return in_turn(step, spec, hparams, weights, state, stacked, count)
+
+
+@_form
+def in_lanes(step: Any, spec: Any, hparams: Any, weights: Any, lanes: list[tuple]) -> list[tuple]:
+    """`in_turn` for each lane's state, frames and count. All take the first one's indices."""
+    states, frames, counts = jax.tree.map(lambda *rows: jnp.stack(rows), *lanes)
+
+    def run(state: Any, frames: Frame, count: jax.Array) -> tuple[Any, Any]:
+        def advance(before: Any, now: tuple[Frame, jax.Array]) -> tuple[Any, Any]:
+            after, result = step(spec, hparams, weights, before, now[0])
+            return jax.tree.map(functools.partial(jnp.where, now[1] < count), after, before), result
+
+        frames = frames._replace(index=lanes[0][1].index)
+        return jax.lax.scan(advance, state, (frames, jnp.arange(len(frames.index))))
+
+    results = jax.vmap(run)(states, frames, counts)
+    return [jax.tree.map(operator.itemgetter(lane), results) for lane in range(len(lanes))]

@@ -20,7 +20,8 @@ from trackjax.interface import Calibration, KeyFrames, Tracker, with_view
 from trackjax.io.frames import FrameSource, SourceFrame, resize
 from trackjax.io.threads import ahead, in_parallel
 from trackjax.output import Output
-from trackjax.runner import hosts, steps
+from trackjax.runner import convoy, hosts, steps
+from trackjax.runner.convoy import Convoy
 from trackjax.runner.setup import Setup
 from trackjax.runner.steps import Given, Program
 
@@ -147,6 +148,9 @@ def stream(
     if chunk_size is not None and chunk_size < 1:
         raise InputError(f"the chunk size must be at least 1, not {chunk_size}")
     hparams, weights, state = as_arrays((hparams, weights, state))
+    if isinstance(device := jax.config.values["jax_default_device"], jax.Device):
+        # Once, or each call would copy them there.
+        hparams, weights, state = jax.device_put((hparams, weights, state), device)
     given = Given(spec, hparams, weights, tracker.runtime.compiler_options, most_bytes)
     frames, observe = iter(frames), tracker.observe
     if (first := next(frames, None)) is None:
@@ -156,24 +160,26 @@ def stream(
     keyed = observe if isinstance(observe, KeyFrames) and observe.serves(first[1]) else None
     groups = _groups(frames, size, chunk_size or _FIRST_BATCH_FRAMES, keyed and keyed.interval)
     # A live run must not lag.
-    hurry: Any = iter if chunk_size == 1 else ahead
+    hurry: Any = iter if chunk_size == 1 else _ahead
     if keyed:
         length = min(size, keyed.interval)
-        if _on_a_cpu():
-            batches = hurry(_looked_apart(keyed, given, view, ahead(groups), length))
+        if hosts.on_a_cpu():
+            batches = hurry(_looked_apart(keyed, given, view, _ahead(groups), length))
         else:
-            batches = hurry(_looked_together(keyed, given, view, ahead(_stacked(groups, length))))
+            batches = hurry(_looked_together(keyed, given, view, _ahead(_stacked(groups, length))))
     else:
-        batches = ahead(_stacked(groups, size))
+        batches = _ahead(_stacked(groups, size))
         if observe:
             batches = hurry(_observed(Program(steps.in_turn, observe, given), view, batches))
-    chunks = _updated(tracker, given, with_view(state, None) if observe else state, batches)
+    state = with_view(state, None) if observe else state
+    chunks = _updated(tracker, given, state, batches, None if observe else convoy.current())
     # Several processes must all come to their exchanges in one order.
     chunks = map(_fetched, chunks if jax.process_count() > 1 else hurry(chunks))
     if keyed:
         least = chunk_size or _frames_in(_CHUNK_BYTES, first[1], _MOST_CHUNK_FRAMES)
         chunks = _joined(chunks, least)
     yield from chunks
+    convoy.leave()  # so that the others do not wait while this one writes its results
 
 
 def as_arrays(tree: Any) -> Any:
@@ -187,8 +193,15 @@ def as_arrays(tree: Any) -> Any:
     return jax.tree.map(convert, tree)
 
 
-def _on_a_cpu() -> bool:
-    return jax.default_backend() == "cpu"
+def _ahead(items: Iterator[Any]) -> Iterator[Any]:
+    """On another thread, which works on the same device as this one."""
+    device = jax.config.values["jax_default_device"]
+
+    def draw() -> Any:
+        with jax.default_device(device):
+            return next(items, None)
+
+    return ahead(iter(draw, None))
 
 
 def _frames_in(budget: int, frame: Frame, most: int) -> int:
@@ -267,7 +280,7 @@ def _looked_together(
 
 
 def _updated(
-    tracker: Tracker, given: Given, state: Any, batches: Iterator[_Batch]
+    tracker: Tracker, given: Given, state: Any, batches: Iterator[_Batch], company: Convoy | None
 ) -> Iterator[Chunk]:
     """Chunks whose outputs are still padded, and on the device."""
     update = None
@@ -276,8 +289,12 @@ def _updated(
         form = steps.listed if type(batch.inputs) is list else steps.in_turn
         while True:
             update = update or Program(form, tracker.update, given)
-            after, outputs = update(state, batch.inputs, np.int32(count))
-            seconds += update.take_seconds()
+            own = state, batch.inputs, np.int32(count)
+            if company:
+                after, outputs, compiling = company.scan(tracker.update, given, *own)
+            else:
+                (after, outputs), compiling = update(*own), update.take_seconds()
+            seconds += compiling
             if not (tracker.enlarge and np.any(np.atleast_1d(hosts.fetch(outputs.full))[:count])):
                 break
             state, update = tracker.enlarge(state), None

@@ -90,7 +90,7 @@ def open_images(paths: Sequence[Path], channel: int | None = None, z: Depth = No
 
     name = str(paths[0].parent if len(paths) > 1 else paths[0])
     reader = StackReader(name, len(paths), load, paths)
-    reader.timing, reader.channels = Timing(steps=steps), channels
+    reader.timing, reader.channels, reader.independent = Timing(steps=steps), channels, True
     if paths[0].suffix.lower() in TIFF_SUFFIXES and paths[0].is_file():
         first = TiffPages(paths[0], within, z).reader()
         reader.timing, reader.pixel = Timing(first.timing.fps, steps=steps), first.pixel

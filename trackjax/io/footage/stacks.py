@@ -14,6 +14,7 @@ import numpy as np
 from trackjax.errors import InputError, is_out_of_memory
 from trackjax.io.footage.axes import Depth, choose_channel, choose_depths, find_time_axis, project
 from trackjax.io.footage.pixels import Reader, SourceFrame, check_size, spread
+from trackjax.io.threads import in_parallel
 
 PREFIX_FRAMES = 300
 PREFIX_BYTES = 256 * 2**20
@@ -22,6 +23,9 @@ PREFIX_BYTES = 256 * 2**20
 
 class StackReader(Reader):
     """Frames that `load` gives by index, from `files` or, if there are none, from memory."""
+
+    independent = False
+    """Whether several threads may load frames at once."""
 
     def __init__(
         self, name: str, length: int, load: Callable[[int], Any], files: Sequence[Path] = ()
@@ -34,7 +38,10 @@ class StackReader(Reader):
         return len(self._indices)
 
     def read(self, indices: range) -> Iterator[SourceFrame]:
-        return map(self._frame, self._indices[indices.start : indices.stop : indices.step])
+        wanted = self._indices[indices.start : indices.stop : indices.step]
+        if self.independent and len(wanted) > 1:
+            return in_parallel(self._frame, wanted)
+        return map(self._frame, wanted)
 
     def sample(self, count: int, frames: slice) -> Iterator[SourceFrame]:
         for index in spread(self._indices[frames], count):

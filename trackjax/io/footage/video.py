@@ -16,6 +16,7 @@ from av.video.reformatter import VideoReformatter
 from trackjax.errors import InputError, note
 from trackjax.io.footage.pixels import PixelSize, Reader, SourceFrame, Timing, check_size, spread
 from trackjax.io.footage.ser import read_ser_times
+from trackjax.io.threads import cores
 
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg draws text files as videos
 # Cameras write tags that are not UTF-8. From 19 on, PyAV has no such option and needs none.
@@ -25,6 +26,7 @@ _FRAMES_PER_SEEK = 125  # what a seek costs in decoded frames: half of x264's ga
 _WITHOUT_A_RATE = {"fits", "image2", "ser"}  # which FFmpeg does not flag as such
 _TS_SYNC = 0x47
 _TS_PACKETS = [(188, 188), (188, 192), (204, 204)]  # bytes from the sync byte on, and in all
+_FEW_CORES = 2  # on which threads over frames cost more than they save, beside a tracker
 _SLACK_FRAMES = 2.5  # by which a whole file may end before its declared duration
 
 
@@ -72,7 +74,8 @@ class VideoReader(Reader):
 
     def read(self, indices: range) -> Iterator[SourceFrame]:
         reformatter = VideoReformatter()
-        wanted = itertools.islice(self._decode(), indices.start, indices.stop, indices.step)
+        decoded = self._decode_in_parallel() if cores() > _FEW_CORES else self._decode()
+        wanted = itertools.islice(decoded, indices.start, indices.stop, indices.step)
         for frame, index, time in wanted:
             yield SourceFrame(_to_image(frame, reformatter), index, self._time(index, time))
 
@@ -125,6 +128,19 @@ class VideoReader(Reader):
         # AVI stores no presentation times, and FFmpeg's guesses come out of order.
         ticks = frame.dts if self._is_avi else frame.pts
         return None if ticks is None or not frame.time_base else float(ticks * frame.time_base)
+
+    def _decode_in_parallel(self) -> Iterator[tuple[av.VideoFrame, int, float]]:
+        """`_decode` on every core. At any sign of damage, a careful decoder takes over."""
+        given = 0
+        with contextlib.suppress(InputError):
+            for item in self._decode(hurried=True):
+                if item[0].is_corrupt:
+                    break
+                yield item
+                given += 1
+            if given == self._count_packets():
+                return
+        yield from itertools.islice(self._decode(), given, None)
 
     def _decode(self, hurried: bool = False) -> Iterator[tuple[av.VideoFrame, int, float]]:
         """Every frame, with its index and a time that always rises."""
