@@ -193,7 +193,7 @@ def test_commands(code, folder):
 def check_flags(arguments):
     values = flags.FlagValues()
     importlib.import_module(f"trackjax.cli.{arguments[0]}").define_flags(values)
-    assert values(arguments)[1:]
+    assert values(arguments)[1:] or values.again  # an input, or a run that names one
 
 
 @pytest.mark.slow
