@@ -18,6 +18,7 @@ from absl import app, flags
 
 from experiments import studies
 from experiments.held_out import classifier_without
+from trackjax import settings
 from trackjax.cli.shared_flags import define_path
 from trackjax.interface import LEAN, Options
 from trackjax.io.annotations import read_objects
@@ -27,6 +28,7 @@ from trackjax.io.sequences import Sequence, gather_sequences
 from trackjax.metrics.many import score_many
 from trackjax.multi import teaching
 from trackjax.multi.detector.files import starting_weights
+from trackjax.multi.detector.lanes import Lane
 from trackjax.multi.evidence.observe import detect
 from trackjax.multi.hints import read_hints
 from trackjax.multi.settings import Hparams, Spec
@@ -82,13 +84,11 @@ def score_trials(sequence: Sequence, names: list[str], path: Path) -> None:
             bank = path.with_name(f"{sequence.name}.safetensors")
             learn_filters([sequence.frames], bank, 4, scale=0.5, overwrite=True)
         seed = changes.pop("seed", 0)
-        spec = dataclasses.replace(usual, **changes)
+        spec, hparams = settings.override(changes, usual, Hparams())
         video = prepared(spec.outlines, seed)
-        learned, scale = (
-            teaching.learn(spec, starting_weights(spec, bank), [video], seed)[0],
-            video.scale,
-        )
-        empty = teaching.empty_scene(spec, study, hints, learned.looks).image
+        lane = Lane(hparams, video.footage, seed)
+        (learned,) = teaching.learn(spec, starting_weights(spec, bank), [lane])
+        scale, empty = video.scale, video.empty.image
         rows, shapes = [], Spec(detections=256, skips=spec.skips)
         for frame, sample in zip(frames, study.background.samples, strict=True):
             images = (resize(image, scale / study.scale) for image in (sample, empty))

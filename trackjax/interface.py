@@ -231,6 +231,25 @@ class Calibrate(Protocol):
     ) -> Calibration: ...
 
 
+@dataclass(frozen=True)
+class InLanes:
+    """A `Calibrate` that can serve several settings and seeds at once, as a sweep then asks."""
+
+    together: Callable[..., list[Calibration]]
+    """Takes a list of (hparams, seed) in place of `hparams`, and gives a calibration for each."""
+
+    def __call__(
+        self,
+        spec: Any,
+        hparams: Any,
+        weights: Any,
+        source: FrameSource,
+        options: Options,
+        kept: Mapping[str, bytes],
+    ) -> Calibration:
+        return self.together(spec, [(hparams, options.seed)], weights, source, options, kept)[0]
+
+
 class Link(Protocol):
     """Turns blocks of raw rows, as `runner.rows.tabulate` gives them, into final ones.
 

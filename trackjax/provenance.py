@@ -36,6 +36,8 @@ def describe(value: Any) -> Any:
         return {"sha256": _sha256(map(Path.read_bytes, files))} if files else os.fspath(value)
     if hasattr(value, "_asdict"):
         return {name: describe(each) for name, each in value._asdict().items()}
+    if callable(value) or isinstance(value, dict):
+        return {"sha256": fingerprint(value)}
     array = np.asarray(value)
     if array.ndim < 3 and array.shape[1:] <= (4,) and (array.dtype != object or not array.ndim):
         return array.tolist()

@@ -56,12 +56,12 @@ def test_every_table_of_boxes_gives_the_same_detections(read, video, text):
         assert (detections[0].scores.tolist(), detections[2].points.tolist()) == ([0.9], [[30, 15]])
         assert (detections[1].boxes.shape, detections.most) == ((0, 4), 1)
         assert (detections.kind, detections.label_image(0)) == ("boxes", None)
-        assert detections.digest == read(MOT).digest != read(MOT.replace("21", "20")).digest
+        np.testing.assert_equal(tuple(detections.found), tuple(read(MOT).found))
 
 
 def test_an_array_of_rows_and_an_index_of_frames(read, video):
     rows = np.loadtxt(io.StringIO(MOT), delimiter=",")
-    assert read_detections(rows, video).digest == read(MOT).digest
+    np.testing.assert_equal(tuple(read_detections(rows, video).found), tuple(read(MOT).found))
     table = pd.DataFrame({"frame": [2], "x": [3], "y": [4]})
     for given in [table.set_index("frame"), table.set_index("frame", drop=False)]:
         assert read_detections(given, video)[2].points.tolist() == [[3, 4]]
@@ -138,9 +138,7 @@ def test_label_images_in_every_form(tmp_path, video, form):
     assert detections[2].points.tolist() == [[0.5, 0.5], [30, 15]]
     assert (detections[2].labels.tolist(), len(detections[1].labels)) == ([2, 300], 0)
     np.testing.assert_array_equal(detections.label_image(2), images[2])
-    assert detections.digest == read_detections(images, video).digest
-    images[2, 9, 30] = 0
-    assert detections.digest != read_detections(images, video).digest
+    np.testing.assert_equal(tuple(detections.found), tuple(read_detections(images, video).found))
 
 
 def test_separate_areas_of_a_binary_mask_and_colours_are_objects(video):

@@ -142,7 +142,6 @@ def test_the_fingerprint_sees_one_pixel_of_a_long_stack(tmp_path):
         prints.append([open_frames(source).fingerprint() for source in (tmp_path / name, stack)])
         stack[1, 64, 64] = 1
     assert len(set(np.ravel(prints))) == 4
-    assert len({open_frames(path).sampled_fingerprint() for path in tmp_path.iterdir()}) == 1
 
 
 def test_a_channel_of_a_colour_image_is_one_of_its_colours():

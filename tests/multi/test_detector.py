@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from trackjax import InputError, make_frame, tracker
 from trackjax.io.banks import load_bank
 from trackjax.io.scenes import swarm_scene
-from trackjax.multi.detector import files, learning, network, pasting, training
+from trackjax.multi.detector import files, learning, network, pasting, survey, training
 from trackjax.multi.detector.blocks import Blocks, grid_of
 from trackjax.multi.detector.budget import choose_blocks
 from trackjax.multi.detector.rendered import render_material
@@ -20,6 +20,7 @@ from trackjax.multi.evidence import light, packed
 from trackjax.multi.evidence.instances import find_instances
 from trackjax.multi.evidence.observe import look
 from trackjax.multi.evidence.view import first_view
+from trackjax.multi.examples.example import without_thin_parts
 from trackjax.multi.settings import Hparams, Spec
 
 
@@ -141,13 +142,22 @@ def test_an_outline_is_not_trimmed_past_a_crisp_edge():
     for place in [(25, 30), (70, 40), (50, 85)]:
         cv2.ellipse(image[0], place, (12, 6), 20, 0, 360, (60, 60, 60), cv2.FILLED)
     weights = files.load_detector(files.PRETRAINED).weights._replace(contrast=np.float32(120))
-    edge = learning.find_edge(Spec(), weights, pasting.Tiles(image, ground, [None]))
+    real = pasting.Tiles(image, ground, None), np.zeros(image.shape[:3], np.uint8)
+    edge = learning.find_edge(Spec(), weights, learning.TrainingSet(None, *real, None, 1))
 
     def area(weights):
-        return learning._detect_tile(Spec(), weights, image[0], ground[0], 0.6)[2].area.sum()
+        found = survey.survey(survey.tile_spec(Spec()), np.float32(0.6), 1.0, weights, *real)
+        return (found.labels > 0).sum()
 
     assert area(weights._replace(edge=edge)) == pytest.approx((image[..., 0] < 99).sum(), rel=0.03)
     assert area(weights) < 0.9 * area(weights._replace(edge=edge))
+
+
+def test_thin_parts_go_as_they_do_under_opencv():
+    noise = np.random.default_rng(0).normal(size=(60, 70))
+    mask = cv2.GaussianBlur(noise, None, 2) > 0
+    opened = jax.jit(survey.without_thin_parts)(mask)
+    assert 0 < opened.sum() < mask.sum() and np.array_equal(opened, without_thin_parts(mask, 2))
 
 
 def test_light_that_halves_on_one_side_is_undone_and_an_object_is_not():
@@ -182,7 +192,7 @@ def test_a_detector_comes_back_from_its_file_and_other_files_are_refused(tmp_pat
     bank = files.ASSETS / "crbm4.safetensors"
     for given, message in [(path, "damaged"), (bank, "not a detector"), (tmp_path, "is a folder")]:
         with pytest.raises(InputError, match=message):
-            files.load_detector(given)
+            files.require_fit(Spec(), files.load_detector(given).weights)
 
 
 def test_a_bank_starts_the_first_layer():

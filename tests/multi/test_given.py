@@ -265,3 +265,67 @@ def test_the_move_of_a_travelling_camera_is_still_taken_out(shared_data):
         view, evidence = OBSERVE(True, view, cv2.resize(frame.image, (160, 120)), boxes)
         moved.append((evidence.motion != np.eye(2, 3)).any())
     assert np.mean(moved) > 2 / 3
+
+
+def painted(masks):
+    """A video whose frames say which they are, and a model that gives each one's `masks`."""
+    video, calls = VIDEO.copy(), []
+    video[:, 0, 0, 0] = range(len(video))
+
+    def model(image):
+        calls.append(int(image[0, 0, 0]))
+        return masks[calls[-1]]
+
+    return video, model, calls
+
+
+CORNERS = np.c_[BOXES[["x", "y"]], BOXES[["x", "y"]] + [10, 8], np.tile([0.6, 0.9], 24)]
+
+
+@pytest.mark.parametrize("form", ["rows", "pair", "labels"])
+def test_a_function_gives_what_its_stored_results_do(form):
+    each, stored = CORNERS.reshape(24, 2, 5), BOXES.assign(score=CORNERS[:, 4])
+    if form == "pair":
+        each = [(rows[:, :4], rows[:, 4]) for rows in each]
+    if form == "labels":
+        each = stored = dividing_cells()
+    video, model, calls = painted(each)
+    options = {"divide": form == "labels"}
+    found, expected = (trackjax.track(video, detections=d, **options) for d in (model, stored))
+    pd.testing.assert_frame_equal(found.to_dataframe(), expected.to_dataframe())
+    assert calls == list(range(24)) and len(found) >= 2
+
+
+@pytest.mark.parametrize("opened", [iter, np.asarray])
+def test_a_live_function_sees_each_frame_once_and_no_later_one(opened):
+    video, model, calls = painted([None] * 3 + list(CORNERS.reshape(24, 2, 5)[3:]))
+    live = trackjax.track_live(opened(video), detections=model)
+    first = next(live)
+    assert first["frame"].tolist() == [3, 3] and len(calls) < 10
+    rows = pd.concat([first, *live])
+    assert calls == list(range(24)) and rows["id"].nunique() == 2
+    assert_allclose(rows.sort_values(["frame", "cy"])["confidence"], [0.6, 0.9] * 21, atol=1e-3)
+
+
+def test_a_function_gives_label_images_for_a_stream():
+    masks = dividing_cells()
+    video, model, _ = painted(masks)
+    tracks = trackjax.track(iter(video), detections=model, divide=True)
+    assert_array_equal([labels > 0 for labels in tracks.labels.values()], masks > 0)
+
+
+@pytest.mark.parametrize(
+    ("result", "message"),
+    [
+        ([], "found nothing in any frame"),
+        ({"boxes": 1}, "frame 0, .* a dict that is not rows of"),
+        (np.ones((32, 48)), r"an array \(32, 48\), not .* label image \(64, 96\)"),
+        (np.full((64, 96), 0.5), "not of whole numbers"),
+        ([[30, 20, 10, 8]], "not left, top, right and bottom"),
+        ([[0.1, 0.1, 0.3, 0.3]], "fractions of the picture"),
+        ([[1, 1, 9, 9, 80]], "a score that is not from 0 to 1"),
+    ],
+)
+def test_a_function_that_gives_something_else_is_refused(result, message):
+    with pytest.raises(InputError, match=message):
+        trackjax.track(VIDEO, detections=lambda image: result)

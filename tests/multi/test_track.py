@@ -21,7 +21,7 @@ from trackjax import tracker
 from trackjax.cli.main import main
 from trackjax.io.frames import open_frames
 from trackjax.io.runs.encoding import write_video
-from trackjax.multi.detector import footage, learning
+from trackjax.multi.detector import footage, lanes, learning
 from trackjax.multi.detector.files import load_detector
 from trackjax.runner.run import Run
 
@@ -99,7 +99,7 @@ def detector(tracks, tmp_path_factory):
 @pytest.fixture
 def track(detector, monkeypatch):
     """`trackjax.track` with the street's detector, and nothing to learn another with."""
-    monkeypatch.delattr(learning, "train")
+    monkeypatch.delattr(learning, "learn")
     return functools.partial(trackjax.track, fps=25, detector=detector)
 
 
@@ -148,7 +148,7 @@ def test_an_interrupted_run_learns_once_and_a_seed_decides_every_byte(
         patch.setattr(Run, "add", interrupt)
         assert main(command) == 130
     with monkeypatch.context() as patch:
-        patch.delattr(learning, "train")
+        patch.delattr(learning, "learn")
         assert main(command) == 0
     saved = trackjax.Tracks.load(tmp_path / "run")
     for name in ("detector.safetensors", "examples.png"):
@@ -379,7 +379,7 @@ def test_one_detector_is_learned_from_all_the_videos_and_only_once(street, tmp_p
     shutil.copy(videos / "b.mp4", videos / "c.mp4")
     assert main(command) == 0
     ((videos,),) = (call.args for call in pool.call_args_list)
-    sprites = [each.material.sprites.pixels for each in (*videos, pool(videos))]
+    sprites = [each.data.material.sprites.pixels for each in (*videos, pool(videos))]
     assert_array_equal([sprites[2][0], sprites[2][1]], [sprites[0][0], sprites[1][1]])
     detectors = [path.read_bytes() for path in tmp_path.glob("out/*/detector.safetensors")]
     assert len(detectors) == 4 and len(set(detectors)) == 1
@@ -402,7 +402,7 @@ def test_a_detector_never_takes_frames_past_the_limit_or_caps_another_crowd(dete
 
 
 def test_marks_adapt_a_given_detector_in_fewer_steps(street, detector, monkeypatch):
-    monkeypatch.setattr(learning, "train", train := mock.Mock(wraps=learning.train))
+    monkeypatch.setattr(lanes, "train", train := mock.Mock(wraps=lanes.train))
     marks = pd.DataFrame({"frame": [0], "x": 15, "y": 55, "label": "object"})
     tracks = trackjax.track(street, detector=detector, marks=marks, changes=BRIEFLY)
     spec, start = train.call_args.args[:2]

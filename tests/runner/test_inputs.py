@@ -1,6 +1,5 @@
 """What an input states reaches the results, and a run knows its input."""
 
-import json
 import signal
 import threading
 
@@ -124,17 +123,10 @@ def test_another_recording_is_not_taken_for_a_finished_one(tmp_path, capsys):
         (tmp_path / folder).mkdir()
         tifffile.imwrite(f"{folder}/a.tif", video)
     tifffile.imwrite("b.tif", other)
-    sampled = open_frames("first/a.tif").sampled_fingerprint()
-    assert open_frames("b.tif").sampled_fingerprint() == sampled
     assert [track(path) for path in ("first/a.tif", "second/a.tif", "first/a.tif")] == [0, 1, 0]
     assert capsys.readouterr().err.count("\n") == 1
 
-    record, rows = tmp_path / "run/run.json", (tmp_path / "run/tracks.csv").read_bytes()
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"input_fingerprint": sampled}))
-    assert [track("b.tif"), track("first/a.tif")] == [1, 0]
-    refusal, note = capsys.readouterr().err.splitlines()
-    assert "differs in input_fingerprint" in refusal and "only samples of its input" in note
-    assert (tmp_path / "run/tracks.csv").read_bytes() == rows
+    record = tmp_path / "run/run.json"
     record.with_name(LEDGER).unlink()  # which 0.2.0 did not write
     assert track("second/a.tif", "--overwrite") == 0
     assert open_frames("b.tif").fingerprint() in record.read_text()

@@ -171,8 +171,8 @@ def test_banks_of_several_sizes_and_seeds_equal_those_trained_alone(data, tmp_pa
 
 
 def test_the_trackers_settings_share_one_detector(data, quick_learning, monkeypatch):
-    learn = mock.Mock(wraps=learning.train)
-    monkeypatch.setattr(learning, "train", learn)
+    learn = mock.Mock(wraps=learning.learn)
+    monkeypatch.setattr(learning, "learn", learn)
     vary = {"birth_score": [0.2, 1.0], "smoothing": [0, 0.1]}
     table = trackjax.sweep("track", data / "007", vary).table
     assert learn.call_count == 1 and (table["status"] == "ok").all()

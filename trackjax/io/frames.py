@@ -13,7 +13,7 @@ import numpy as np
 
 from trackjax.errors import InputError, InputNote, note
 from trackjax.io.footage.axes import Depth, choose_depths
-from trackjax.io.footage.fingerprints import digest_files, hash_blocks, probe_files
+from trackjax.io.footage.fingerprints import digest_files, hash_blocks
 from trackjax.io.footage.pixels import (
     Reader,
     SourceFrame,
@@ -163,10 +163,6 @@ class FrameSource:
     def fingerprint(self) -> str:
         """An identity of the frames, from every byte of the source, which it reads once."""
         return self._fingerprint
-
-    def sampled_fingerprint(self) -> str:
-        """What 0.2.0 recorded in its place, which two recordings can share."""
-        return hash_blocks(f"{self.width}x{self.height}x{self.length}", probe_files(self.files))
 
     @functools.cached_property
     def _fingerprint(self) -> str:

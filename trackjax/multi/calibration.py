@@ -2,27 +2,30 @@
 
 import dataclasses
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
 from trackjax import settings
+from trackjax.errors import Unworkable
 from trackjax.interface import Calibration, Options
 from trackjax.io.frames import FrameSource, resize
 from trackjax.multi import teaching
 from trackjax.multi.detector.blocks import canvas_of, round_up, to_canvas
 from trackjax.multi.detector.budget import choose_blocks, count_urgent
-from trackjax.multi.detector.files import DETECTOR, Learned, load_detector
+from trackjax.multi.detector.files import DETECTOR, Learned, load_detector, require_fit
 from trackjax.multi.detector.footage import count_objects
+from trackjax.multi.detector.lanes import Lane, describe
+from trackjax.multi.detector.learning import TrainingSet
 from trackjax.multi.detector.network import OBJECT_SIZE, Weights
 from trackjax.multi.detector.scale import limit_scale
 from trackjax.multi.examples import cues
 from trackjax.multi.examples.boxes import unmoved
 from trackjax.multi.hints import Hints, read_hints
 from trackjax.multi.scene import camera
-from trackjax.multi.settings import MOST_SLOTS, Spec
+from trackjax.multi.settings import MOST_BLOCKS, MOST_SLOTS, Hparams, Spec, with_options
 from trackjax.multi.start import Start
 from trackjax.multi.study import Study, look_ahead, watch
 
@@ -33,41 +36,95 @@ _CLEAR = 0.6
 
 def calibrate(
     spec: Spec,
-    _: Any,
+    wanted: list[tuple[Hparams, int]],
     weights: Weights,
     source: FrameSource,
     options: Options,
-    kept: dict[str, bytes],
-) -> Calibration:
-    """Learns a detector, unless the user gave one or an interrupted run `kept` its own."""
+    kept: Mapping[str, bytes],
+) -> list[Calibration]:
+    """A calibration for each of the `wanted` settings and seeds, which share all that they can.
+
+    It learns a detector, unless the user gave one or an interrupted run `kept` its own.
+    """
     hints = read_hints(source, options)
-    if hints.detector and options.causal:
-        return _assemble(spec, hints.detector, None, source, options, hints)
+    ready = _ready(spec, hints, kept)
+    if ready and hints.detector and not hints.detector.bare and options.causal:
+        return [_assemble(spec, ready, None, None, source, options, hints)] * len(wanted)
+    studies = _studies(spec, source, options, hints, [seed for _, seed in wanted])
+    videos = {}
+    for seed, study in ({} if ready else studies).items():
+        if video := teaching.prepare(spec, study, source, hints, seed, options.scale):
+            videos[seed] = video
+    lanes = [Lane(each, videos[seed].footage, seed) for each, seed in wanted if seed in videos]
+    taught = iter(_teach(spec, weights, lanes, hints))
+
+    def finish(seed: int) -> Calibration:
+        study, video, notes = studies[seed], videos.get(seed), []
+        if study.warm_up:
+            notes = [f"the first {study.warm_up} frames were used to learn the scene"]
+        learned = next(taught) if video else ready or hints.detector
+        if not (video or ready or (learned and learned.bare)):
+            notes = [why_no_examples(study)]
+        if not learned and spec.network is not None:
+            raise Unworkable(why_no_examples(study))
+        learned = learned or _idle(weights, source)
+        found = _assemble(spec, learned, study, video, source, options, _staying(hints, study))
+        return dataclasses.replace(
+            found,
+            facts=found.facts | ({"example_boxes": video.boxes} if video else {}),
+            warm_up=study.warm_up,
+            remaining=None if source.rereadable else study.remaining,
+            notes=notes,
+            files=teaching.files_of(learned, [video]) if video else dict(kept),
+        )
+
+    return [finish(seed) for _, seed in wanted]
+
+
+def gather(spec: Spec, source: FrameSource, options: Options) -> TrainingSet:
+    """What `calibrate` would learn a detector from."""
+    hints, spec = read_hints(source, options), with_options(spec, options.own)
     study = _study(spec, source, options, hints)
-    files = dict(kept)
-    notes = [f"the first {study.warm_up} frames were used to learn the scene"] * bool(study.warm_up)
-    examples = {}
-    if DETECTOR in kept:
-        learned = _reload(kept[DETECTOR])
-    elif hints.detector and not len(hints.marks.frame):
-        learned = hints.detector
-    elif video := teaching.prepare(spec, study, source, hints, options.seed, options.scale):
-        learned, files = teaching.learn(spec, weights, [video], options.seed, hints.detector)
-        examples = {"example_boxes": video.boxes}
-    else:
-        learned, notes = hints.detector or _idle(weights, source), [why_no_examples(study)]
-    if study.warm_up:  # a marked object that has left its box is found by its looks
-        stayed = unmoved(study.background, hints.boxes * study.scale)
-        hints = hints._replace(boxes=hints.boxes[stayed])
-    calibration = _assemble(spec, learned, study, source, options, hints)
-    return dataclasses.replace(
-        calibration,
-        facts=calibration.facts | examples,
-        warm_up=study.warm_up,
-        remaining=None if source.rereadable else study.remaining,
-        notes=notes,
-        files=files,
-    )
+    if video := teaching.prepare(spec, study, source, hints, options.seed, options.scale):
+        return video.footage.data
+    raise Unworkable(why_no_examples(study))
+
+
+def _ready(spec: Spec, hints: Hints, kept: Mapping[str, bytes]) -> Learned | None:
+    """The detector, if there is one that needs no examples."""
+    given = _reload(kept[DETECTOR]) if DETECTOR in kept else hints.detector
+    if given:
+        require_fit(spec, given.weights)
+    if given and DETECTOR not in kept and (given.bare or len(hints.marks.frame)):
+        return None
+    return given
+
+
+def _teach(spec: Spec, weights: Weights, lanes: list[Lane], hints: Hints) -> list[Learned]:
+    """Weights that come without marks are not trained, and only get the examples' facts."""
+    if hints.detector and not len(hints.marks.frame):
+        given = hints.detector.weights
+        scaled = [given._replace(scale=lane.footage.data.scale) for lane in lanes]
+        pairs = zip(scaled, lanes, strict=True)
+        return [describe(spec, each, lane.footage, lane.seed) for each, lane in pairs]
+    return teaching.learn(spec, weights, lanes, hints.detector) if lanes else []
+
+
+def _staying(hints: Hints, study: Study) -> Hints:
+    """A marked object that has left its box during a warm-up is found by its looks."""
+    if not study.warm_up:
+        return hints
+    return hints._replace(boxes=hints.boxes[unmoved(study.background, hints.boxes * study.scale)])
+
+
+def _studies(
+    spec: Spec, source: FrameSource, options: Options, hints: Hints, seeds: list[int]
+) -> dict[int, Study]:
+    """Only a causal run's study depends on the seed, which may end its warm-up sooner."""
+    if not options.causal:
+        return dict.fromkeys(seeds, _study(spec, source, options, hints))
+    seeded = {seed: dataclasses.replace(options, seed=seed) for seed in seeds}
+    return {seed: _study(spec, source, each, hints) for seed, each in seeded.items()}
 
 
 def _study(spec: Spec, source: FrameSource, options: Options, hints: Hints) -> Study:
@@ -96,6 +153,7 @@ def _assemble(
     spec: Spec,
     learned: Learned,
     study: Study | None,
+    video: teaching.Prepared | None,
     source: FrameSource,
     options: Options,
     hints: Hints,
@@ -116,7 +174,10 @@ def _assemble(
     objects, moving = about.get("crowd", 0), bool(about.get("landmarks"))
     needed = np.array([_BLOCKS_PER_OBJECT * objects])
     if study:
-        background = teaching.empty_scene(spec, study, hints, learned.looks)
+        if video and not (study.warm_up or len(hints.marks.frame)):
+            background = video.empty
+        else:  # that one has the marked frames among its samples, or lacks boxes that were left
+            background = teaching.empty_scene(spec, study, hints, learned.looks)
         image = cv2.resize(background.image, size, interpolation=cv2.INTER_AREA)
         objects = count_objects(background, scale / study.scale)
         needed = count_urgent(background, size, float(learned.weights.contrast))
@@ -136,7 +197,8 @@ def _assemble(
     # Nothing is known of an unstudied video's crowd, so there is room for as many as would fit.
     room = slots if study else max(slots, _room(size[0] * size[1] / OBJECT_SIZE**2 / 2))
     spec = dataclasses.replace(spec, skips=about.get("skips", spec.skips))
-    blocks = choose_blocks(needed, size)
+    # A user's network runs on whole frames, so nothing would be saved.
+    blocks = choose_blocks(needed, size) if spec.network is None else MOST_BLOCKS
     spec = settings.resolve(spec, upright=bool(about.get("upright")))
     spec = settings.resolve(spec, detections=room, slots=slots, blocks=blocks, moving_camera=moving)
     facts |= {"scale": round(scale, 4), "contrast": round(float(learned.weights.contrast), 1)}

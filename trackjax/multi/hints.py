@@ -13,7 +13,7 @@ from trackjax.io.frames import FrameSource
 from trackjax.io.given.drawings import with_own_drawings
 from trackjax.io.given.marks import NO_MARKS, Marks, read_marks
 from trackjax.io.given.masks import read_mask, read_regions
-from trackjax.multi.detector.files import Learned, load_detector
+from trackjax.multi.detector.files import Learned, as_learned
 from trackjax.multi.settings import MOST_SLOTS
 
 _COUNTS = ("objects", "objects_per_region")
@@ -63,7 +63,8 @@ def read_hints(source: FrameSource, options: Options) -> Hints:
             f"object_size must be from 2 pixels to the frame's {source.width}x{source.height}, "
             f"not {size:g}"
         )
-    if "detector" in own and (size or options.weights is not None):
+    detector = as_learned(own["detector"]) if "detector" in own else None
+    if detector and ((size and not detector.bare) or options.weights is not None):
         raise InputError(
             "--object_size and --filters are for learning a detector, not for --detector"
         )
@@ -74,9 +75,6 @@ def read_hints(source: FrameSource, options: Options) -> Hints:
         regions = regions * read_mask(own["mask"], source.width, source.height)
         if not np.any(regions):
             raise InputError("the mask leaves nothing of the regions")
-    detector = load_detector(own["detector"]) if "detector" in own else None
-    boxes, marks = (
-        own.get("boxes", np.zeros((0, 4))),
-        read_marks(own.get("marks", NO_MARKS), source),
-    )
+    boxes = own.get("boxes", np.zeros((0, 4)))
+    marks = read_marks(own.get("marks", NO_MARKS), source)
     return Hints(size, boxes, np.array(regions, np.int32), detector, marks)

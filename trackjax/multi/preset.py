@@ -1,6 +1,5 @@
 """The default `track`, as the runner sees it. Its host stages are imported when they are called."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,14 +9,21 @@ import jax.numpy as jnp
 from trackjax import settings
 from trackjax.errors import Unworkable
 from trackjax.frame import Frame
-from trackjax.interface import LEAN, Calibration, KeyFrames, Linked, Runtime, Tracker
+from trackjax.interface import LEAN, Calibration, InLanes, KeyFrames, Linked, Runtime, Tracker
 from trackjax.multi import update
 from trackjax.multi.detector.network import Weights
 from trackjax.multi.evidence import camera, flow, given, observe, registration
 from trackjax.multi.evidence.record import Evidence
 from trackjax.multi.evidence.view import KEY_INTERVAL, View, first_view, learn
 from trackjax.multi.link.settings import Linking
-from trackjax.multi.settings import CALIBRATED_BY, MOST_BLOCKS, MOST_SLOTS, Hparams, Spec
+from trackjax.multi.settings import (
+    CALIBRATED_BY,
+    MOST_BLOCKS,
+    MOST_SLOTS,
+    Hparams,
+    Spec,
+    with_options,
+)
 from trackjax.multi.start import Start
 from trackjax.multi.subtrackers import life_cycle
 from trackjax.multi.subtrackers.life_cycle import Population
@@ -98,19 +104,15 @@ def _check(source: Any, options: Any) -> Any:
     return read_hints(source, options)
 
 
-def _with_options(spec: Spec, options: Any) -> Spec:
-    return dataclasses.replace(spec, divisions=spec.divisions or "divide" in options.own)
-
-
 def _calibrate(
-    spec: Spec, hparams: Hparams, weights: Weights, source: Any, options: Any, kept: Any
-) -> Calibration:
+    spec: Spec, lanes: list[Any], weights: Weights, source: Any, options: Any, kept: Any
+) -> list[Calibration]:
     from trackjax.multi import calibration, given
 
-    spec = _with_options(spec, options)
+    spec = with_options(spec, options.own)
     if "detections" in options.own:
-        return given.calibrate(spec, source, options)
-    return calibration.calibrate(spec, hparams, weights, source, options, kept)
+        return [given.calibrate(spec, source, options)] * len(lanes)
+    return calibration.calibrate(spec, lanes, weights, source, options, kept)
 
 
 def _learn_once(
@@ -118,7 +120,7 @@ def _learn_once(
 ) -> dict[str, bytes]:
     from trackjax.multi.teaching import learn_once
 
-    return learn_once(_with_options(spec, options), weights, sources, options)
+    return learn_once(with_options(spec, options.own), hparams, weights, sources, options)
 
 
 def _link(*arguments: Any) -> Linked:
@@ -151,7 +153,7 @@ DEFAULT = Tracker(
     observe=KeyFrames(_look, _learn, KEY_INTERVAL, _observe_given),
     enlarge=_enlarge,
     load_weights=_load_weights,
-    calibrate=_calibrate,
+    calibrate=InLanes(_calibrate),
     link=_link,
     linking=Linking(),
     runtime=Runtime(

@@ -5,11 +5,17 @@ resolution or on a stated frame rate. An object's size is the diameter of the di
 """
 
 import dataclasses
-from typing import Annotated, NamedTuple
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple
 
+import flax.linen as nn
+
+from trackjax.errors import InputError
+from trackjax.multi.detector.pasting import Augmentations
 from trackjax.settings import Amount, Part, Positive, Share, auto, require_one_of
 
 MOST_SLOTS, MOST_BLOCKS = 4096, 10**6
+_PASTE = Augmentations()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,24 +61,24 @@ class Spec:
     """The file of the classifier that chooses the examples, if not the one that ships."""
     steps: Annotated[int, (0, 10**6)] = 400
     """Steps of training."""
-    learning_rate: Share = 3e-3
     self_training: Share = 0.4
     """The last share of the steps, in which half the scenes show real objects, as detected."""
-    sure_score: Share = 0.4
-    """Detections with a lower score are then left out of the loss."""
     pretrained: bool = True
     """Whether to start from the weights that were trained on rendered scenes."""
-    mmd_weight: Amount = 0.0
-    """The weight of the MMD between the features of the starting detector and the adapted one."""
     skips: bool = True
     """Whether the detector has the gate from early maps to late ones."""
+    network: nn.Module | None = None
+    """A Flax module in place of the detector's U-Net. It starts from random weights."""
 
     def __post_init__(self) -> None:
         require_one_of(self, outlines=("sam", "blobs"))
+        if not isinstance(self.network, nn.Module | None):
+            raise InputError(f"network takes a Flax module, such as MyNet(), not {self.network!r}")
 
 
-_NAMES = [field.name for field in dataclasses.fields(Spec)]
-CALIBRATED_BY = ("slots", "redraw", "divisions", *_NAMES[_NAMES.index("detections") :])
+def with_options(spec: Spec, options: Mapping[str, Any]) -> Spec:
+    """The settings as a run's own options change them."""
+    return dataclasses.replace(spec, divisions=spec.divisions or "divide" in options)
 
 
 class Hparams(NamedTuple):
@@ -155,3 +161,30 @@ class Hparams(NamedTuple):
     """Frames that the background takes to follow a change."""
     disturbance: Share = 0.3
     """A frame is skipped if this share of it differs from the background as objects do."""
+
+    learning_rate: Share = 3e-3
+    """This and the rest are for learning the detector."""
+    sure_score: Share = 0.4
+    """In self-training, detections with a lower score are left out of the loss."""
+    mmd_weight: Amount = 0.0
+    """The weight of the MMD between the features of the starting detector and the adapted one."""
+    paste_beside: Share = _PASTE.beside
+    """The `paste_` settings are the fields of `pasting.Augmentations`, which defines them."""
+    paste_packed: Share = _PASTE.packed
+    paste_size_spread: Share = _PASTE.size_spread
+    paste_faded: Share = _PASTE.faded
+    paste_specks: Share = _PASTE.specks
+    paste_echoes: Share = _PASTE.echoes
+    paste_resting: Share = _PASTE.resting
+    paste_shadowed: Share = _PASTE.shadowed
+    paste_disturbed: Share = _PASTE.disturbed
+
+
+_STATIC, _TRACED = [field.name for field in dataclasses.fields(Spec)], Hparams._fields
+CALIBRATED_BY = (
+    "slots",
+    "redraw",
+    "divisions",
+    *_STATIC[_STATIC.index("detections") :],
+    *_TRACED[_TRACED.index("learning_rate") :],
+)

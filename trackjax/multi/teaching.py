@@ -9,7 +9,7 @@ import numpy as np
 from trackjax.errors import InputError
 from trackjax.interface import Options
 from trackjax.io.frames import FrameSource
-from trackjax.multi.detector import footage, learning
+from trackjax.multi.detector import footage, lanes
 from trackjax.multi.detector.files import DETECTOR, Learned, encode_detector
 from trackjax.multi.detector.material import SPRITES
 from trackjax.multi.detector.network import Weights
@@ -22,7 +22,7 @@ from trackjax.multi.examples.marks import Mark
 from trackjax.multi.examples.picture import examples_sheet, sheets_png
 from trackjax.multi.hints import Hints, read_hints
 from trackjax.multi.scene.background import Background
-from trackjax.multi.settings import Spec
+from trackjax.multi.settings import Hparams, Spec
 from trackjax.multi.study import Study, look_ahead, with_frames
 
 _FINE_TUNING = 1 / 4
@@ -38,6 +38,8 @@ class Prepared(NamedTuple):
     """A picture of its examples."""
     boxes: list[list[float]]
     """Each example's frame, x, y, width and height, in source pixels."""
+    empty: Background
+    """Its `empty_scene`."""
 
 
 def prepare(
@@ -45,45 +47,55 @@ def prepare(
 ) -> Prepared | None:
     """None if there are no examples. The examples choose the `scale`, unless it is given."""
     study = with_frames(study, source, sorted(set(hints.marks.frame.tolist())))
-    if hints.detector:  # the marks and the blobs are enough to adapt one
-        spec = dataclasses.replace(spec, crops=0)
+    if hints.detector:
         scale = scale or limit_scale(float(hints.detector.weights.scale), source)
+        if len(hints.marks.frame):  # those and the blobs are enough to adapt one
+            spec = dataclasses.replace(spec, crops=0)
     found = gather_examples(spec, study, hints, seed)
     if not (examples := found.examples):
         return None
     upright = not spec.divisions and footage.stand_upright(examples)
-    suited = study.scale * working_scale(study.background, balance(examples, SPRITES), upright)
-    scale = scale or round_scale(suited, source)
+    balanced = balance(examples, SPRITES)
+    if not scale:
+        scale = round_scale(
+            study.scale * working_scale(study.background, balanced, upright), source
+        )
     looks = cues.rescale(cues.describe(study.background, examples), 1 / study.scale)
-    empty = resting.without_examples(empty_scene(spec, study, hints, looks), examples)
+    empty = empty_scene(spec, study, hints, looks)
+    bare = resting.without_examples(empty, examples)
     places = []
     for sample, corner, mask in examples:
         frame, *shift = study.origins[sample]
         box = np.r_[np.add(corner, shift), mask.shape[::-1]] / study.scale
         places.append((int(frame), *box.round(1).tolist()))
     return Prepared(
-        footage.gather(empty, found, looks, scale / study.scale, upright, seed),
+        footage.gather(bare, found, balanced, looks, scale, scale / study.scale, upright, seed),
         scale,
         examples_sheet(study.background, examples),
         list(map(list, dict.fromkeys(places))),
+        empty,
     )
 
 
 def learn(
-    spec: Spec, weights: Weights, videos: list[Prepared], seed: int, given: Learned | None = None
-) -> tuple[Learned, dict[str, bytes]]:
-    """A detector for the videos, or a `given` one adapted to them, and its files."""
+    spec: Spec, weights: Weights, wanted: list[lanes.Lane], given: Learned | None = None
+) -> list[Learned]:
+    """A detector for each lane, from these `weights`, or a `given` one that is adapted to it."""
     if given:
         steps, skips = int(_FINE_TUNING * spec.steps), given.provenance.get("skips", spec.skips)
         spec, weights = dataclasses.replace(spec, steps=steps, skips=skips), given.weights
-    pooled = footage.pool([video.footage for video in videos])
-    learned = learning.train(spec, weights, pooled, videos[0].scale, seed)
+    trained = zip(lanes.train(spec, weights, wanted), wanted, strict=True)
+    return [lanes.describe(spec, each, lane.footage, lane.seed) for each, lane in trained]
+
+
+def files_of(learned: Learned, videos: list[Prepared]) -> dict[str, bytes]:
+    """A run's files of a detector, and of the examples that it was learned from."""
     picture = sheets_png([video.sheet for video in videos])
-    return learned, {DETECTOR: encode_detector(learned), "examples.png": picture}
+    return {DETECTOR: encode_detector(learned), "examples.png": picture}
 
 
 def learn_once(
-    spec: Spec, weights: Weights, sources: Iterable[FrameSource], options: Options
+    spec: Spec, hparams: Hparams, weights: Weights, sources: Iterable[FrameSource], options: Options
 ) -> dict[str, bytes]:
     """The files of one detector for several videos. The first with examples sets its scale."""
     if options.causal or {"detector", "detections"} & options.own.keys():
@@ -104,7 +116,8 @@ def learn_once(
             scale = video.scale
     if not videos:
         raise InputError("no examples to learn from were found; track one video, to see why")
-    return learn(spec, weights, videos, options.seed)[1]
+    lane = lanes.Lane(hparams, footage.pool([video.footage for video in videos]), options.seed)
+    return files_of(learn(spec, weights, [lane])[0], videos)
 
 
 def gather_examples(spec: Spec, study: Study, hints: Hints, seed: int) -> Discovery:

@@ -1,10 +1,11 @@
 """The half of a step that follows the evidence: predict, compete, correct, renew."""
 
 import functools
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from trackjax.branching import when
 from trackjax.multi.evidence.record import Evidence
@@ -19,7 +20,7 @@ from trackjax.multi.subtrackers import (
 )
 from trackjax.multi.subtrackers.bodies import Body
 from trackjax.multi.subtrackers.competition import NONE, Candidates, Owners
-from trackjax.multi.subtrackers.life_cycle import Population
+from trackjax.multi.subtrackers.life_cycle import Match, Population
 from trackjax.multi.subtrackers.subtracker import Habits, Subtracker, choose, take
 from trackjax.output import Output
 
@@ -75,25 +76,13 @@ def update(
     won = competition.assign(claims, count, spec.rounds)
     certain = competition.certainty(claims, won, count) >= hparams.certainty
     won, shared, body, owners = _share(spec, hparams, evidence, before, found, won)
-    seen, mine = won != NONE, take(found, won)
-    alone = seen & ~shared
-    corrected = jax.vmap(subtracker.correct, (None, 0, 0, 0, 0, 0))(
-        hparams, before, body, mine.appearance, mine.score, alone
+    match = Match(won != NONE, shared, certain, body, take(found, won))
+
+    tracked, held = jax.vmap(life_cycle.advance, (None, 0, 0, 0, None))(
+        hparams, population.subtrackers, before, match, evidence.usable
     )
-    # What the user pointed out is there even if nothing detects it, until it is seen to move.
-    held = ~seen & (before.tracklet > 0) & ~jnp.isnan(before.anchor[:, 0]) & evidence.usable
-    waiting = before._replace(unseen=before.unseen + evidence.usable)
-    resting = before._replace(
-        body=before.body.moved(before.anchor - before.body.centre),
-        velocity=0 * before.velocity,
-        uncertainty=population.subtrackers.uncertainty,
-    )
-    tracked = choose(seen, corrected, choose(held, resting, waiting))
-    changes = mine.appearance.descriptor - before.appearance.descriptor
-    clear = alone & certain & (before.age > 0)
-    missed = (before.identity > 0) & (tracked.unseen == 1) & evidence.usable
-    habits = subtracker.learn_habits(hparams, population.habits, tracked, changes, clear, missed)
-    tracked = life_cycle.retire(hparams, tracked, frame_size)
+    habits = _learn_habits(hparams, population.habits, before, tracked, match, evidence.usable)
+    tracked = jax.vmap(life_cycle.retire, (None, 0, None))(hparams, tracked, frame_size)
 
     wanted = (found.score >= hparams.birth_score) & (found.score > 0)
     wanted &= competition.holders(won, count) == NONE
@@ -102,63 +91,122 @@ def update(
     born = arrival != NONE
     won = jnp.where(born, arrival, won)
     mine = take(found, won)
-    newborn = jax.vmap(subtracker.newborn, (None, None, 0, 0, 0, 0))(hparams, habits, *mine)
-    tracked = choose(born, newborn, tracked)
-    body = choose(born, mine.body, choose(seen, body, tracked.body))
+    tracked, body = jax.vmap(life_cycle.settle, (None, None, 0, 0, 0, 0))(
+        hparams, habits, tracked, match, born, mine
+    )
 
-    valid = seen | born | held
-    was_valid = (before.tracklet > 0) & (before.unseen == 0)
+    after = population._replace(
+        subtrackers=tracked, habits=habits, frames=population.frames + evidence.usable, shift=shift
+    )
     near, apart = life_cycle.separations(body, body, (before.tracklet > 0) | born)
-    disturbed = ((apart < hparams.contact) & (valid != was_valid)[near]).any(1)
-    unbroken = was_valid & (shared == (before.shared > 0)) & (certain | shared | held) & ~disturbed
-    certainly = (mine.score >= 1) | (population.frames == 0)
-    confirmed = (tracked.support >= hparams.confirm_score) | certainly
-    named = valid & (tracked.identity == 0) & confirmed
+    now = _Now(body, mine, won, born, held, match.seen | born | held, near, apart)
+    after = _number(spec, hparams, after, before, match, now, population.frames)
+    output = _report(hparams, after, evidence, match, now, owners)
+    return after, output._replace(full=wanted.sum() > born.sum())
+
+
+class _Now(NamedTuple):
+    """What each slot has in this frame, once the newcomers are placed."""
+
+    body: Body
+    detection: Candidates
+    won: Int[Array, " slots"]
+    """The index of that detection."""
+    born: Bool[Array, " slots"]
+    held: Bool[Array, " slots"]
+    present: Bool[Array, " slots"]
+    """Seen, born or held."""
+    near: Int[Array, "slots neighbours"]
+    apart: Float[Array, "slots neighbours"]
+    """The distances to those nearest slots."""
+
+
+def _learn_habits(
+    hparams: Hparams,
+    habits: Habits,
+    before: Subtracker,
+    tracked: Subtracker,
+    match: Match,
+    usable: Array,
+) -> Habits:
+    changes = match.detection.appearance.descriptor - before.appearance.descriptor
+    clear = match.alone & match.certain & (before.age > 0)
+    missed = (before.identity > 0) & (tracked.unseen == 1) & usable
+    return subtracker.learn_habits(hparams, habits, tracked, changes, clear, missed)
+
+
+def _number(
+    spec: Spec,
+    hparams: Hparams,
+    population: Population,
+    before: Subtracker,
+    match: Match,
+    now: _Now,
+    earlier_frames: Array,
+) -> Population:
+    """Gives new tracklet ids where tracklets broke, and identities to the newly confirmed."""
+    tracked, was_seen = population.subtrackers, life_cycle.was_seen(before)
+    came_or_went = now.present != was_seen
+    disturbed = ((now.apart < hparams.contact) & came_or_went[now.near]).any(1)
+    unbroken = jax.vmap(life_cycle.is_unbroken)(before, match, now.held, disturbed)
+    confirmed = jax.vmap(life_cycle.is_confirmed, (None, 0, 0, None))(
+        hparams, tracked, now.detection.score, earlier_frames
+    )
+    named = now.present & (tracked.identity == 0) & confirmed
     if spec.divisions:
-        mother = life_cycle.divide(hparams, before, body, alone, born)
+        mother = life_cycle.divide(hparams, before, now.body, match.alone, now.born)
         tracked = tracked._replace(parent=jnp.where(mother > 0, mother, tracked.parent))
         named, unbroken = named | (mother > 0), unbroken & (mother == 0)
-        unbroken &= ~life_cycle.may_have_divided(hparams, before.body, was_valid, body, valid)
-    tracklet, tracklets = life_cycle.number(
-        tracked.tracklet, valid & ~unbroken, population.tracklets
-    )
+        unbroken &= ~life_cycle.may_have_divided(
+            hparams, before.body, was_seen, now.body, now.present
+        )
+    broken = now.present & ~unbroken
+    tracklet, tracklets = life_cycle.number(tracked.tracklet, broken, population.tracklets)
     identity, identities = life_cycle.number(tracked.identity, named, population.identities)
     tracked = tracked._replace(tracklet=tracklet, identity=identity)
+    return population._replace(subtrackers=tracked, tracklets=tracklets, identities=identities)
 
-    others = (tracklet[near] > 0) & (near != jnp.arange(len(near))[:, None])
+
+def _report(
+    hparams: Hparams,
+    population: Population,
+    evidence: Evidence,
+    match: Match,
+    now: _Now,
+    owners: Owners | None,
+) -> Output:
+    tracked, body, mine = population.subtrackers, now.body, now.detection
+    others = (tracked.tracklet[now.near] > 0) & (now.near != jnp.arange(len(now.near))[:, None])
     far = jnp.maximum(hparams.contact, 1)
     info = {
-        "label": won + 1,
+        "label": now.won + 1,
         "region": tracked.region,
         "centroid": body.centre,
         "area": body.area,
-        "shared": shared,
-        "clearance": jnp.minimum(jnp.where(others, apart, jnp.inf).min(1), far),
+        "shared": match.shared,
+        "clearance": jnp.minimum(jnp.where(others, now.apart, jnp.inf).min(1), far),
         "seeded": tracked.seeded,
-        "descriptor": choose(held, tracked.appearance.descriptor, mine.appearance.descriptor),
+        "descriptor": choose(now.held, tracked.appearance.descriptor, mine.appearance.descriptor),
         "usable": evidence.usable,
         "change": jnp.float32(evidence.change),
         "unexplained": jnp.float32(evidence.unexplained),
         "saturated": evidence.detections.score[-1] >= hparams.birth_score,
     }
-    owned = jnp.where(shared, jnp.minimum(body.area / mine.body.area, 1), seen | born)
-    output = Output(
+    owned = jnp.where(
+        match.shared, jnp.minimum(body.area / mine.body.area, 1), match.seen | now.born
+    )
+    return Output(
         box=jax.vmap(bodies.to_box)(body),
         confidence=owned * mine.score,
-        seen=valid,
-        identity=identity,
-        tracklet=tracklet,
+        seen=now.present,
+        identity=tracked.identity,
+        tracklet=tracked.tracklet,
         parent=tracked.parent,
         mask=tracked.appearance.mask,
-        labels=competition.paint(evidence, won, owners),
-        pose=jnp.column_stack([jnp.eye(2), shift]),
-        full=wanted.sum() > born.sum(),
+        labels=competition.paint(evidence, now.won, owners),
+        pose=jnp.column_stack([jnp.eye(2), population.shift]),
         info=info,
     )
-    frames = population.frames + evidence.usable
-    return Population(
-        tracked, habits, tracklets, identities, frames, shift, population.regions
-    ), output
 
 
 def _candidates(

@@ -49,7 +49,7 @@ def following(name: str, method: ModuleType, load_weights: Any, **runtime: Any) 
         method.Hparams(),
         functools.partial(_init, method.init),
         functools.partial(_update, method.step),
-        load_weights=load_weights,
+        load_weights=functools.partial(_load_weights, load_weights),
         calibrate=_calibrate,
         runtime=Runtime(options={"boxes": list}, check=_check, **runtime),
     )
@@ -145,6 +145,12 @@ def to_canvas(image: np.ndarray) -> np.ndarray:
     fitting = [canvas for canvas in _CANVASES if (size <= canvas).all()]
     right, below = fitting[0] - size if fitting else -size % _CANVASES[0]
     return cv2.copyMakeBorder(image, 0, below, 0, right, cv2.BORDER_REPLICATE)
+
+
+def _load_weights(load: Any, spec: Any, given: Any) -> Any:
+    from trackjax.presets.weights import whole_or_loaded
+
+    return whole_or_loaded(load, spec, given)
 
 
 def _load_resnet(spec: Any, given: Any) -> Any:

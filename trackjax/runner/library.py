@@ -5,7 +5,7 @@ import io
 import os
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from trackjax.io.frames import Source
 from trackjax.io.given.detections import DetectionSource
 from trackjax.io.runs.archive import ARCHIVE, write_archive
 from trackjax.metrics import scoring
+from trackjax.multi.detector.network import Weights
 from trackjax.runner.finished import describe_input, zone_files
 from trackjax.runner.rows import link
 from trackjax.runner.run import Run
@@ -56,8 +57,8 @@ def track(
     mask: File | np.ndarray | None = None,
     boxes: ArrayLike | None = None,
     marks: File | pd.DataFrame | None = None,
-    detector: File | None = None,
-    detections: DetectionSource | None = None,
+    detector: File | Weights | None = None,
+    detections: DetectionSource | Callable[[np.ndarray], Any] | None = None,
     regions: File | np.ndarray | None = None,
     objects_per_region: int | None = None,
     divide: bool = False,
@@ -94,7 +95,9 @@ def track(
         boxes: x, y, width and height of things in the first frame that may never move.
         marks: Boxes or clicks to learn from: a CSV file or a table of frame, x, y, width, height
             and label, which is "object" or "other". A click has no width and height.
-        detections: Your own, in place of a learned detector's: a path, a table or an array.
+        detector: A detector's weights or their file, in place of learning them.
+        detections: Your own, in place of a learned detector's: a path, a table, an array, or a
+            function from an RGB image to boxes with scores or to a label image.
         regions: An image of arenas or wells, which no identity leaves.
         objects_per_region: How many identities there are in each.
         divide: Lets objects divide. Daughters get new identities and a `parent`.
@@ -107,7 +110,40 @@ def track(
         contact_gap: Outlines that are this near, such as "3px" or "5mm", are in contact.
         options: Those of a tracker that you have registered.
     """
-    run, shapes = _start("track", **locals()), dict[int, np.ndarray]()
+    asked = Options.of(
+        "track",
+        preset=preset,
+        changes=changes,
+        filters=filters,
+        frames=frames,
+        scale=scale,
+        fps=fps,
+        pixels_per_mm=pixels_per_mm,
+        frame_interval=frame_interval,
+        um_per_pixel=um_per_pixel,
+        channel=channel,
+        z=z,
+        seed=seed,
+        causal=causal,
+        object_size=object_size,
+        objects=objects,
+        mask=mask,
+        boxes=boxes,
+        marks=marks,
+        detector=detector,
+        detections=detections,
+        regions=regions,
+        objects_per_region=objects_per_region,
+        divide=divide,
+        zones=zones,
+        zone_names=zone_names,
+        bin_seconds=bin_seconds,
+        immobile_speed=immobile_speed,
+        immobile_seconds=immobile_seconds,
+        contact_gap=contact_gap,
+        **options,
+    )
+    run, shapes = _start(source, asked), dict[int, np.ndarray]()
     for chunk in run.scan(chunk_size):
         run.add(chunk)
         shapes |= _last_shapes(chunk)
@@ -149,7 +185,10 @@ def track_live(
     [1, 2, 3, 4, 5, 6]
     """
     options |= {"causal": True}
-    run = _start("track", **locals())
+    asked = Options.of(
+        "track", preset=preset, changes=changes, fps=fps, pixels_per_mm=pixels_per_mm, **options
+    )
+    run = _start(source, asked)
     conditions = run.conditions
     latest, numbers, measurer = list[pd.DataFrame](), list[int](), Measurer(conditions)
 
@@ -171,7 +210,7 @@ def follow(
     *,
     preset: str = "default",
     changes: Mapping[str, Any] | None = None,
-    weights: File | None = None,
+    weights: File | Mapping[str, Any] | None = None,
     frames: slice = slice(None),
     scale: float | None = None,
     fps: float | None = None,
@@ -185,13 +224,30 @@ def follow(
 ) -> Followed:
     """Follows the target in `box` (x, y, width, height, from 0), or each of a list of boxes.
 
-    A benchmark sequence supplies its own first box. `weights` is a file of the network's, and the
+    A benchmark sequence supplies its own first box. `weights` are the network's, or their file. The
     other arguments are as for `track`.
 
     >>> trackjax.follow("video.mp4", box=(120, 80, 40, 90), frames=slice(5)).boxes.shape
     (5, 4)
     """
-    run = _start("follow", **locals())
+    asked = Options.of(
+        "follow",
+        box=box,
+        preset=preset,
+        changes=changes,
+        weights=weights,
+        frames=frames,
+        scale=scale,
+        fps=fps,
+        pixels_per_mm=pixels_per_mm,
+        frame_interval=frame_interval,
+        um_per_pixel=um_per_pixel,
+        channel=channel,
+        z=z,
+        seed=seed,
+        **options,
+    )
+    run = _start(source, asked)
     for chunk in run.scan():
         run.add(chunk)
     archive = run.archive()
@@ -221,10 +277,8 @@ def score(
         return scoring.score(folder, os.fspath(truth), iou, frames) | {"name": "trackjax"}
 
 
-def _start(
-    command: str, source: Source, options: dict[str, Any], chunk_size: Any = None, **keywords: Any
-) -> Run:
-    frames, checked = open_source(source, Options.of(command, **keywords, **options))
+def _start(source: Source, options: Options) -> Run:
+    frames, checked = open_source(source, options)
     setup = load(checked)
     return Run(setup, calibrate(setup, frames), frames)
 

@@ -18,7 +18,6 @@ from trackjax.analysis.labels import label_images
 from trackjax.analysis.rules import Rules
 from trackjax.errors import InputError, note
 from trackjax.interface import Options
-from trackjax.io.folders import describe_run
 from trackjax.io.frames import FrameSource
 from trackjax.io.runs.archive import ARCHIVE, write_archive
 from trackjax.io.runs.mask_folder import MASKS, write_masks
@@ -151,9 +150,8 @@ def record_run(
     if outputs.overlay and not source.rereadable:
         raise InputError("an overlay needs the frames again, and a camera's are not kept")
     claim = identity(setup) | {
-        "input_fingerprint": _fingerprint(
-            source, name, {} if outputs.overwrite else describe_run(out)
-        ),
+        # No two recordings from a camera are the same.
+        "input_fingerprint": source.fingerprint() if source.rereadable else uuid.uuid4().hex,
         "frame_slice": [frames.start, frames.stop, frames.step],
         "source_fps": source.fps,
         "shared_sha256": fingerprint(dict(shared)) if shared else None,
@@ -177,11 +175,6 @@ def record_run(
             if overlay:
                 with folder.adding(OVERLAY) as draft:
                     draw_overlay(draft, out, folder.earlier, source, finished_masks(out))
-            if claim["input_fingerprint"] != source.fingerprint():
-                note(
-                    f"{out} is a run of 0.2.0, which recorded only samples of its input. They "
-                    "match; if this is another recording all the same, pass --overwrite"
-                )
             return folder.earlier | {"skipped": True}
 
         if plotted:
@@ -221,18 +214,6 @@ def describe_machine() -> dict[str, Any]:
         "device": jax.devices()[0].device_kind,
         "versions": {package: importlib.metadata.version(package) for package in _PACKAGES},
     }
-
-
-def _fingerprint(source: FrameSource, name: str, earlier: dict[str, Any]) -> str:
-    """What identifies the input, as the `earlier` run in the folder would have recorded it."""
-    if not source.rereadable:
-        return uuid.uuid4().hex  # no two recordings from a camera are the same
-    read_alike = source.channel is None and source.pixel_aspect == 1
-    if earlier.get("complete") and earlier.get("sequence") == name and read_alike:
-        sampled = source.sampled_fingerprint()
-        if earlier.get("input_fingerprint") == sampled:
-            return sampled
-    return source.fingerprint()
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 from trackjax import provenance, settings
 from trackjax.analysis.rules import Rules
 from trackjax.errors import InputError
-from trackjax.interface import Calibration, Options, Tracker
+from trackjax.interface import Calibration, InLanes, Options, Tracker
 from trackjax.io.annotations import read_target_boxes
 from trackjax.io.checks import as_sequence, check_boxes, open_any, require_positive
 from trackjax.io.frames import FrameSource, Source
@@ -152,13 +152,31 @@ def calibrate(
     setup: Setup, source: FrameSource, kept: Mapping[str, bytes] | None = None
 ) -> Calibration:
     """The tracker's calibration, with its `spec` and `weights` filled in."""
-    tracker, options = setup.tracker, setup.options
-    found = Calibration(scale=options.scale or 1.0)
-    if tracker.calibrate:
-        read = {name: setup.settings()[name] for name in tracker.runtime.calibrated_by}
-        groups = (settings.replace(group, read) for group in (tracker.spec, tracker.hparams))
-        found = tracker.calibrate(*groups, setup.weights, source, options, kept or {})
-    return adapt(found, setup)
+    return calibrate_lanes([setup], source, kept)[0]
+
+
+def calibrate_lanes(
+    setups: list[Setup], source: FrameSource, kept: Mapping[str, bytes] | None = None
+) -> list[Calibration]:
+    """The same for setups whose calibrations differ only by their `hparams` and seeds."""
+    first, kept = setups[0], kept or {}
+    stage, spec = first.tracker.calibrate, _as_read(first, first.tracker.spec)
+    lanes = [(_as_read(each, each.tracker.hparams), each.options) for each in setups]
+    if stage is None:
+        found = [Calibration(scale=first.options.scale or 1.0)] * len(setups)
+    elif isinstance(stage, InLanes):
+        seeded = [(hparams, options.seed) for hparams, options in lanes]
+        found = stage.together(spec, seeded, first.weights, source, first.options, kept)
+    else:
+        found = [stage(spec, own, first.weights, source, options, kept) for own, options in lanes]
+    return list(map(adapt, found, setups))
+
+
+def _as_read(setup: Setup, defaults: Any) -> Any:
+    """A group of settings as calibration sees it: at its defaults, but for those that it reads."""
+    asked = setup.settings()
+    read = {name: asked[name] for name in setup.tracker.runtime.calibrated_by}
+    return settings.replace(defaults, read)
 
 
 def adapt(calibration: Calibration, setup: Setup) -> Calibration:

@@ -6,7 +6,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -50,6 +50,14 @@ def scoring_of_objects(sequences: list[Sequence], options: Options) -> Scoring:
     return bool(annotated), (_BY_IDENTITY if has_identities else {}) | _BY_OVERLAP
 
 
+class _Key(NamedTuple):
+    """All that a calibration reads."""
+
+    shared: Hashable
+    """Those that agree in this are made together, as lanes."""
+    lane: Hashable
+
+
 class TrackerSweep:
     def __init__(
         self,
@@ -85,7 +93,7 @@ class TrackerSweep:
         self._weights = functools.cache(
             lambda spec: remember_by_identity(functools.partial(tracker.load_weights, spec))
         )
-        self._calibrations: dict[Hashable, Calibration | Unworkable] = {}
+        self._calibrations: dict[_Key, Calibration] = {}
         self._fingerprint = remember_by_identity(provenance.fingerprint)
 
     def identity(self) -> dict[str, Any]:
@@ -130,26 +138,27 @@ class TrackerSweep:
         return fixed | {n: values[n] for n in self._flags if n in values and n != "seed"}
 
     def run(self, name: str, batch: Batch) -> Callable[[], list[Row]]:
-        runs, opened = [], {}
-        for trial, folder in zip(batch.trials, batch.folders, strict=True):
+        setups, sources, opened = [], [], {}
+        for trial in batch.trials:
             options = trial.setup.options
             if (key := self._own_key(options)) not in opened:
                 opened[key] = setup.open_source(self.sequences[name], options)
             source, checked = opened[key]
             stated = ("own", "box_origin", "pixels_per_mm", "pixel_aspect", "microns")
             options = dataclasses.replace(options, **{n: getattr(checked, n) for n in stated})
-            ready = trial.setup._replace(options=options)
-            calibration = self._calibrate(name, key, ready, source)
-            calibration = dataclasses.replace(calibration, source_labels=None)
-            runs.append(Run(ready, calibration, source, RowLog(folder / RAW_ROWS)))
+            setups.append(trial.setup._replace(options=options))
+            sources.append(source)
+        keys = [self._calibration_key(name, trial.setup) for trial in batch.trials]
+        calibrations = self._calibrate(keys, setups, sources)
+        logs = [RowLog(folder / RAW_ROWS) for folder in batch.folders]
+        runs = list(map(Run, setups, calibrations, sources, logs))
         # Calibration may give settings other shapes or other frames, which cannot share a program.
         alike: dict[Hashable, list[int]] = defaultdict(list)
         for index, run in enumerate(runs):
             found = run.calibration
             shapes = tuple(map(np.shape, jax.tree.leaves((found.weights, found.start))))
-            alike[found.spec, found.scale, found.prepare, found.extras, found.warm_up, shapes] += [
-                index
-            ]
+            program = found.spec, found.scale, found.prepare, found.extras, found.warm_up, shapes
+            alike[program].append(index)
         sound = np.ones(len(runs), bool)
         for members in alike.values():
             width = batch.width if len(alike) == 1 else 1
@@ -162,21 +171,35 @@ class TrackerSweep:
     def _own_key(self, options: Options) -> Hashable:
         return tuple((name, self._fingerprint(value)) for name, value in options.own.items())
 
-    def _calibrate(self, name: str, own: Hashable, ready: setup.Setup, source: Any) -> Calibration:
-        """Calibrates once for all the settings that agree in what calibration reads."""
-        read = tuple(ready.settings()[setting] for setting in self.tracker.runtime.calibrated_by)
-        options, known = ready.options, self._calibrations
-        key = name, own, read, self._fingerprint(ready.weights), options.seed, options.scale
-        if key not in known:
-            if len(known) == _CALIBRATIONS_KEPT:
-                del known[next(iter(known))]
-            try:
-                known[key] = setup.calibrate(ready, source)
-            except Unworkable as error:
-                known[key] = error
-        if isinstance(found := known[key], Unworkable):
-            raise found
-        return setup.adapt(found, ready)
+    def _calibration_key(self, name: str, asked: setup.Setup) -> _Key:
+        read, options = self.tracker.runtime.calibrated_by, asked.options
+        static, traced = (
+            tuple(
+                value for setting, value in settings.with_stages(group).items() if setting in read
+            )
+            for group in (asked.spec, asked.hparams)
+        )
+        weights = self._fingerprint(asked.weights)
+        shared = name, self._own_key(options), static, weights, options.scale
+        return _Key(shared, (traced, options.seed))
+
+    def _calibrate(
+        self, keys: list[_Key], setups: list[setup.Setup], sources: list[Any]
+    ) -> list[Calibration]:
+        """Calibrates once for all the setups that have the same key."""
+        known = self._calibrations
+        missing: dict[Hashable, dict[_Key, int]] = defaultdict(dict)
+        for index, key in enumerate(keys):
+            if key not in known:
+                missing[key.shared].setdefault(key, index)
+        for lanes in missing.values():
+            indices = list(lanes.values())
+            made = setup.calibrate_lanes([setups[index] for index in indices], sources[indices[0]])
+            known.update(zip(lanes, made, strict=True))
+        found = [setup.adapt(known[key], each) for key, each in zip(keys, setups, strict=True)]
+        for key in list(known)[:-_CALIBRATIONS_KEPT]:
+            del known[key]
+        return [dataclasses.replace(each, source_labels=None) for each in found]
 
     def _write(self, name: str, run: Run, folder: Path) -> Row:
         """Makes the folder a run that `score` reads, and gives its figures."""

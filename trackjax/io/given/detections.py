@@ -1,6 +1,5 @@
 """A user's own detections: MOTChallenge rows, a table of boxes or points, or label images."""
 
-import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,8 +49,6 @@ class Detections:
     frames: Int[np.ndarray, " all"]
     """The frame of each entry of `found`, ascending."""
     found: Found
-    digest: str
-    """SHA-256 of the content, whatever form it came in."""
     images: LabelImages | None = None
 
     def __getitem__(self, frame: int) -> Found:
@@ -158,9 +155,7 @@ def _from_rows(rows: Rows, video: FrameSource, um_per_pixel: float | None) -> De
     found = Found(boxes, (low + high) / 2, scores, labels, (high - low).prod(1))
     order = np.argsort(frame, kind="stable")
     found, frames = Found(*(part[order] for part in found)), frame[order].astype(int) - origin
-    content = np.column_stack([frames, found.boxes, found.scores]).astype(np.float32)
-    digest = hashlib.sha256(content.tobytes()).hexdigest()
-    return Detections(table.kind, frames, found, digest)
+    return Detections(table.kind, frames, found)
 
 
 def _scores(rows: Rows, column: int | None) -> np.ndarray:
@@ -210,7 +205,7 @@ def _from_images(images: LabelImages, video: FrameSource) -> Detections:
         raise InputError(
             f"{images.name} has {len(images)} label images, but the video has {count} frames"
         )
-    hasher, each = hashlib.sha256(), []
+    each = []
     bordering = area = 0
     values: set[int] = set()
     for index in range(len(images)):
@@ -220,8 +215,7 @@ def _from_images(images: LabelImages, video: FrameSource) -> Detections:
                 f"{images.name}: label image {index} is {image.shape[1]}x{image.shape[0]}, "
                 f"but the video is {video.width}x{video.height}"
             )
-        hasher.update(image.tobytes())
-        each.append(_measure(image))
+        each.append(measure_labels(image))
         values.update(each[-1].labels.tolist(), [int(image.min())])
         left, right = image[:, :-1], image[:, 1:]
         bordering += int(np.count_nonzero((left != right) & (left > 0) & (right > 0)))
@@ -234,13 +228,14 @@ def _from_images(images: LabelImages, video: FrameSource) -> Detections:
         )
     if (objects := as_objects(images, values)) is not images:
         images = objects
-        each = [_measure(images[index]) for index in range(len(images))]
+        each = [measure_labels(images[index]) for index in range(len(images))]
     frames = np.repeat(np.arange(len(each)), [len(found.labels) for found in each])
     found = Found(*map(np.concatenate, zip(*each, strict=True)))
-    return Detections("labels", frames, found, hasher.hexdigest(), images)
+    return Detections("labels", frames, found, images)
 
 
-def _measure(image: LabelImage) -> Found:
+def measure_labels(image: LabelImage) -> Found:
+    """The objects in a label image, by ascending value."""
     y, x = np.nonzero(image)
     order = np.argsort(image[y, x], kind="stable")
     labels, starts, areas = np.unique(image[y, x][order], return_index=True, return_counts=True)

@@ -59,6 +59,32 @@ def load_tensors(path: Path, kind: str) -> tuple[dict[str, np.ndarray], dict[str
     return tensors, provenance
 
 
+def kind_of(path: Path) -> str | None:
+    """What a file says that it holds, or None if it is not one of ours."""
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            return str(json.loads((file.metadata() or {})["trackjax"])["kind"])
+    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError):
+        return None
+
+
+def require_like(given: Any, usual: Any, fault: str) -> None:
+    """Refuses a pytree unless it has the `usual` one's names and shapes, and finite values."""
+    import jax  # which the commands that only read files do without
+
+    found, wanted = (
+        {jax.tree_util.keystr(path): leaf for path, leaf in jax.tree.leaves_with_path(tree)}
+        for tree in (given, usual)
+    )
+    for name, like in wanted.items():
+        if name not in found or np.shape(found[name]) != like.shape:
+            raise InputError(f"{fault}: there is no {name} of shape {like.shape}")
+        if not np.isfinite(np.float32(found[name])).all():
+            raise InputError(f"{fault}: {name} holds NaN or infinite values")
+    if extra := sorted(found.keys() - wanted.keys()):
+        raise InputError(f"{fault}: {extra[0]} is not one of its arrays")
+
+
 def _checksum(header: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> str:
     """Of the header too, since some numbers that a network needs are in its provenance."""
     names = sorted(tensors)

@@ -9,8 +9,8 @@ import jax
 import numpy as np
 
 from trackjax.io.frames import resize
+from trackjax.multi.detector.learning import TrainingSet
 from trackjax.multi.detector.material import (
-    SPRITES,
     TILES,
     cut_tiles,
     make_sprite,
@@ -19,7 +19,6 @@ from trackjax.multi.detector.material import (
 )
 from trackjax.multi.detector.network import OBJECT_SIZE
 from trackjax.multi.detector.pasting import Augmentations, Material, Tiles
-from trackjax.multi.examples.choice import balance
 from trackjax.multi.examples.discovery import Discovery
 from trackjax.multi.examples.example import Example, grow
 from trackjax.multi.scene.background import Background, difference
@@ -36,9 +35,7 @@ _SPECK = OBJECT_SIZE**2 / 12
 class Footage(NamedTuple):
     """Of one video or of several."""
 
-    material: Material
-    real: Tiles
-    """Of real objects, which have no labels yet."""
+    data: TrainingSet
     looks: np.ndarray
     """Of the examples, in source pixels."""
     crowd: float
@@ -47,27 +44,29 @@ class Footage(NamedTuple):
     """That an example is a whole object, by the classifier."""
     boxed: list[tuple[tuple, float]]
     """A tile of each object that the user drew a box round, and that box's area in it."""
-    how: Augmentations
 
 
 def gather(
     background: Background,
     found: Discovery,
+    balanced: list[Example],
     looks: np.ndarray,
+    scale: float,
     zoom: float,
     upright: bool,
     seed: int,
 ) -> Footage:
-    """The detector sees the samples at `zoom` times their size."""
+    """The detector sees the samples at `zoom` times their size, which is the video at `scale`.
+
+    `balanced` are the examples that are pasted, with the rare ones repeated.
+    """
     random, examples = np.random.default_rng(seed % 2**32), found.examples
     insides = (background.differences[each.sample][each.window][each.mask] for each in examples)
     levels = [np.quantile(inside, 0.75) for inside in insides]
     contrast = max(float(np.median(levels)), 4 * background.noise)
     samples = np.stack([resize(sample, zoom) for sample in background.samples])
     empty, unknown = resize(background.image, zoom), _unknown(background, found, contrast, zoom)
-    sprites = stack_sprites(
-        [make_sprite(e, zoom, samples[e.sample], empty) for e in balance(examples, SPRITES)]
-    )
+    sprites = stack_sprites([make_sprite(e, zoom, samples[e.sample], empty) for e in balanced])
     tiles, real = _cut_samples(random, samples, empty, unknown)
 
     def tile_of(outline: Example, label: int) -> tuple:
@@ -83,23 +82,23 @@ def gather(
             turns, mirror = int(random.integers(4)) * (not upright), random.choice([1, -1])
             for stack, image in zip(tiles, tile_of(*given), strict=True):
                 stack[row] = np.rot90(image[:, ::mirror], turns)
+    material = Material._make([sprites, tiles, np.float32(contrast), np.bool_(upright)])
+    differences = np.stack(list(map(difference, real.image, real.background)))
+    suited = _suited(background, found, np.array(levels))
     return Footage(
-        Material._make([sprites, tiles, np.float32(contrast), np.bool_(upright)]),
-        real,
+        TrainingSet(material, real, differences, suited, np.float32(scale)),
         looks,
         count_objects(background, zoom),
         has_landmarks(background.image),
         found.chance,
         [(tile_of(outline, 1), area * zoom**2) for outline, area in found.boxed],
-        _augmentations(background, found, np.array(levels)),
     )
 
 
-def _augmentations(
-    background: Background, found: Discovery, contrasts: np.ndarray
-) -> Augmentations:
-    how, crowding = Augmentations(), np.mean([packing(background, each) for each in found.examples])
-    how = how._replace(packed=how.packed * float(crowding))
+def _suited(background: Background, found: Discovery, contrasts: np.ndarray) -> Augmentations:
+    """The factor by which each augmentation is tempered."""
+    crowding = np.mean([packing(background, each) for each in found.examples])
+    how = Augmentations._make([1.0] * len(Augmentations._fields))._replace(packed=float(crowding))
     if found.others:  # a faded example might be like what the user marked as no object
         how = how._replace(faded=0.0)
     if np.log1p(contrasts).std() > _VARIED:  # as among stained cells, a faint neighbour may be real
@@ -169,14 +168,13 @@ def pool(videos: list[Footage]) -> Footage:
             return np.sort(parts)[len(parts) // 2]
         return np.stack([parts[row % len(parts)][row] for row in range(len(parts[0]))])
 
-    material, real = jax.tree.map(mix, *(video[:2] for video in videos))
+    data = jax.tree.map(mix, *(video.data for video in videos))
+    suited = Augmentations(*np.min([video.data.suited for video in videos], 0).tolist())
     return Footage(
-        material,
-        real,
+        data._replace(suited=suited),
         np.concatenate([video.looks for video in videos]),
         max(video.crowd for video in videos),
         any(video.landmarks for video in videos),
         float(np.median([video.chance for video in videos])),
         [each for video in videos for each in video.boxed],
-        Augmentations(*np.min([video.how for video in videos], 0).tolist()),
     )

@@ -1,15 +1,19 @@
 """The detector: a small U-Net from a frame and its background to float maps."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
 from trackjax.branching import stored
+from trackjax.errors import InputError
 from trackjax.multi.detector.blocks import SIDE, Blocks
+from trackjax.multi.settings import Spec
 
 OBJECT_SIZE = 16.0
 """Frames are resized until the root of a typical object's area is this many pixels."""
@@ -78,16 +82,76 @@ class Detector(nn.Module):
             maps = _enlarge(edged) + self.skips * early[level]
             maps = nn.relu(conv(_WIDTHS[level], 3, f"up{level}")(maps))
         heads = nn.Dense(8, kernel_init=nn.initializers.zeros, name="heads")(maps)
-        pixels, heat, offset, size = jnp.split(heads, [4, 5, 7], -1)
-        pixels = pixels.reshape(*heads.shape[:3], STRIDE, STRIDE).swapaxes(2, 3)
-        foreground = pixels.reshape(inputs.shape[:3])
-        # Gains and biases that leave every head's own output near 1 in size.
-        offset, log_size = offset * OBJECT_SIZE / 2, size[..., 0] + jnp.log(OBJECT_SIZE)
-        return Maps(2 * foreground - 2, 2 * heat[..., 0] - 4, offset, log_size), maps
+        return to_maps(heads), maps
 
 
-def init_params(key: Array) -> Params:
-    return Detector().init(key, jnp.zeros((1, SIDE, SIDE, 7)))["params"]
+def to_maps(heads: Float[Array, "batch rows columns 8"]) -> Maps:
+    """The maps from a network's last layer, which has 8 numbers for each cell of 2 by 2 pixels.
+
+    Four are for the cell's pixels, and the others for its heat, offset and size. Gains and biases
+    leave each of them near 1 in size, and make a layer of zeros find nothing.
+    """
+    if heads.ndim != 4 or heads.shape[-1] != 8:
+        raise InputError(f"to_maps takes an array (batch, rows, columns, 8), not {heads.shape}")
+    batch, rows, columns, _ = heads.shape
+    pixels, heat, offset, size = jnp.split(heads, [4, 5, 7], -1)
+    pixels = pixels.reshape(batch, rows, columns, STRIDE, STRIDE).swapaxes(2, 3)
+    foreground = pixels.reshape(batch, rows * STRIDE, columns * STRIDE)
+    offset, log_size = offset * OBJECT_SIZE / 2, size[..., 0] + jnp.log(OBJECT_SIZE)
+    return Maps(2 * foreground - 2, 2 * heat[..., 0] - 4, offset, log_size)
+
+
+@dataclasses.dataclass(frozen=True)
+class OwnNetwork:
+    """A user's module, from whole images to `Maps`, behind the calls of a `Detector`."""
+
+    module: nn.Module
+
+    def init(self, key: Array, inputs: Array) -> Any:
+        maps, variables = self.module.init_with_output(key, inputs)
+        name, (batch, height, width, _) = type(self.module).__name__, inputs.shape
+        if set(variables) != {"params"}:
+            raise InputError(f"{name} must have params and no other variables, as BatchNorm has")
+        cells = batch, height // STRIDE, width // STRIDE
+        wanted = [(batch, height, width), cells, (*cells, 2), cells]
+        if not isinstance(maps, Maps) or [each.shape for each in maps] != wanted:
+            raise InputError(
+                f"{name} must give Maps whose cells are 2 by 2 pixels: for inputs {inputs.shape}, "
+                f"`to_maps` of an array {(*cells, 8)}"
+            )
+        return variables
+
+    def apply(self, variables: Any, inputs: Array, blocks: Blocks | None = None) -> tuple[Any, Any]:
+        """The maps, and for want of its features, those of the cells once more."""
+        if blocks is None:
+            maps: Any = self.module.apply(variables, inputs)
+        else:
+            maps = self._in_blocks(variables, inputs, blocks)
+        return maps, jnp.concatenate([maps.heat[..., None], maps.offset], -1)
+
+    def _in_blocks(self, variables: Any, inputs: Array, blocks: Blocks) -> Any:
+        rows, columns = blocks.place.shape
+        whole = jax.vmap(blocks.paste, -1, -1)(inputs)
+
+        def cut(batch: Array) -> Array:
+            side = batch.shape[1] // rows
+            tiled = batch.reshape(rows, side, columns, side, *batch.shape[3:])
+            return tiled[blocks.row, :, blocks.column]
+
+        return jax.tree.map(cut, self.module.apply(variables, whole[None]))
+
+
+Network = Detector | OwnNetwork
+
+
+def choose_network(spec: Spec) -> Network:
+    """The user's network, or else ours."""
+    return Detector(spec.skips) if spec.network is None else OwnNetwork(spec.network)
+
+
+def init_params(key: Array, network: Network | None = None) -> Params:
+    """Random parameters, of our own network unless another is given."""
+    return (network or Detector()).init(key, jnp.zeros((1, SIDE, SIDE, 7)))["params"]
 
 
 def make_inputs(

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from trackjax.gated.mmd import linear_mmd
 from trackjax.interface import LEAN
-from trackjax.multi.detector.network import STRIDE, Detector, Maps, Params, make_inputs
+from trackjax.multi.detector.network import STRIDE, Maps, Network, Params, make_inputs
 from trackjax.multi.detector.pasting import (
     CANVAS,
     LABELLED,
@@ -111,7 +111,7 @@ def detection_loss(maps: Maps, scenes: Scene, targets: Targets) -> Float[Array, 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1, compiler_options=LEAN)
 def train_step(
-    network: Detector,
+    network: Network,
     training: Training,
     how: Augmentations,
     material: Material,

@@ -11,7 +11,7 @@ from trackjax.branching import either, stored, when
 from trackjax.frame import Frame
 from trackjax.geometry.pooling import box_mean, pool
 from trackjax.multi.detector.blocks import SIDE, Blocks, Size, grid_of, shown
-from trackjax.multi.detector.network import Detector, Weights, make_inputs
+from trackjax.multi.detector.network import Weights, choose_network, make_inputs
 from trackjax.multi.evidence import camera, light, packed
 from trackjax.multi.evidence.attention import CELL, FAINTEST, Cells, urgency
 from trackjax.multi.evidence.instances import find_instances
@@ -99,7 +99,7 @@ def _detect(
     x, y = blocks.pixels()
     inputs = make_inputs(seen, behind, level, weights.contrast)
     inputs *= ((x < size[0]) & (y < size[1]))[..., None]
-    maps: Any = Detector(spec.skips).apply({"params": weights.params}, inputs, blocks)[0]
+    maps: Any = choose_network(spec).apply({"params": weights.params}, inputs, blocks)[0]
     trim: Any = jnp.minimum(hparams.trim, weights.edge)
     return find_instances(maps, blocks, size, spec.detections, hparams._replace(trim=trim))
 

@@ -1,4 +1,7 @@
-"""Birth, confirmation, division and death, in a fixed array of slots."""
+"""Birth, confirmation, division and death, in a fixed array of slots.
+
+What concerns one slot is written for one, and `update` maps it. The rest compares slots.
+"""
 
 from typing import NamedTuple
 
@@ -9,9 +12,10 @@ from jaxtyping import Array, Bool, Float, Int
 from trackjax.geometry.neighbours import nearest
 from trackjax.geometry.slopes import root
 from trackjax.multi.settings import MOST_SLOTS, Hparams
+from trackjax.multi.subtrackers import subtracker
 from trackjax.multi.subtrackers.bodies import Body
-from trackjax.multi.subtrackers.competition import NEAR, NONE, pick
-from trackjax.multi.subtrackers.subtracker import Habits, Subtracker
+from trackjax.multi.subtrackers.competition import NEAR, NONE, Candidates, pick
+from trackjax.multi.subtrackers.subtracker import Habits, Subtracker, choose
 
 
 class Population(NamedTuple):
@@ -28,6 +32,23 @@ class Population(NamedTuple):
     """The scene's arenas, from 1. Nothing is tracked where it is 0."""
 
 
+class Match(NamedTuple):
+    """What the competition gave a slot."""
+
+    seen: Bool[Array, "*slots"]
+    shared: Bool[Array, "*slots"]
+    """Whether it has only a part of its detection."""
+    certain: Bool[Array, "*slots"]
+    """Whether no other pairing was nearly as probable."""
+    body: Body
+    """Of its own part."""
+    detection: Candidates
+
+    @property
+    def alone(self) -> Bool[Array, "*slots"]:
+        return self.seen & ~self.shared
+
+
 def find_slots(
     free: Bool[Array, " slots"], wanted: Bool[Array, " newcomers"]
 ) -> Int[Array, " slots"]:
@@ -42,13 +63,73 @@ def number(old: Array, renewed: Bool[Array, " slots"], count: Array) -> tuple[Ar
     return jnp.where(renewed, count + renewed.cumsum(), old), count + renewed.sum()
 
 
-def retire(hparams: Hparams, tracked: Subtracker, frame_size: Array) -> Subtracker:
-    """Frees the slots of those that are unseen and unconfirmed, outside or forgotten."""
+def advance(
+    hparams: Hparams,
+    last: Subtracker,
+    predicted: Subtracker,
+    match: Match,
+    usable: Bool[Array, ""],
+) -> tuple[Subtracker, Bool[Array, ""]]:
+    """One slot after the frame's evidence, and whether it is held where the user pointed it out.
+
+    Such an object is there even if nothing detects it, until it is seen to move.
+    """
+    found = match.detection
+    corrected = subtracker.correct(
+        hparams, predicted, match.body, found.appearance, found.score, match.alone
+    )
+    waiting = predicted._replace(unseen=predicted.unseen + usable)
+    resting = predicted._replace(
+        body=predicted.body.moved(predicted.anchor - predicted.body.centre),
+        velocity=0 * predicted.velocity,
+        uncertainty=last.uncertainty,
+    )
+    held = ~match.seen & (predicted.tracklet > 0) & ~jnp.isnan(predicted.anchor[0]) & usable
+    return choose(match.seen, corrected, choose(held, resting, waiting)), held
+
+
+def retire(hparams: Hparams, tracked: Subtracker, frame_size: Float[Array, "2"]) -> Subtracker:
+    """Frees a slot whose object is unseen, and is unconfirmed, outside or forgotten."""
     centre = tracked.body.centre
-    outside = ((centre < 0) | (centre > frame_size)).any(1)
-    gone = (tracked.identity == 0) | outside | ((tracked.unseen > hparams.memory) & ~tracked.seeded)
-    kept = ~(gone & (tracked.unseen > 0))
+    outside = ((centre < 0) | (centre > frame_size)).any()
+    forgotten = (tracked.unseen > hparams.memory) & ~tracked.seeded
+    kept = (tracked.unseen == 0) | ~((tracked.identity == 0) | outside | forgotten)
     return tracked._replace(tracklet=tracked.tracklet * kept, identity=tracked.identity * kept)
+
+
+def settle(
+    hparams: Hparams,
+    habits: Habits,
+    tracked: Subtracker,
+    match: Match,
+    born: Bool[Array, ""],
+    detection: Candidates,
+) -> tuple[Subtracker, Body]:
+    """One slot, which a newcomer takes if it is `born` on `detection`, and the body to report."""
+    newborn = subtracker.newborn(hparams, habits, *detection)
+    body = choose(born, detection.body, choose(match.seen, match.body, tracked.body))
+    return choose(born, newborn, tracked), body
+
+
+def was_seen(predicted: Subtracker) -> Bool[Array, "*slots"]:
+    """Whether a slot's object was reported in the last frame."""
+    return (predicted.tracklet > 0) & (predicted.unseen == 0)
+
+
+def is_unbroken(
+    predicted: Subtracker, match: Match, held: Bool[Array, ""], disturbed: Bool[Array, ""]
+) -> Bool[Array, ""]:
+    """Whether one slot's tracklet goes on. It is `disturbed` if a neighbour came or went."""
+    sharing_as_before = match.shared == (predicted.shared > 0)
+    unambiguous = match.certain | match.shared | held
+    return was_seen(predicted) & sharing_as_before & unambiguous & ~disturbed
+
+
+def is_confirmed(
+    hparams: Hparams, tracked: Subtracker, score: Float[Array, ""], frames: Int[Array, ""]
+) -> Bool[Array, ""]:
+    """Whether one slot has earned an identity, by its support, a certain score or being first."""
+    return (tracked.support >= hparams.confirm_score) | (score >= 1) | (frames == 0)
 
 
 def separations(bodies: Body, others: Body, among: Bool[Array, " others"]) -> tuple[Array, Array]:
@@ -84,10 +165,10 @@ def divide(
 
 
 def may_have_divided(
-    hparams: Hparams, expected: Body, was_seen: Array, found: Body, seen: Array
+    hparams: Hparams, expected: Body, seen_before: Array, found: Body, seen: Array
 ) -> Bool[Array, " slots"]:
     """Those that were the nearest to what another slot now has. The linker decides."""
-    near, away = separations(found, expected, was_seen)
+    near, away = separations(found, expected, seen_before)
     source = pick(near, away.argmin(1))
     other = seen & (away.min(1) < hparams.gate) & (source != jnp.arange(len(seen)))
     return jnp.zeros_like(seen).at[source].max(other)

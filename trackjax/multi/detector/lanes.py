@@ -1,0 +1,105 @@
+"""Learning several detectors with one compiled step, and what is recorded of each."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from tqdm import tqdm
+
+from trackjax.multi.detector import learning
+from trackjax.multi.detector.files import Learned
+from trackjax.multi.detector.footage import Footage
+from trackjax.multi.detector.network import Weights
+from trackjax.multi.detector.pasting import Tiles
+from trackjax.multi.detector.survey import SURVEYED, survey, tile_spec
+from trackjax.multi.settings import Hparams, Spec
+
+_SAME = 0.6
+"""The IoU at which a detection is of a marked object alone."""
+_SLOPPINESS = 0.06
+"""The sigma of the log of a drawn box's size."""
+
+
+class Lane(NamedTuple):
+    """One detector that is to be learned."""
+
+    hparams: Hparams
+    footage: Footage
+    seed: int
+
+
+def train(
+    spec: Spec, start: Weights, lanes: list[Lane], together: bool | None = None
+) -> list[Weights]:
+    """Each lane's weights. They are trained `together`, under `vmap`, or else in turn.
+
+    A CPU takes them in turn unless it is told, since it is slow at a batch of kernels.
+    """
+    if together is None:
+        together = len(lanes) > 1 and jax.default_backend() != "cpu"
+    given = [
+        (lane.hparams, start, lane.footage.data, jax.random.key(lane.seed % 2**32))
+        for lane in lanes
+    ]
+    steps = spec.steps * (1 if together else len(lanes))
+    with tqdm(total=steps, desc="learning", unit="step", disable=None, leave=False) as bar:
+
+        def watch(loss: Any) -> None:
+            jax.block_until_ready(loss)
+            bar.update()
+
+        learn = functools.partial(learning.learn, spec, watch=watch)
+        if together:
+            stacked = jax.tree.map(lambda *each: jnp.stack(each), *given)
+            leaves, structure = jax.tree.flatten(jax.vmap(learn)(*stacked))
+            trained = [structure.unflatten(row) for row in zip(*leaves, strict=True)]
+        else:
+            trained = [learn(*each) for each in given]
+    return jax.device_get(trained)
+
+
+def describe(spec: Spec, weights: Weights, footage: Footage, seed: int) -> Learned:
+    """The weights, with all that a later run needs to know of their examples."""
+    provenance = {
+        "made_by": "track",
+        "seed": seed,
+        "skips": spec.skips,
+        "examples": len(footage.looks),
+        "object_size": round(float(4 * np.exp(np.median(footage.looks[:, 1]))), 1),
+        "example_chance": round(footage.chance, 3),
+        "box_growth": round(box_growth(spec, weights, footage), 3),
+        "crowd": round(footage.crowd, 1),
+        "upright": bool(footage.data.material.upright),
+        "landmarks": footage.landmarks,
+    }
+    return Learned(weights, footage.looks, provenance)
+
+
+def box_growth(spec: Spec, weights: Weights, footage: Footage) -> float:
+    """How much larger the user draws boxes than the detector does, as far as the marks show it."""
+    ratios = []
+    detections = _detect(spec, weights, [tile for tile, _ in footage.boxed])
+    for ((*_, marked), area), (labels, bounds) in zip(footage.boxed, detections, strict=True):
+        label = np.bincount(labels[marked == 1], minlength=1).argmax()
+        detected, meant = labels == label, marked == 1
+        # A detection that takes in a neighbour says nothing of how boxes are drawn.
+        if label and (detected & meant).sum() > _SAME * (detected | meant).sum():
+            low, high = bounds[label - 1].reshape(2, 2)
+            ratios.append(np.log(area / np.prod(high - low)) / 2)
+    if len(ratios) < 2:  # one box may be a slip
+        return 1.0
+    usual, variance = np.median(ratios), (np.var(ratios) + _SLOPPINESS**2) / len(ratios)
+    return float(np.exp(usual**3 / (usual**2 + variance)))
+
+
+def _detect(spec: Spec, weights: Weights, rows: list[tuple]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The label image and the detections' bounds in each of these rows of `Tiles`."""
+    results, trim = [], np.float32(Hparams().trim)
+    for start in range(0, len(rows), SURVEYED):
+        batch = [rows[min(start + place, len(rows) - 1)] for place in range(SURVEYED)]
+        tiles = Tiles._make(map(np.stack, zip(*batch, strict=True)))
+        found = survey(tile_spec(spec), trim, 1.0, weights, tiles, np.zeros_like(tiles.labels))
+        results += zip(np.asarray(found.labels), np.asarray(found.bounds), strict=True)
+    return results[: len(rows)]
