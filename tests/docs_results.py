@@ -91,6 +91,21 @@ GUIDES = {
 }
 """By page, a test of the files that a guide leaves."""
 
+
+def weights_of(tracks):
+    Path("used.safetensors").write_bytes(tracks.files["detector.safetensors"])
+    return trackjax.load_weights("used.safetensors")
+
+
+def tracks_with(tracks, weights):
+    same = jax.tree.all(jax.tree.map(np.array_equal, weights_of(tracks), weights))
+    return same and has_the_objects(tracks.to_dataframe())
+
+
+def is_own(tracks):
+    return "Conv_0" in weights_of(tracks).params
+
+
 EXAMPLES = {
     "README-0": lambda v: has_the_objects(v.tracks.to_dataframe()) and near_first_box(v.boxes[1]),
     "follow-0": lambda v: v.result.boxes.shape == (FRAMES, 4) and near_first_box(v.result[1]),
@@ -98,7 +113,9 @@ EXAMPLES = {
     "follow-2": lambda v: np.allclose(np.ravel(v.output.box)[:4], (140, 125, 40, 90), atol=6),
     "follow-3": lambda v: follows_for_got10k(v.TrackJax(), v.images),
     "formats-0": lambda v: has_the_objects(v.rows),
-    "gradients-0": lambda v: is_a_gradient(v.by_setting) and is_a_gradient(v.by_filter),
+    "detections-0": lambda v: has_the_objects(v.tracks.to_dataframe()),
+    "gradients-0": lambda v: v.losses[-1] < v.losses[0] / 2 and tracks_with(v.tracks, v.trained),
+    "gradients-1": lambda v: is_a_gradient(v.by_setting) and is_a_gradient(v.by_filter),
     "inputs-0": lambda v: v.index == 108 and v.small[0].image.shape == (SIDE // 4, SIDE // 4, 3),
     "library-0": lambda v: has_the_objects(v.rows) and v.speeds.min() > 0 and v.mask.max() > 0.5,
     "library-1": lambda v: np.allclose(v.distances.sum(), v.tracks.summary["distance_px"]),
@@ -106,7 +123,11 @@ EXAMPLES = {
     "library-3": lambda v: v.rows["frame"].tolist() == [FRAMES - 1] * OBJECTS,
     "library-4": lambda v: np.median(v.outputs.seen.sum(1)) == OBJECTS,
     "library-5": lambda v: v.output.seen.any() and np.isfinite(v.output.box).all(),
-    "own-tracker-0": lambda v: len(v.rows) == FRAMES and scores_differ(v.swept.table, "hota"),
+    "library-6": lambda v: tracks_with(v.tracks, v.weights),
+    "own-tracker-0": lambda v: has_the_objects(v.tracks.to_dataframe()) and is_own(v.tracks),
+    "own-tracker-1": lambda v: tracks_with(v.tracks, v.weights),
+    "own-tracker-2": lambda v: v.rows.loc[~v.rows["filled"], "cx"].min() > SIDE / 2 - 3,
+    "own-tracker-3": lambda v: len(v.rows) == FRAMES and scores_differ(v.swept.table, "hota"),
     "parts-0": lambda v: v.maps.shape == (SIDE // 2, SIDE // 2, 24) and v.edges.std() > 0,
     "parts-1": lambda v: v.info.error[-100:].mean() < 0.9 * v.info.error[:10].mean(),
     "parts-2": lambda v: np.allclose(v.output.box, [58, 20, 13, 8, 0], atol=1),

@@ -70,6 +70,7 @@ SHORTER = {
     r"/benchmark": ["--cases=sweep,track_paper,crbm"],
 }
 SLOW = r"experiments/|distil|pretrain|sweep |--preset=paper|precise"
+SLOW_EXAMPLES = r"track_live|jax\.grad|segment_image|save_weights|import detector|variant"
 # These install something or start a cluster. The named file does the same, or uses stand-ins.
 ELSEWHERE = {
     r"pip (un)?install|-m venv|trackjax\.requirements": "check_install.sh",
@@ -115,6 +116,8 @@ def data(tmp_path_factory):
         np.savetxt(folder / name / "groundtruth_rect.txt", boxes[list("xywh")], "%g", ",")
     detections = scene.truth().eval("x = cx - width / 2\ny = cy - height / 2")
     detections[["frame", "x", "y", "width", "height"]].to_csv(folder / "boxes.csv", index=False)
+    points = scene.truth().query("frame in (1, 3, 5)").eval("x = cx + 1\ny = cy")
+    points[["frame", "x", "y"]].to_csv(folder / "points.csv", index=False)
     (folder / "published/MDNet").mkdir(parents=True)
     shutil.copy(folder / name / "groundtruth_rect.txt", folder / "published/MDNet/DragonBaby.txt")
     shutil.copytree(folder / "VOT", folder / "more-videos")
@@ -204,7 +207,7 @@ def test_slow_commands(code, folder):
 
 
 @pytest.mark.filterwarnings("ignore:the first")
-@pytest.mark.parametrize("code", blocks("python", slow=r"track_live|jax\.grad|segment_image"))
+@pytest.mark.parametrize("code", blocks("python", slow=SLOW_EXAMPLES))
 def test_examples(code, folder, request, capsys):
     images = [frame.image for frame in open_frames("video.mp4").read()]
     given = {"frames": images, "images": images, "box": docs_results.BOX, "trackjax": trackjax}
@@ -255,7 +258,7 @@ def test_a_run_loads_unchanged_in_trackeval_and_motmetrics(folder):
 
 @pytest.mark.xdist_group("docs")
 @pytest.mark.parametrize(
-    "name", ["Follower", "follow", "score", "sweep", "track", "track_live", "tracker"]
+    "name", ["Follower", "detector", "follow", "score", "sweep", "track", "track_live", "tracker"]
 )
 def test_docstring_examples(name, folder):
     (folder / "PETS09-S2L1").symlink_to("MOT4/PETS09-S2L1")
