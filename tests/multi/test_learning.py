@@ -43,6 +43,8 @@ def video():
     return render((RED, ACROSS), (BLUE, BACK))[:48]
 
 
+@pytest.mark.slow
+@pytest.mark.scores
 def test_weights_that_are_given_back_track_as_the_run_that_learned_them(video, tmp_path):
     preset = tracker.load_preset("default", BRIEFLY)
     weights = tracker.calibrate(*preset, video).weights
@@ -98,25 +100,26 @@ def test_a_network_of_ones_own_sees_blocks_as_the_whole_image():
     np.testing.assert_allclose(parts.offset[5], whole.offset[0, 8:, 16:], atol=1e-5)
 
 
+@pytest.mark.slow
+@pytest.mark.scores
 def test_a_sweep_of_rates_and_seeds_compiles_its_training_once_and_equals_single_runs(
     video, tmp_path, caplog, monkeypatch
 ):
     write_video(path := tmp_path / "video.mp4", iter(video), 25)
     rates, found = [1e-4, 1e-3, 3e-3, 1e-2], []
-    changes = BRIEFLY
     training.train_step.clear_cache()
     monkeypatch.setattr(
         "trackjax.multi.teaching.discover", lambda *a: found.append(1) or discovery.discover(*a)
     )
     vary = {"learning_rate": rates, "seed": [0, 1]}
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
-        table = trackjax.sweep("track", path, vary, tmp_path / "out", changes=changes).table
+        table = trackjax.sweep("track", path, vary, tmp_path / "out", changes=BRIEFLY).table
     compiled = [line for line in caplog.messages if line.startswith("Compiling")]
     assert sum("train_step" in line for line in compiled) == 1 and len(found) == 2
     columns, results = ["frame", "id", "cx", "cy", "width", "height", "confidence"], []
     for lane in table.itertuples():
         (swept,) = (tmp_path / f"out/runs/{lane.setting}").rglob("tracks.csv")
-        own = changes | {"learning_rate": lane.learning_rate}
+        own = BRIEFLY | {"learning_rate": lane.learning_rate}
         alone = trackjax.track(path, changes=own, seed=lane.seed).to_dataframe()
         np.testing.assert_allclose(pd.read_csv(swept)[columns], alone[columns], atol=0.02)
         results.append(alone["confidence"].mean())
