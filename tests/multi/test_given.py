@@ -299,7 +299,7 @@ def test_a_function_gives_what_its_stored_results_do(form):
 @pytest.mark.parametrize("opened", [iter, np.asarray])
 def test_a_live_function_sees_each_frame_once_and_no_later_one(opened):
     video, model, calls = painted([None] * 3 + list(CORNERS.reshape(24, 2, 5)[3:]))
-    live = trackjax.track_live(opened(video), detections=model)
+    live = trackjax.track_live(opened(video), detections=model, changes={"detections": 32})
     first = next(live)
     assert first["frame"].tolist() == [3, 3] and len(calls) < 10
     rows = pd.concat([first, *live])
@@ -310,7 +310,7 @@ def test_a_live_function_sees_each_frame_once_and_no_later_one(opened):
 def test_a_function_gives_label_images_for_a_stream():
     masks = dividing_cells()
     video, model, _ = painted(masks)
-    tracks = trackjax.track(iter(video), detections=model, divide=True)
+    tracks = trackjax.track(iter(video), detections=model, divide=True, changes={"detections": 32})
     assert_array_equal([labels > 0 for labels in tracks.labels.values()], masks > 0)
 
 
