@@ -66,7 +66,7 @@ def feature_maps(
 ) -> Iterator[tuple[int, dict[Key, Array]]]:
     """Each frame's index, and every variant's maps on the scale of the bins."""
     source = open_sequence(sequence)
-    extractor = functools.cache(lambda features: features(sequence.name, source))
+    extractor = functools.cache(lambda features: features(sequence))
     for frame in source.read(frames):
         image, made, maps = resize(frame.image, scale), {}, {}
         prepared = functools.cache(functools.partial(_prepare, image))

@@ -12,48 +12,50 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Float, UInt8
 
+from trackjax import tracker
 from trackjax.cactus.detection import with_floor
 from trackjax.cactus.settings import Hparams, Spec
 from trackjax.columns import BOX
 from trackjax.filters.information import mutual_information
 from trackjax.interface import LEAN
-from trackjax.io.frames import FrameSource, resize
+from trackjax.io.frames import resize
+from trackjax.io.sequences import Sequence
 from trackjax.multi.detector import network
-from trackjax.multi.detector.files import DETECTOR, load_detector
-from trackjax.multi.scene.background import estimate_background
-from trackjax.multi.settings import Spec as DefaultSpec
+from trackjax.multi.detector.files import DETECTOR
 
 Extractor = Callable[[np.ndarray, tuple[int, int]], np.ndarray]
 """Maps a source's frame and a (width, height) in cells to maps of that size."""
-Features = Callable[[str, FrameSource], Extractor]
-"""Makes the extractor for a sequence, given its name and frames."""
-_BACKGROUND_SAMPLES, _CONTRAST_SIDE = 24, 16
+Features = Callable[[Sequence], Extractor]
+"""Makes the extractor for a sequence."""
+_CONTRAST_SIDE = 16
 
 
 def detector(runs: Path) -> Features:
     """The last hidden layer of the detector that `track` learned, in `runs`, for each sequence.
 
-    As in `track`, it sees a frame beside a background. Here that is the video's plain median.
+    It sees each frame beside the background that `track` starts from.
     """
 
-    def for_sequence(name: str, source: FrameSource) -> Extractor:
-        weights = load_detector(runs / name / DETECTOR).weights
-        shrink = functools.partial(resize, scale=float(weights.scale))
-        samples = [frame.image for frame in source.sample(_BACKGROUND_SAMPLES, slice(None), shrink)]
-        background = estimate_background(np.stack(samples), None, DefaultSpec.threshold).image
-        return lambda image, size: cv2.resize(
-            np.asarray(_hidden_layer(weights, shrink(image), background)), size
-        )
+    def for_sequence(sequence: Any) -> Extractor:
+        path = runs / sequence.name / DETECTOR
+        found = tracker.calibrate(*tracker.load_preset(), sequence, detector=path)
+
+        def extract(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+            small = resize(image, found.scale)
+            background = found.start.background[: small.shape[0], : small.shape[1]]  # less padding
+            return cv2.resize(np.asarray(_hidden_layer(found.weights, small, background)), size)
+
+        return extract
 
     return for_sequence
 
 
-def colours(name: str, source: FrameSource) -> Extractor:
+def colours(sequence: Sequence) -> Extractor:
     """Each cell's mean red, green and blue."""
     return lambda image, size: cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
-def contrast(name: str, source: FrameSource) -> Extractor:
+def contrast(sequence: Sequence) -> Extractor:
     """One map: the standard deviation of the grey level in the 16 px square round each cell."""
 
     def extract(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -64,7 +66,7 @@ def contrast(name: str, source: FrameSource) -> Extractor:
     return extract
 
 
-def noise(name: str, source: FrameSource) -> Extractor:
+def noise(sequence: Sequence) -> Extractor:
     """24 maps of fresh noise, which say nothing of the frame."""
     random = np.random.default_rng(0)
     return lambda image, size: random.integers(256, size=(*size[::-1], 24), dtype=np.uint8)
