@@ -16,7 +16,7 @@ import pandas as pd
 from absl import app, flags
 
 import trackjax
-from experiments.held_out import classifier_without
+from experiments.held_out import settings_without
 from trackjax.cli.shared_flags import define_path
 from trackjax.io.annotations import read_objects
 from trackjax.io.sequences import Sequence, gather_sequences
@@ -44,7 +44,7 @@ def judge(trial: str, sequence: Sequence, other: Sequence) -> dict[str, Any]:
         if trial in _LENGTHS:
             length = read_objects(sequence.truth)[["width", "height"]].max(axis=1).median()
             options = {"object_size": min(_LENGTHS[trial] * length, record["width"])}
-        options |= {"changes": {"classifier": classifier_without(sequence.name)}}
+        options |= {"changes": settings_without(sequence.name)}
         tracks = trackjax.track(
             sequence.frames, frames=_FRAMES, divide=bool(record["divide"]), **options
         )

@@ -1,6 +1,8 @@
-"""The classifiers that each leave out one source of the twenty sequences, for honest scores."""
+"""The weights that each leave out one source of the twenty sequences, for honest scores."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 from trackjax.io.weights.tensors import load_tensors
 from trackjax.multi.examples.classifier import KIND
@@ -14,3 +16,10 @@ def classifier_without(sequence: str) -> str:
         if sequence in load_tensors(path, KIND)[1]["held_out"]:
             return str(path)
     return ""
+
+
+def settings_without(sequence: str) -> dict[str, Any]:
+    """That classifier, and the weights of false tracks that the same fold gives."""
+    classifier = classifier_without(sequence)
+    weights = json.loads((FOLDS / "false-tracks.json").read_text())
+    return {"classifier": classifier} | weights.get(Path(classifier).stem, {})

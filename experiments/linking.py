@@ -1,49 +1,90 @@
 """How well identities are kept, and what linking costs. Each study prints a table.
 
-herd        20 rendered animals that differ slightly, tracked from their pictures alone
-scaling     the linker alone, on a hundred thousand rows of that herd and on a million
-detections  each sequence under the given folders that has det/det.txt, linked and causal
-cells       each that has ctc/ST_SEG, from those masks with their labels shuffled, beside LapTrack
-            (pip install laptrack)
+herd          20 rendered animals that differ slightly, with identification and without
+scaling       the linker alone, on a hundred thousand rows of that herd and on a million
+detections    each sequence under the given folders that has det/det.txt, linked and causal
+cells         each that has ctc/ST_SEG, from those masks with their labels shuffled, beside LapTrack
+              (pip install laptrack)
+
+The others track each labelled sequence under two seeds, keep its raw rows in --keep, and link
+those again and again. What is fitted is scored only on sources that the fit did not see.
+
+passes        the mean HOTA without each of the linker's passes
+weights       the same with other weights of the costs, and with those that each fold chooses
+false_tracks  fits the weights of whole tracks, and writes each fold's to --folds
 
 Example: ./launch.sh experiments/linking.py data/mot data/mot-more --study=detections
 """
 
 import dataclasses
 import itertools
+import json
+import pickle
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy
 import tifffile
 from absl import app, flags
+from held_out import classifier_without, settings_without
 from peak_memory import peak_mb
 
 import trackjax
+from trackjax import tracker
+from trackjax.cli.shared_flags import define_path
+from trackjax.columns import BOX
 from trackjax.io.annotations import read_objects
 from trackjax.io.runs.results import upright
 from trackjax.io.scenes import herd_scene
+from trackjax.metrics.hota import count_hota, hota_scores
 from trackjax.metrics.many import score_many
-from trackjax.multi.link.linker import link
-from trackjax.multi.link.raw import DESCRIPTOR
+from trackjax.metrics.pairing import assign, box_iou, pair
+from trackjax.multi.link import false_tracks as weighing
+from trackjax.multi.link.linker import join, link
+from trackjax.multi.link.raw import CENTROID, DESCRIPTOR
 from trackjax.multi.link.settings import Linking
 
-_STUDY = flags.DEFINE_enum("study", "herd", ["herd", "scaling", "detections", "cells"], "Which.")
+_STUDIES = ["herd", "scaling", "detections", "cells", "passes", "weights", "false_tracks"]
+_STUDY = flags.DEFINE_enum("study", "herd", _STUDIES, "Which.")
+_KEEP = define_path("keep", "out/linking", "The folder for raw rows.")
+_FOLDS = define_path("folds", None, "The file for each fold's weights of false tracks.")
+_DIVIDING = flags.DEFINE_list("dividing", "HeLa-01,SIM-02,bacteria-colony", "Those that divide.")
 _LENGTH = flags.DEFINE_integer("length", 20_000, "The herd's frames.")
 _SET = flags.DEFINE_multi_string("set", [], "NAME=VALUE changes a setting of track.")
 _BLOCK = 20_000
 _CONTACT = 16
 """In the scaling study, a tracklet ends where another animal comes within this many pixels."""
+_SEEDS = 2
+_PASSES = {
+    "none": {},
+    "rounds": {"link_rounds": 1},
+    "identification": {"least_recognised": 2},
+    "weighing whole tracks": {"most_suspicion": 1000},
+}
+"""The settings that leave out each."""
+_TRIALS = {
+    "motion_weight": (0.8, 1.25),
+    "gap_weight": (0.7,),
+    "area_weight": (2.0,),
+    "appearance_trust": (0.6, 1.4),
+}
+"""The weights that are tried, one at a time, while the others are 1."""
+_ON_OBJECT, _LEAST_ROWS, _RIDGE = 0.3, 5, 0.01
+"""The IoU above which a row is true, the fewest rows of a track to learn from, and a penalty."""
 
 Results = Iterator[dict[str, Any]]
 
 
+def given_settings() -> dict[str, str]:
+    return dict(each.split("=") for each in _SET.value)
+
+
 def track(source: Any, **options: Any) -> trackjax.Tracks:
-    return trackjax.track(source, changes=dict(each.split("=") for each in _SET.value), **options)
+    return trackjax.track(source, changes=given_settings(), **options)
 
 
 def scores(rows: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Any]:
@@ -51,11 +92,145 @@ def scores(rows: pd.DataFrame, truth: pd.DataFrame) -> dict[str, Any]:
     return {"identities": rows["id"].nunique(), "hota": found["hota"], "idf1": found["idf1"]}
 
 
+class Scan(NamedTuple):
+    """A video's raw rows, in source pixels, and what else linking and scoring them needs."""
+
+    name: str
+    raw: list[pd.DataFrame]
+    frame_size: tuple[int, int]
+    divide: bool
+    box_growth: float
+    truth: pd.DataFrame
+
+    @property
+    def source(self) -> str:
+        """The name of the fold that leaves it out."""
+        return Path(classifier_without(self.name)).stem or self.name
+
+    def link(self, **changes: Any) -> pd.DataFrame:
+        rows = pd.concat(link(self.raw, Linking(**changes), self.frame_size, self.divide).rows)
+        rows[["width", "height"]] *= self.box_growth
+        return upright(rows)
+
+    def hota(self, **changes: Any) -> float:
+        pairing = pair(self.link(**changes), self.truth)
+        boxes = len(pairing.truth_id) + len(pairing.result_id)
+        return hota_scores(count_hota(pairing), boxes)["hota"]
+
+
+def scan(name: str, seed: int, source: Any, truth: pd.DataFrame) -> Scan:
+    """Tracks a video, unless its raw rows are kept already."""
+    path, divide = Path(_KEEP.value, f"{name}-{seed}.pickle"), name in _DIVIDING.value
+
+    def keep(raw: Iterable[pd.DataFrame], linking: Any, calibration: Any, options: Any) -> Any:
+        blocks, scale = [block.copy() for block in raw], calibration.scale
+        for block in blocks:
+            block[CENTROID] /= scale
+            block["area"] /= scale**2
+        size = tuple(np.round(np.divide(calibration.start.regions.shape[::-1], scale)))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(pickle.dumps((blocks, size, calibration.facts.get("box_growth") or 1)))
+        return tracker.find("track", "default").link(raw, linking, calibration, options)
+
+    if not path.exists():
+        tracker.variant("keeping", link=keep)
+        changes = {"classifier": classifier_without(name)} | given_settings()
+        trackjax.track(source, preset="keeping", seed=seed, divide=divide, changes=changes)
+    raw, size, growth = pickle.loads(path.read_bytes())
+    return Scan(name, raw, size, divide, growth, truth)
+
+
+def scans(folders: list[Path]) -> list[Scan]:
+    found = []
+    for sequence in having(folders, "gt/gt.txt"):
+        truth = read_objects(sequence / "gt/gt.txt")
+        found += [scan(sequence.name, seed, sequence, truth) for seed in range(_SEEDS)]
+    return found
+
+
+def held_out_hota(video: Scan, changes: Mapping[str, Any]) -> float:
+    fold = settings_without(video.name)
+    del fold["classifier"]
+    return video.hota(**fold | dict(changes))
+
+
 def herd(_: list[Path]) -> Results:
     scene = herd_scene(length=_LENGTH.value)
-    tracks = track(scene.frames())
-    about = {"frames": scene.length, "tracklets": tracks.info["linking"]["tracklets"]}
-    yield about | scores(tracks.to_dataframe(), scene.truth())
+    video = scan(f"herd{scene.length}", 0, scene.frames(), scene.truth())
+    for name, changes in _PASSES.items():
+        yield {"left_out": name} | scores(video.link(**changes), video.truth)
+
+
+def passes(folders: list[Path]) -> Results:
+    videos = scans(folders)
+    for name, changes in _PASSES.items() if videos else ():
+        yield {"left_out": name, "hota": np.mean([held_out_hota(v, changes) for v in videos])}
+
+
+def weights(folders: list[Path]) -> Results:
+    if not (videos := scans(folders)):
+        return
+    ones = dict.fromkeys(_TRIALS, 1.0)
+    trials = {"all 1": ones}
+    for name, values in _TRIALS.items():
+        trials |= {f"{name}={value}": ones | {name: value} for value in values}
+    hota = pd.DataFrame(
+        {name: [held_out_hota(video, trials[name]) for video in videos] for name in trials},
+        [video.source for video in videos],
+    )
+    for name in trials:
+        yield {"weights": name, "hota": hota[name].mean()}
+    if hota.index.nunique() > 1:
+        best = {source: hota.drop(source).mean().idxmax() for source in hota.index}
+        chosen = [row[best[source]] for source, row in hota.iterrows()]
+        yield {"weights": "each fold's choice", "hota": np.mean(chosen)}
+
+
+def labelled_tracks(video: Scan) -> pd.DataFrame:
+    """The cues of the solver's tracks, the share of each that is false, and its importance."""
+    joined = join(video.raw, Linking(), video.frame_size, video.divide)
+    if joined is None:
+        return pd.DataFrame()
+    rows = upright(pd.concat(video.raw).query("tracklet > 0"))
+    boxes, true_boxes = rows[BOX].to_numpy(float), upright(video.truth)[BOX].to_numpy(float)
+    false, truths_in = np.ones(len(rows)), video.truth.groupby("frame").indices
+    for frame, here in rows.groupby("frame").indices.items():
+        iou = box_iou(boxes[here], true_boxes[truths_in.get(frame, [])])
+        false[here[assign(iou * (iou > _ON_OBJECT))[0]]] = 0
+    tracks, counts = joined.tracks, joined.tracks.summary.rows
+    track = tracks.track[np.searchsorted(joined.ids, rows["tracklet"])]
+    table = weighing.cues(tracks).assign(false=np.bincount(track, false) / counts)
+    # Long tracks matter more than short ones, and crowded videos more than sparse ones, but mildly.
+    table = table.assign(importance=np.sqrt(counts / counts.sum()))[counts >= _LEAST_ROWS]
+    return table.assign(importance=table["importance"] / np.sqrt(table["importance"].sum()))
+
+
+def fit_false_tracks(table: pd.DataFrame) -> dict[str, float]:
+    """A logistic regression in which every cue can only count against a track."""
+    cues = table.drop(columns=["false", "importance"]).assign(most_suspicion=-1.0)
+    values, false, importance = (each.to_numpy() for each in (cues, table.false, table.importance))
+
+    def loss(fitted: np.ndarray) -> float:
+        log_odds = values @ fitted
+        misfit = np.logaddexp(0, log_odds) - false * log_odds
+        return importance @ misfit + _RIDGE * (fitted[:-1] ** 2).sum()
+
+    count = len(cues.columns)
+    best = scipy.optimize.minimize(loss, np.zeros(count), bounds=[(0, None)] * count)
+    return dict(zip(cues.columns, best.x.round(2).tolist(), strict=True))
+
+
+def false_tracks(folders: list[Path]) -> Results:
+    if not (videos := scans(folders)):
+        return
+    table = pd.concat(map(labelled_tracks, videos), keys=[video.source for video in videos])
+    yield {"left_out": "none"} | fit_false_tracks(table)
+    sources = table.index.unique(0)
+    folds = {each: fit_false_tracks(table.drop(each)) for each in sources if len(sources) > 1}
+    if _FOLDS.value:
+        Path(_FOLDS.value).write_text(json.dumps(folds, indent=1) + "\n")
+    for source, fitted in folds.items():
+        yield {"left_out": source} | fitted
 
 
 @dataclasses.dataclass
@@ -159,7 +334,8 @@ def cells(folders: list[Path]) -> Results:
 
 def main(argv: list[str]) -> None:
     trackjax.enable_cache()
-    study = {each.__name__: each for each in (herd, scaling, detections, cells)}[_STUDY.value]
+    studies = herd, scaling, detections, cells, passes, weights, false_tracks
+    study = {each.__name__: each for each in studies}[_STUDY.value]
     table = pd.DataFrame(study(list(map(Path, argv[1:]))))
     if table.empty:
         raise app.UsageError("give folders of sequences that have what this study needs")

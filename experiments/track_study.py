@@ -19,7 +19,7 @@ import pandas as pd
 from absl import app, flags
 
 import trackjax
-from experiments.held_out import classifier_without
+from experiments.held_out import settings_without
 from trackjax.cli import main as command
 from trackjax.cli.shared_flags import define_path
 from trackjax.io.annotations import read_objects
@@ -95,7 +95,7 @@ def run_trial(sequence: Sequence, trial: Trial, out: Path) -> dict[str, float | 
         video, truth = move_camera(sequence, trial, out.with_name(f"{out.name}-footage"))
     given = [*trial.flags, *["--divide"] * (sequence.name in _DIVIDE.value)]
     given += ["--save_masks"] * (truth / "ctc").is_dir()
-    given += [f"--set=classifier={classifier_without(sequence.name)}"]
+    given += [f"--set={name}={value}" for name, value in settings_without(sequence.name).items()]
     if trial.marked:
         out.parent.mkdir(parents=True, exist_ok=True)
         three_marks(sequence.truth).to_csv(marks := out.with_name(f"{out.name}.csv"), index=False)

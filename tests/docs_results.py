@@ -128,6 +128,7 @@ EXAMPLES = {
     "own-tracker-1": lambda v: tracks_with(v.tracks, v.weights),
     "own-tracker-2": lambda v: v.rows.loc[~v.rows["filled"], "cx"].min() > SIDE / 2 - 3,
     "own-tracker-3": lambda v: len(v.rows) == FRAMES and scores_differ(v.swept.table, "hota"),
+    "linking-0": lambda v: v.printed.splitlines() == ["[88, 40]", "[40, 88]"],
     "parts-0": lambda v: v.maps.shape == (SIDE // 2, SIDE // 2, 24) and v.edges.std() > 0,
     "parts-1": lambda v: v.info.error[-100:].mean() < 0.9 * v.info.error[:10].mean(),
     "parts-2": lambda v: np.allclose(v.output.box, [58, 20, 13, 8, 0], atol=1),

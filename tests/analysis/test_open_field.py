@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from experiments.held_out import classifier_without
+from experiments.held_out import settings_without
 from trackjax.cli.main import main
 
 CENTRE, FPS = 2, 30
@@ -17,7 +17,8 @@ def summary(shared_data, tmp_path_factory):
     folder, out = shared_data / "faults/open-field", tmp_path_factory.mktemp("open-field")
     zones = f"--zones={folder / 'zones.png'}", f"--zone_name={CENTRE}=centre"
     command = ["track", str(folder / "videos"), "--one_detector", f"--out={out}", *zones]
-    command += [f"--set=classifier={classifier_without('mouse-openfield')}"]  # the same source
+    fold = settings_without("mouse-openfield")  # the same source
+    command += [f"--set={name}={value}" for name, value in fold.items()]
     assert main(command) == 0
     return pd.read_csv(out / "summary.csv")
 
@@ -45,8 +46,5 @@ def test_time_in_the_centre(trial):
     assert mouse["zone_centre_s"] == pytest.approx(inside.sum() / FPS, rel=0.05)
 
 
-@pytest.mark.xfail(
-    raises=AssertionError, reason="a reflection in the wall is tracked for 14 frames"
-)
 def test_there_is_one_mouse_in_each(summary):
     assert summary["sequence"].tolist() == ["trial1", "trial2"]

@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 import trackjax
-from experiments.held_out import classifier_without
+from experiments.held_out import settings_without
 from trackjax.io.frames import open_frames
 from trackjax.io.given.masks import read_regions
 
@@ -34,8 +34,8 @@ def track(awkward):
 
     @functools.cache
     def run(name, **options):
-        fold = classifier_without("PETS09-S2L1" if name.startswith("lighting") else "flies-3")
-        return trackjax.track(awkward / name, changes={"classifier": fold}, **options)
+        fold = settings_without("PETS09-S2L1" if name.startswith("lighting") else "flies-3")
+        return trackjax.track(awkward / name, changes=fold, **options)
 
     return run
 
@@ -153,6 +153,6 @@ def dark_at_first(images):
 def test_flies_are_tracked_beside_a_black_bar_and_after_a_dark_start(shared_data, change):
     flies = shared_data / "mot/flies-3"
     images = np.stack([frame.image for frame in open_frames(flies / "video.mp4").read()])
-    tracks = trackjax.track(change(images), changes={"classifier": classifier_without("flies-3")})
+    tracks = trackjax.track(change(images), changes=settings_without("flies-3"))
     assert len(tracks) == 3
     assert trackjax.score(tracks, flies / "gt/gt.txt", frames=slice(25, None))["idf1"] > 0.85

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,13 @@ from numpy.testing import assert_allclose
 from trackjax.analysis.crossings import Crossings
 from trackjax.analysis.lineage import Lineage
 from trackjax.columns import BOX
-from trackjax.multi.link import boxes, matching, pieces
+from trackjax.errors import InputError
+from trackjax.interface import Calibration, Options
+from trackjax.multi.link import boxes, matching, stage, tracklets
 from trackjax.multi.link.linker import link
 from trackjax.multi.link.raw import DESCRIPTOR
 from trackjax.multi.link.settings import Linking
+from trackjax.multi.settings import Spec
 from trackjax.viz.lineage import branch_heights
 
 SIZE = (400, 300)
@@ -27,8 +31,8 @@ def tracklet(first, last, start, end=None, look=0.0, side=16.0, **columns):
     return pd.DataFrame({**rows, "look": look, "confidence": 0.8, "region": 1} | columns)
 
 
-def raw(*tracklets, frames=100, block=1000):
-    rows = pd.concat([each.assign(tracklet=k, id=k) for k, each in enumerate(tracklets, 1)])
+def raw(*parts, frames=100, block=1000):
+    rows = pd.concat([each.assign(tracklet=k, id=k) for k, each in enumerate(parts, 1)])
     random = np.random.default_rng(0)
     rows[["cx", "cy"]] += random.normal(0, 0.3, (len(rows), 2))
     rows[DESCRIPTOR] = random.normal(rows[["look"]], 0.02, (len(rows), len(DESCRIPTOR)))
@@ -248,15 +252,14 @@ def test_a_dart_is_not_smoothed_away():
 
 def test_joining_summaries_gives_the_summary_of_the_whole():
     (block,) = raw(tracklet(0, 19, (50, 50), (88, 31)))
-    rows = pieces.from_rows(block[block["tracklet"] > 0].assign(tick=range(20)), SIZE)
-    memory, one = pieces.Memory(4.0, 10.0), np.zeros(20, int)
-    parts = pieces.merge(rows, np.arange(20) // 6, memory)
-    whole, joined = pieces.merge(rows, one, memory), pieces.merge(parts, one[:4], memory)
-    context = pieces.in_context(parts, one[:4], memory)
-    for expected, *found in zip(whole.tail.sums, joined.tail.sums, context.tail.sums, strict=True):
-        assert_allclose([each[-1] for each in found], [expected[0]] * 2)
-    assert_allclose(pieces.state(whole.tail).velocity, 2 - 1j, atol=0.1)
-    assert_allclose(pieces.state(context.head).velocity[0], -2 + 1j, atol=0.1)
+    rows = tracklets.from_rows(block[block["tracklet"] > 0].assign(tick=range(20)), SIZE)
+    memory, one = tracklets.Memory(4.0, 10.0), np.zeros(20, int)
+    parts = tracklets.merge(rows, np.arange(20) // 6, memory)
+    whole, joined = tracklets.merge(rows, one, memory), tracklets.merge(parts, one[:4], memory)
+    for expected, found in zip(whole.tail.sums, joined.tail.sums, strict=True):
+        assert_allclose(found, expected)
+    assert_allclose(tracklets.state(whole.tail).velocity, 2 - 1j, atol=0.1)
+    assert_allclose(tracklets.state(joined.head).velocity[0], -2 + 1j, atol=0.1)
 
 
 def test_the_matching_is_the_best_and_knows_its_margins():
@@ -292,12 +295,72 @@ def test_an_object_that_darts_off_in_fragments_is_not_dropped_as_a_tangle():
     assert rows.groupby("id").size().tolist() == [100, 100]
 
 
-def test_a_weak_track_that_never_leaves_anothers_side_is_dropped():
-    animal, other = (tracklet(0, 99, (50, y), (350, y)) for y in (50, 200))
-    blocks = raw(animal, other, tracklet(0, 99, (50, 66), (350, 66), confidence=0.55))
-    assert chains(linked(blocks)[0]) == [[1], [2], [3]]
-    beside = [each.assign(clearance=np.where(each["id"] == 2, 1.5, 1.0)) for each in blocks]
-    assert chains(linked(beside)[0]) == [[1], [2]]
+def test_a_track_that_is_small_brief_and_weak_is_false_but_no_one_of_these_is_enough():
+    animals = [tracklet(0, 99, (50, y), (350, y)) for y in (50, 200)]
+
+    def kept(last=99, **traits):
+        third = tracklet(0, last, (50, 120), (50 + 3 * last, 120), **traits)
+        return len(chains(linked(raw(*animals, third))[0])) == 3
+
+    assert kept(side=7.0) and kept(confidence=0.6) and kept(last=14)
+    assert not kept(last=14, side=7.0, confidence=0.6)
+
+
+def test_objects_that_all_rest_and_are_all_weak_are_kept():
+    cells = [tracklet(0, 99, (60 * k, 100), confidence=0.25 + k / 50) for k in range(1, 6)]
+    assert len(chains(linked(raw(*cells))[0])) == 5
+
+
+@pytest.mark.parametrize("upright", [False, True])
+def test_the_stage_weighs_tracks_as_it_is_told_to_but_never_a_users_detections(upright):
+    spot = tracklet(0, 99, (200, 200), confidence=0.5)
+    blocks = raw(spot, tracklet(0, 99, (20, 50), (380, 50)))
+    blocks = [b.assign(usable=True, saturated=False, change=1.0, unexplained=0.0) for b in blocks]
+    start = SimpleNamespace(regions=np.ones(SIZE[::-1], int))
+
+    def count(linking, **facts):
+        calibration = Calibration(Spec(upright=upright), start=start, facts=facts)
+        return pd.concat(stage.link(blocks, linking, calibration, Options()).rows)["id"].nunique()
+
+    assert count(Linking()) == 1
+    assert count(Linking(still_weight=0)) == 2
+    assert count(Linking(), detections={"certain": False}) == 2
+
+
+def test_a_users_cost_may_favour_a_link_or_forbid_it():
+    def no_crossing(links):
+        return np.where((links.before["cx"] < 200) == (links.after["cx"] < 200), -10, np.inf)
+
+    blocks = raw(*CROSSING)
+    assert chains(linked(blocks, Linking(link_cost=no_crossing))[0]) == [[1, 3], [2, 4]]
+    assert len(chains(linked(blocks, Linking(link_cost=lambda links: np.inf))[0])) == 4
+    assert chains(linked(blocks, Linking(link_cost=no_crossing), objects=2)[0]) == [[1, 3], [2, 4]]
+
+
+def test_a_cost_is_shown_both_ends_in_the_sources_frames_and_pixels():
+    shown = []
+
+    def watch(links):
+        shown.append((links.before, links.after, links.gap))
+        return 0
+
+    (block,) = raw(tracklet(0, 44, (100, 100), (188, 144), look=0.3), CROSSING[3])
+    linked([block.assign(frame=7 + 2 * block["frame"])], Linking(link_cost=watch))
+    before, after, gap = shown[0]
+    assert list(before) == ["frame", "cx", "cy", "vx", "vy", "size", "area", "brightness"]
+    assert_allclose(before, [[95, 188, 144, 2, 1, 16, 256, 0.3]], rtol=0.005, atol=0.3)
+    assert_allclose(after, [[119, 212, 156, 2, 1, 16, 256, 0]], rtol=0.005, atol=0.3)
+    assert before["brightness"].item() == pytest.approx(0.3, abs=0.06)
+    assert gap.tolist() == [12]
+
+
+@pytest.mark.parametrize(
+    ("cost", "message"),
+    [(lambda links: np.zeros((len(links), 2)), "a number for each"), (lambda _: np.nan, "NaN")],
+)
+def test_a_cost_that_gives_no_number_for_each_link_is_refused(cost, message):
+    with pytest.raises(InputError, match=message):
+        linked(raw(*CROSSING), Linking(link_cost=cost))
 
 
 def test_a_count_prefers_an_animal_to_a_spot_that_is_seen_for_longer():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import trackjax
-from experiments.held_out import classifier_without
+from experiments.held_out import settings_without
 from trackjax.cli.main import main
 from trackjax.io.scenes import mixed_size_scene
 from trackjax.metrics.many import score_many
@@ -22,11 +22,9 @@ def short(reason):
 @functools.cache
 def scores_of(sequence):
     """At default settings, with a classifier that never saw the sequence's source."""
-    fold = classifier_without(sequence.name)
-    assert fold
-    tracks = trackjax.track(
-        sequence, divide=sequence.name in DIVIDING, changes={"classifier": fold}
-    )
+    fold = settings_without(sequence.name)
+    assert fold["classifier"]
+    tracks = trackjax.track(sequence, divide=sequence.name in DIVIDING, changes=fold)
     return trackjax.score(tracks, sequence)
 
 

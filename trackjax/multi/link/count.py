@@ -4,10 +4,11 @@ import numpy as np
 import scipy
 from jaxtyping import Bool, Int
 
-from trackjax.multi.link import costs
-from trackjax.multi.link.costs import Model, Rates
-from trackjax.multi.link.joins import chains
-from trackjax.multi.link.pieces import Pieces
+from trackjax.multi.link.costs import total_cost
+from trackjax.multi.link.links import Links
+from trackjax.multi.link.model import Model, Rates
+from trackjax.multi.link.solver import chains
+from trackjax.multi.link.tracklets import Tracklets
 
 _SUCCESSORS = 32
 """The later tracks, beyond two for each object, to which an identity may pass."""
@@ -19,7 +20,7 @@ second."""
 
 
 def keep_best(
-    model: Model, rates: Rates, tracks: Pieces, objects: int
+    model: Model, rates: Rates, tracks: Tracklets, objects: int
 ) -> tuple[Int[np.ndarray, " tracks"], Bool[np.ndarray, " tracks"]]:
     """The `objects` chains of tracks with the most support: each track's chain, and if it is kept.
 
@@ -41,7 +42,8 @@ def keep_best(
     support *= np.clip(tracks.roaming / _STIRRING, _STILL_WEIGHT, 1)
     support += tracks.seeded * tracks.rows.sum()
     density = (support / (last - first + 1))[later]
-    handover = _COST_WEIGHT * np.maximum(costs.links(model, rates, tracks, earlier, later)[0], 1)
+    links = Links(model, rates, tracks, earlier, later)
+    handover = _COST_WEIGHT * np.maximum(total_cost(links), 1)
     # A flow of `objects` units, in which a track that is matched to itself is left out.
     sides = np.indices((objects, count)).reshape(2, -1)
     extra, track, spare = count + sides[0], sides[1], count + np.arange(objects)

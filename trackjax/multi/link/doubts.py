@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trackjax.multi.link.signs import Outcome, Sightings
+from trackjax.multi.link.signs import Outcome, RawSigns
 
 # The limits of the signs.
 _UNEXPLAINED, _JUMPS, _WEAKNESS = 0.3, 0.15, 0.53
@@ -37,7 +37,7 @@ class Signs(NamedTuple):
     """The deviation of the examples' log size."""
 
 
-def report(seen: Sightings, outcome: Outcome, facts: dict[str, Any]) -> dict[str, Any]:
+def report(seen: RawSigns, outcome: Outcome, facts: dict[str, Any]) -> dict[str, Any]:
     """What run.json says, given the calibration's `facts`."""
     signs, found = _measure(seen, outcome, facts), list[tuple[str, list[int]]]()
     if facts.get("examples"):  # a user's own detections are not ours to doubt
@@ -53,7 +53,7 @@ def report(seen: Sightings, outcome: Outcome, facts: dict[str, Any]) -> dict[str
     }
 
 
-def _measure(seen: Sightings, outcome: Outcome, facts: dict[str, Any]) -> Signs:
+def _measure(seen: RawSigns, outcome: Outcome, facts: dict[str, Any]) -> Signs:
     rows, learned_size = outcome.weakness.whole, facts.get("example_size")
     return Signs(
         seen.unexplained.value,
@@ -81,7 +81,7 @@ def _of_the_detector(signs: Signs) -> Iterator[tuple[str, list[int]]]:
 
 
 def _of_the_tracks(
-    signs: Signs, seen: Sightings, outcome: Outcome
+    signs: Signs, seen: RawSigns, outcome: Outcome
 ) -> Iterator[tuple[str, list[int]]]:
     if signs.unexplained > _UNEXPLAINED:
         cause = f"{signs.unexplained:.0%} of what moves was not detected."

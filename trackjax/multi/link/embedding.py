@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 from jaxtyping import Float
 
-from trackjax.multi.link.pieces import End
+from trackjax.multi.link.tracklets import End
 
 _LEAST_EXAMPLES = 30
 _SHRINKAGE = 0.01
@@ -18,7 +18,7 @@ _RIDGE = 0.1
 _REWEIGHTINGS = 10
 
 
-class Looks(NamedTuple):
+class Embedded(NamedTuple):
     point: Float[np.ndarray, "ends dimensions"]
     rows: Float[np.ndarray, " ends"]
     """How many rows the point is the mean of, in effect."""
@@ -30,11 +30,11 @@ class Embedding(NamedTuple):
     projection: Float[np.ndarray, "features dimensions"]
     coefficients: Float[np.ndarray, " terms"]
 
-    def embed(self, end: End) -> Looks:
-        point, rows = _mean_looks(end)
-        return Looks(point @ self.projection, rows)
+    def embed(self, end: End) -> Embedded:
+        point, rows = _mean_descriptor(end)
+        return Embedded(point @ self.projection, rows)
 
-    def log_odds(self, first: Looks, second: Looks) -> np.ndarray:
+    def log_odds(self, first: Embedded, second: Embedded) -> np.ndarray:
         """That two ends are one object. Where appearance tells nothing, this is near 0."""
         seen = np.minimum(np.minimum(first.rows, second.rows), 1)
         return seen * (_terms(first, second) @ self.coefficients)
@@ -42,7 +42,7 @@ class Embedding(NamedTuple):
 
 def fit(before: End, same: End, other: End) -> Embedding:
     """Fisher's discriminant of the differences, then a logistic regression on their lengths."""
-    first, *seconds = (_mean_looks(end) for end in (before, same, other))
+    first, *seconds = (_mean_descriptor(end) for end in (before, same, other))
     features = first.point.shape[1]
     if len(first.rows) < _LEAST_EXAMPLES:
         return Embedding(np.zeros((features, 1)), np.zeros(4))
@@ -51,7 +51,7 @@ def fit(before: End, same: End, other: End) -> Embedding:
     ratios, axes = scipy.linalg.eigh(between + floor, within + floor)
     # Each axis weighs as in the log likelihood ratio of two Gaussians.
     projection = (axes * np.sqrt(np.maximum(1 - 1 / ratios, 0)))[:, -_DIMENSIONS:]
-    start, *stops = (Looks(each.point @ projection, each.rows) for each in (first, *seconds))
+    start, *stops = (Embedded(each.point @ projection, each.rows) for each in (first, *seconds))
     signed = np.concatenate([_terms(start, stops[0]), -_terms(start, stops[1])])
 
     def cost(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
@@ -64,9 +64,9 @@ def fit(before: End, same: End, other: End) -> Embedding:
     return Embedding(projection, scipy.optimize.minimize(cost, np.zeros(4), jac=True).x)
 
 
-def _mean_looks(end: End) -> Looks:
-    rows = end.sums.looks[:, 0]
-    return Looks(end.sums.looks[:, 2:] / np.maximum(rows, 1e-9)[:, None], rows)
+def _mean_descriptor(end: End) -> Embedded:
+    rows = end.sums.appearance[:, 0]
+    return Embedded(end.sums.appearance[:, 2:] / np.maximum(rows, 1e-9)[:, None], rows)
 
 
 def scatter(differences: np.ndarray) -> np.ndarray:
@@ -79,7 +79,7 @@ def scatter(differences: np.ndarray) -> np.ndarray:
     return spread
 
 
-def _terms(first: Looks, second: Looks) -> np.ndarray:
+def _terms(first: Embedded, second: Embedded) -> np.ndarray:
     distance = np.log1p(((first.point - second.point) ** 2).sum(1))
     noise = np.sqrt((1 / np.maximum(first.rows, 1) + 1 / np.maximum(second.rows, 1)) / 2)
     return np.c_[np.ones_like(noise), noise, distance, noise * distance]

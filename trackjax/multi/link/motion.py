@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from trackjax.multi.link.pieces import State
+from trackjax.multi.link.tracklets import State
 
 
 class Motion(NamedTuple):

@@ -8,6 +8,8 @@ from trackjax.multi.subtrackers.appearance import FEATURES
 
 CENTROID = ["centroid_0", "centroid_1"]
 DESCRIPTOR = [f"descriptor_{index}" for index in range(FEATURES)]
+BRIGHTNESS = DESCRIPTOR[-8]
+"""The mean grey of an object's pixels, from 0 to 1."""
 
 Raw = Iterable[pd.DataFrame]
 """Blocks of whole frames of raw rows, in order, which can be read more than once."""
@@ -27,7 +29,8 @@ def sample(raw: Raw, most: int = 4) -> pd.DataFrame:
     kept, stride = [], 1
     every = (block[block["tracklet"] > 0] for block in blocks(raw))
     for index, rows in enumerate(rows for rows in every if len(rows)):
-        kept += [rows] * (index % stride == 0)
+        if index % stride == 0:
+            kept.append(rows)
         if len(kept) > most:
             kept, stride = kept[::2], 2 * stride
     return pd.concat(kept, ignore_index=True) if kept else pd.DataFrame()

@@ -34,7 +34,7 @@ def choose_smoothing(linking: Linking, motion: Motion) -> Smoothing:
     if linking.keep_all or not linking.smoothing:
         return Smoothing()
     frames = min(linking.smoothing * motion.persistence, linking.longest_smoothing)
-    return Smoothing(frames, frames + 1, linking.box_noise)
+    return Smoothing(frames, frames + 0.5, linking.box_noise)
 
 
 def final_rows(

@@ -1,15 +1,29 @@
 """The linker's settings. Lengths are in objects' sizes, times in frames and costs in nats."""
 
 import dataclasses
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from trackjax.settings import Amount, Positive, Share
+
+
+def no_cost(links: Any) -> float:
+    """The default of `link_cost`."""
+    return 0.0
 
 
 @dataclasses.dataclass(frozen=True)
 class Linking:
     """How far things move and how alike they look are learned from the video, and are not here."""
 
+    link_cost: Callable[[Any], Any] = no_cost
+    """A cost of your own, which is added to the others. It maps `Links` to a number for each."""
+    motion_weight: Amount = 1.25
+    """The weight of the move in a link's cost."""
+    gap_weight: Amount = 1.0
+    """That of the frames in which the object went unseen."""
+    area_weight: Amount = 1.0
+    """That of the change of area."""
     slack: Positive = 0.25
     """The sigma of a tracklet's end, on top of what is learned from the middles of tracklets."""
     shared_slack: Amount = 0.3
@@ -34,35 +48,35 @@ class Linking:
     """A link is fixed at once if every alternative costs this much more."""
     link_rounds: Annotated[int, (1, 100)] = 8
     """Rounds over which that margin falls to 0, while joined tracklets pool what they know."""
-    exchange_rounds: Annotated[int, (0, 100)] = 8
-    """The most rounds in which whole tracks then exchange their ends."""
     clear_rows: Amount = 12.0
-    """They do so again between the tracklets whose appearance rests on this many rows..."""
-    fragment_trust: Amount = 3.0
-    """...where a link that the fragments between them support costs this much less."""
-    longest_tangle: Amount = 24.0
-    """Fragments that add up to more rows than this are an object that darts, and stay."""
+    """A tracklet is clear if its appearance rests on this many rows."""
     least_recognised: Amount = 0.9
-    """Individuals are known by sight if that alone names this share of clear rows. At 2, never."""
+    """Identification is used if appearance alone names this share of clear rows. At 2, never."""
     swap_share: Annotated[float, (1e-9, 0.5)] = 0.01
     """The share of links that are then taken to be swaps."""
 
     false_score: Share = 0.6
     """A row counts for its track if its score is over this share of the video's usual score..."""
-    satellite_score: Share = 0.2
-    """...plus this, if it is always beside another, as a wing, a shadow or a reflection is (not
-    among upright objects, which hide each other, or a user's detections)..."""
     score_weight: Amount = 1.5
     """...by this weight times the excess, and otherwise against it."""
     miss_weight: Amount = 0.3
     """A frame in which it is unseen counts this much against it, up to as many as it has rows."""
     least_support: Amount = 2.5
     """What the rows of a track must add up to."""
-    still_score: Share = 0.75
-    """A track that never stirs is a spot, if its score is under this share of that of those that
-    roam. A user's detections never are."""
     keep_all: bool = False
-    """Whether every detection keeps its row and its box, as a user's own masks do."""
+    """Whether every detection keeps its row and its box. A user's masks do, whatever this says."""
+
+    most_suspicion: Amount = 3.43
+    """A whole track is false if the next four, each times its cue, add up to more than this.
+    They are fitted by `experiments/linking.py`. Tracks of a user's detections are not weighed."""
+    weak_weight: Amount = 4.44
+    """For each factor of e by which its score is lower than the others'."""
+    small_weight: Amount = 1.74
+    """The same for its size."""
+    still_weight: Amount = 0.5
+    """The same for how far it roams."""
+    brief_weight: Amount = 0.8
+    """The same for its duration."""
 
     division_cost: Amount = 0.0
     """The cost of a division, beyond that of its geometry."""
@@ -77,7 +91,7 @@ class Linking:
     """...and it is no longer than this, which bounds the rows that are held in memory."""
     smoothing: Amount = 0.1
     """Centres are smoothed over this share of the time for which objects keep their course, and
-    boxes' sides over a frame more. At 0, boxes are the masks' own."""
+    boxes' sides over half a frame more. At 0, boxes are the masks' own."""
     box_noise: Positive = 0.25
     """A centre that is further than this from a smooth path is left where it is."""
     longest_smoothing: Annotated[float, (0, 100)] = 3.0

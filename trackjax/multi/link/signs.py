@@ -46,7 +46,7 @@ class Share:
 
 
 @dataclasses.dataclass
-class Sightings:
+class RawSigns:
     """What the raw rows show."""
 
     unexplained: Share = dataclasses.field(default_factory=Share)

@@ -11,8 +11,8 @@ from trackjax.interface import Calibration, Linked, Options
 from trackjax.multi.link import doubts, linker
 from trackjax.multi.link.given import account_for
 from trackjax.multi.link.raw import CENTROID
-from trackjax.multi.link.settings import Linking
-from trackjax.multi.link.signs import Outcome, Sightings
+from trackjax.multi.link.settings import Linking, no_cost
+from trackjax.multi.link.signs import Outcome, RawSigns
 from trackjax.multi.scene.camera import TravellingCamera
 
 _PATIENCE = 150
@@ -29,7 +29,7 @@ class _Rows:
     skipped: int = 0
     saturated: int = 0
     last_frame: int = -1
-    watching: Sightings | None = None
+    watching: RawSigns | None = None
     """Is shown the first reading."""
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
@@ -57,24 +57,24 @@ def link(
 ) -> Linked:
     """Joins tracklets and fills gaps, unless the run is causal."""
     own, divide = options.own, calibration.spec.divisions
-    seen, outcome = Sightings(), Outcome()
+    seen, outcome = RawSigns(), Outcome()
     rows = _Rows(raw, calibration.scale, watching=seen)
     given, count = calibration.facts.get("detections", {}), own.get("objects_per_region")
     counted = "objects" in own or bool(count)
     if options.causal:
         found = Linked(_causal(rows))
+        if linking.link_cost is not no_cost:
+            found.notes.append("link_cost was not used, since a causal run joins no tracklets")
     else:
         regions = calibration.start.unpadded(calibration.start.regions)
         size = tuple(np.round(np.divide(regions.shape[::-1], calibration.scale)))
         linking = dataclasses.replace(
             linking, keep_all=linking.keep_all or given.get("certain", False)
         )
-        if given or calibration.spec.upright:
-            linking = dataclasses.replace(linking, satellite_score=0)
-        if given:
-            linking = dataclasses.replace(linking, still_score=0)
         objects = int(count or own.get("objects", 0))
-        found = linker.link(rows, linking, size, divide, objects, regions, per_region=bool(count))
+        found = linker.link(
+            rows, linking, size, divide, objects, regions, per_region=bool(count), weigh=not given
+        )
         rows.require_steady()
     growth = calibration.facts.get("box_growth") or 1
     wanted = {"parent": divide, "region": "regions" in own, "reassigned": counted}

@@ -1,4 +1,4 @@
-"""Knowing the individuals of a closed population by sight, so that no swap lasts.
+"""Identifying the individuals of a closed population by appearance, so that no swap lasts.
 
 A link compares two ends, and one wrong link in a long video spoils all that follows. Here each
 tracklet is compared with what every individual looks like over the whole video.
@@ -9,13 +9,13 @@ import scipy
 from jaxtyping import Float, Int
 
 from trackjax.multi.link import embedding
-from trackjax.multi.link.costs import Model
-from trackjax.multi.link.joins import NONE, Tracks
-from trackjax.multi.link.pieces import Pieces, merge, take
+from trackjax.multi.link.model import Model
+from trackjax.multi.link.solver import NONE, Tracks
+from trackjax.multi.link.tracklets import Tracklets, merge, take
 
 _MOST_INDIVIDUALS = 100
 _LEAST_EXAMPLES = 100
-"""Clear tracklets. Fewer do not show how an individual's looks vary."""
+"""Clear tracklets. Fewer do not show how an individual's appearance varies."""
 _EXAMPLES_A_TRACK = 5
 """With fewer, objects come and go about as often as they meet."""
 _CLOSED = 0.9
@@ -28,8 +28,8 @@ Odds = Float[np.ndarray, "tracklets individuals"]
 """Logs."""
 
 
-def recognise(model: Model, tracklets: Pieces, tracks: Tracks) -> tuple[Tracks, int]:
-    """The tracks with one for each individual, in the regions where sight can tell them apart.
+def identify(model: Model, tracklets: Tracklets, tracks: Tracks) -> tuple[Tracks, int]:
+    """The tracks with one for each individual, in the regions where appearance can tell them apart.
 
     Also returns the number of those individuals.
     """
@@ -55,31 +55,31 @@ def recognise(model: Model, tracklets: Pieces, tracks: Tracks) -> tuple[Tracks, 
     ), known
 
 
-def _names(model: Model, tracklets: Pieces, track: np.ndarray) -> np.ndarray | None:
-    """Each tracklet's individual, if sight is to be trusted. They are sorted by track and time."""
+def _names(model: Model, tracklets: Tracklets, track: np.ndarray) -> np.ndarray | None:
+    """Each tracklet's individual, if appearance can tell. They are sorted by track and time."""
     linking, first, last = model.linking, tracklets.head.tick, tracklets.tail.tick
-    sums = tracklets.head.sums.looks + tracklets.tail.sums.looks
-    rows, looks = sums[:, 0] / 2, sums[:, 2:] / np.maximum(sums[:, :1], 1e-9)
+    sums = tracklets.head.sums.appearance + tracklets.tail.sums.appearance
+    rows, descriptors = sums[:, 0] / 2, sums[:, 2:] / np.maximum(sums[:, :1], 1e-9)
     clear = rows >= linking.clear_rows
     if clear.sum() < max(_LEAST_EXAMPLES, _EXAMPLES_A_TRACK * len(np.unique(track[clear]))):
         return None
-    founders = _roll_call(first, last, rows, track)
-    if not 1 < len(founders) <= _MOST_INDIVIDUALS:
+    firsts = _best_moment(first, last, rows, track)
+    if not 1 < len(firsts) <= _MOST_INDIVIDUALS:
         return None
-    steps = np.diff(looks[clear], axis=0)[np.diff(track[clear]) == 0]
-    portraits, scatter = looks[founders], embedding.scatter(steps)
+    steps = np.diff(descriptors[clear], axis=0)[np.diff(track[clear]) == 0]
+    templates, scatter = descriptors[firsts], embedding.scatter(steps)
     for _ in range(_ROUNDS):
-        evidence = _likeness(looks, portraits, scatter) * (rows / (rows + 2))[:, None]
+        evidence = _likeness(descriptors, templates, scatter) * (rows / (rows + 2))[:, None]
         belief = _along_tracks(evidence, track, linking.swap_share)
         weights = np.exp(belief) * rows[:, None] + 1e-9
-        portraits = weights.T @ looks / weights.sum(0)[:, None]
-        scatter = embedding.scatter((looks - portraits[belief.argmax(1)])[clear])
+        templates = weights.T @ descriptors / weights.sum(0)[:, None]
+        scatter = embedding.scatter((descriptors - templates[belief.argmax(1)])[clear])
     name = _exclusive(belief, first, last)
     agreed = np.average(evidence.argmax(1)[clear] == name[clear], weights=tracklets.rows[clear])
     return name if agreed >= linking.least_recognised else None
 
 
-def _roll_call(
+def _best_moment(
     first: np.ndarray, last: np.ndarray, rows: np.ndarray, track: np.ndarray
 ) -> Int[np.ndarray, " individuals"]:
     """The tracklets of the moment at which all are seen best, or none if their number varies."""
@@ -97,11 +97,13 @@ def _roll_call(
     )
 
 
-def _likeness(looks: np.ndarray, portraits: np.ndarray, scatter: np.ndarray) -> Odds:
+def _likeness(looks: np.ndarray, templates: np.ndarray, scatter: np.ndarray) -> Odds:
     """Under a Student t, so that a tracklet that is unlike everyone speaks for no one."""
     features = len(scatter)
     whiten = np.linalg.cholesky(np.linalg.inv(scatter + 1e-8 * np.eye(features)))
-    distances = scipy.spatial.distance.cdist(looks @ whiten, portraits @ whiten, "sqeuclidean")
+    distances = scipy.spatial.distance.cdist(
+        descriptors @ whiten, templates @ whiten, "sqeuclidean"
+    )
     return -(features + 1) / 2 * np.log1p(distances)
 
 
@@ -125,9 +127,9 @@ def _exclusive(belief: Odds, first: np.ndarray, last: np.ndarray) -> np.ndarray:
     """The surest tracklets choose first, and no individual is in two places at once."""
     ranked = -np.sort(-belief, 1)
     margin = belief - np.where(belief == ranked[:, :1], ranked[:, 1:2], ranked[:, :1])
-    wishes = np.argwhere(margin > -_UNLIKELY)
+    choices = np.argwhere(margin > -_UNLIKELY)
     name, busy = np.full(len(belief), NONE), np.zeros((belief.shape[1], last.max() + 1), bool)
-    for tracklet, individual in wishes[np.argsort(-margin[*wishes.T], kind="stable")].tolist():
+    for tracklet, individual in choices[np.argsort(-margin[*choices.T], kind="stable")].tolist():
         frames = busy[individual, first[tracklet] : last[tracklet] + 1]
         if name[tracklet] == NONE and not frames.any():
             name[tracklet], frames[:] = individual, True

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from trackjax.multi.link.pieces import End, Memory, Pieces, merge, take
+from trackjax.multi.link.tracklets import End, Memory, Tracklets, merge, take
 
 _CUTS = 1500
 _LONGEST_GAP, _LONGEST_SIDE = 128, 32
@@ -21,7 +21,7 @@ class Cuts(NamedTuple):
     """Rows of another object, from the same frame as `after` on, or all -1 if there is none."""
 
 
-def cut(rows: Pieces, track: Int[np.ndarray, " rows"]) -> Cuts:
+def cut(rows: Tracklets, track: Int[np.ndarray, " rows"]) -> Cuts:
     """Gaps and sides of all lengths, in rows that are sorted by track and then by time.
 
     The draws are always the same, so that linking depends on its rows alone.
@@ -54,7 +54,7 @@ def cut(rows: Pieces, track: Int[np.ndarray, " rows"]) -> Cuts:
     )
 
 
-def ends(rows: Pieces, side: Int[np.ndarray, "cuts side"], memory: Memory, tail: bool) -> End:
+def ends(rows: Tracklets, side: Int[np.ndarray, "cuts side"], memory: Memory, tail: bool) -> End:
     """The ends that face the gap, of the cuts that have this side."""
-    pieces = merge(take(rows, side[side >= 0]), np.nonzero(side >= 0)[0], memory)
-    return pieces.tail if tail else pieces.head
+    tracklets = merge(take(rows, side[side >= 0]), np.nonzero(side >= 0)[0], memory)
+    return tracklets.tail if tail else tracklets.head

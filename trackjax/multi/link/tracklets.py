@@ -1,6 +1,7 @@
 """Stretches of track, summed up so that joining some gives the summary of the whole.
 
-A row, a tracklet and a chain of tracklets are all pieces.
+A tracklet is a stretch in which identity is certain. One row and a whole track are summed up in the
+same way.
 """
 
 from typing import NamedTuple, TypeVar
@@ -8,17 +9,15 @@ from typing import NamedTuple, TypeVar
 import jax
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Complex, Float, Int
 
 from trackjax.columns import SHIFT
 from trackjax.multi.link import boxes
-from trackjax.multi.link.raw import CENTROID, DESCRIPTOR
+from trackjax.multi.link.raw import BRIGHTNESS, CENTROID, DESCRIPTOR
 
 Tree = TypeVar("Tree")
 _SHARED_WEIGHT = 0.3
 """Of a row's place, when it is only a part of a detection. Its appearance has no weight."""
-_DOUBLINGS = 6
-"""An end's context reaches over 2 to this power of pieces."""
 _CROWDED_WEIGHT = 0.1
 """Of a row's appearance, when another object may be in it."""
 _BESIDE = 1.4
@@ -35,50 +34,56 @@ class Memory(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """Weighted sums over a piece's rows, where t is the time from one end."""
+    """Weighted sums over a tracklet's rows, where t is the time from one end."""
 
-    times: Float[np.ndarray, "pieces 3"]
+    times: Float[np.ndarray, "tracklets 3"]
     """Of 1, t and t squared."""
-    values: Float[np.ndarray, "pieces 2 3"]
+    values: Float[np.ndarray, "tracklets 2 3"]
     """Of 1 and t, times x, y and log area."""
-    looks: Float[np.ndarray, "pieces features+2"]
+    appearance: Float[np.ndarray, "tracklets features+2"]
     """Of 1, the size and the descriptor."""
 
 
 class End(NamedTuple):
-    """A piece's first or last row, and the sums as seen from there."""
+    """A tracklet's first or last row, and the sums as seen from there."""
 
-    tick: Int[np.ndarray, " pieces"]
-    size: Float[np.ndarray, " pieces"]
-    shared: Bool[np.ndarray, " pieces"]
-    room: Float[np.ndarray, " pieces"]
+    tick: Int[np.ndarray, " tracklets"]
+    """Counts the frames that were tracked, from 0."""
+    frame: Int[np.ndarray, " tracklets"]
+    """The frame's number in the source."""
+    centre: Complex[np.ndarray, " tracklets"]
+    """x + iy, in that frame."""
+    brightness: Float[np.ndarray, " tracklets"]
+    size: Float[np.ndarray, " tracklets"]
+    shared: Bool[np.ndarray, " tracklets"]
+    room: Float[np.ndarray, " tracklets"]
     """From its box to the picture's edge, in sizes."""
     sums: Sums
 
     @property
-    def at_edge(self) -> Bool[np.ndarray, " pieces"]:
+    def at_edge(self) -> Bool[np.ndarray, " tracklets"]:
         return self.room < _EDGE
 
     @property
-    def usual_size(self) -> Float[np.ndarray, " pieces"]:
-        rows, sizes = self.sums.looks[:, :2].T
+    def usual_size(self) -> Float[np.ndarray, " tracklets"]:
+        rows, sizes = self.sums.appearance[:, :2].T
         return np.where(rows > 0, sizes / np.maximum(rows, 1e-300), self.size)
 
     @property
-    def dwindled(self) -> Float[np.ndarray, " pieces"]:
+    def shrinkage(self) -> Float[np.ndarray, " tracklets"]:
         """The size that it lacks of its usual one, as when it is going behind something."""
         return np.maximum(self.usual_size / self.size - 1, 0)
 
     @property
-    def cut_off(self) -> Bool[np.ndarray, " pieces"]:
+    def cut_off(self) -> Bool[np.ndarray, " tracklets"]:
         return self.room < _CUT_OFF
 
 
-class Pieces(NamedTuple):
+class Tracklets(NamedTuple):
     head: End
     tail: End
-    region: Int[np.ndarray, " pieces"]
-    totals: Float[np.ndarray, "pieces 8"]
+    region: Int[np.ndarray, " tracklets"]
+    totals: Float[np.ndarray, "tracklets 8"]
 
     @property
     def rows(self) -> np.ndarray:
@@ -131,8 +136,8 @@ def concatenate(trees: list[Tree]) -> Tree:
     return jax.tree.map(lambda *leaves: np.concatenate(leaves), *trees)
 
 
-def from_rows(rows: pd.DataFrame, frame_size: tuple[int, int]) -> Pieces:
-    """One piece for each raw row of an object."""
+def from_rows(rows: pd.DataFrame, frame_size: tuple[int, int]) -> Tracklets:
+    """One tracklet for each raw row of an object."""
     shared, one = rows["shared"].to_numpy(bool), np.ones(len(rows))
     places = rows[CENTROID].to_numpy(float) + rows[SHIFT].to_numpy(float)
     weights = np.where(shared, _SHARED_WEIGHT, 1)[:, None] * [1, 0, 0]
@@ -141,19 +146,21 @@ def from_rows(rows: pd.DataFrame, frame_size: tuple[int, int]) -> Pieces:
     upright = boxes.to_upright(rows)
     centre, sides = upright[:, :2], np.exp(upright[:, 2:4])
     size = np.sqrt((sides**2).mean(1))
-    looks = np.c_[one, size, rows[DESCRIPTOR].to_numpy(float)] * clear[:, None]
+    appearance = np.c_[one, size, rows[DESCRIPTOR].to_numpy(float)] * clear[:, None]
     room = (np.minimum(centre, frame_size - centre) - sides / 2).min(1)
-    sums = Sums(weights, weights[:, :2, None] * values[:, None], looks)
-    end = End(rows["tick"].to_numpy(), size, shared, room / size, sums)
+    sums = Sums(weights, weights[:, :2, None] * values[:, None], appearance)
+    tick, frame, brightness = (rows[name].to_numpy() for name in ["tick", "frame", BRIGHTNESS])
+    end = End(tick, frame, centre @ [1, 1j], brightness, size, shared, room / size, sums)
     totals = np.c_[one, ~shared, rows["confidence"] * ~shared, rows["seeded"]].astype(float)
     totals = np.c_[totals, places, (places**2).sum(1), ~shared & (rows["clearance"] < _BESIDE)]
-    return Pieces(end, end, rows["region"].to_numpy(), totals)
+    return Tracklets(end, end, rows["region"].to_numpy(), totals)
 
 
-def merge(pieces: Pieces, group: Int[np.ndarray, " pieces"], memory: Memory) -> Pieces:
-    """Joins the pieces that have the same `group`, and gives them in its order."""
-    order = np.lexsort((pieces.head.tick, group))
-    pieces, (_, firsts, group) = take(pieces, order), np.unique(group[order], True, True)
+def merge(tracklets: Tracklets, group: Int[np.ndarray, " tracklets"], memory: Memory) -> Tracklets:
+    """Joins the tracklets that have the same `group`, and gives them in its order."""
+    order = np.lexsort((tracklets.head.tick, group))
+    tracklets = take(tracklets, order)
+    _, firsts, group = np.unique(group[order], return_index=True, return_inverse=True)
     lasts = np.append(firsts, len(order))[1:] - 1
 
     def total(values: np.ndarray) -> np.ndarray:
@@ -163,30 +170,8 @@ def merge(pieces: Pieces, group: Int[np.ndarray, " pieces"], memory: Memory) -> 
         sums = _aged(ends.sums, abs(ends.tick - ends.tick[outer][group]), memory)
         return take(ends, outer)._replace(sums=Sums(*map(total, sums)))
 
-    head, tail = end(pieces.head, firsts), end(pieces.tail, lasts)
-    return Pieces(head, tail, pieces.region[firsts], total(pieces.totals))
-
-
-def in_context(pieces: Pieces, track: Int[np.ndarray, " pieces"], memory: Memory) -> Pieces:
-    """Each tail also sums up its track's past, and each head its future.
-
-    The pieces must be sorted by track and then by time.
-    """
-
-    def accumulate(ends: End, track: np.ndarray) -> End:
-        sums = Sums(*map(np.copy, ends.sums))
-        for step in 2 ** np.arange(_DOUBLINGS):
-            here = step + np.flatnonzero(track[step:] == track[:-step])
-            frames = abs(ends.tick[here] - ends.tick[here - step])
-            for total, more in zip(
-                sums, _aged(take(sums, here - step), frames, memory), strict=True
-            ):
-                total[here] += more
-        return ends._replace(sums=sums)
-
-    back = np.arange(len(track))[::-1]
-    head = take(accumulate(take(pieces.head, back), track[back]), back)
-    return pieces._replace(head=head, tail=accumulate(pieces.tail, track))
+    head, tail = end(tracklets.head, firsts), end(tracklets.tail, lasts)
+    return Tracklets(head, tail, tracklets.region[firsts], total(tracklets.totals))
 
 
 def _aged(sums: Sums, frames: np.ndarray, memory: Memory) -> Sums:
@@ -197,7 +182,7 @@ def _aged(sums: Sums, frames: np.ndarray, memory: Memory) -> Sums:
     return Sums(
         fading * np.c_[count, later, squares + frames * (times + later)],
         fading[..., None] * np.stack([values, products + frames[:, None] * values], 1),
-        np.exp(-frames / memory.appearance)[:, None] * sums.looks,
+        np.exp(-frames / memory.appearance)[:, None] * sums.appearance,
     )
 
 
