@@ -190,7 +190,7 @@ def _assemble(
     spare = np.subtract(canvas_of(regions.shape), regions.shape)
     regions = np.pad(regions, [(0, spare[0]), (0, spare[1])], "edge")
     known = np.bool_(bool(study))
-    start = Start(to_canvas(image), known, np.float32(boxes), regions, np.int32(size))
+    start = Start(to_canvas(image), known, np.float32(boxes), regions, np.array(size, np.int32))
     objects *= smallness(learned.looks, scale)
     # Room for a crowd that grows, and more if its end has not been seen.
     slots = _room((4 if options.causal else 2.5) * objects)

@@ -53,8 +53,7 @@ def train(
         learn = functools.partial(learning.learn, spec, watch=watch)
         if together:
             stacked = jax.tree.map(lambda *each: jnp.stack(each), *given)
-            leaves, structure = jax.tree.flatten(jax.vmap(learn)(*stacked))
-            trained = [structure.unflatten(row) for row in zip(*leaves, strict=True)]
+            trained = learning.unstack(jax.vmap(learn)(*stacked))
         else:
             trained = [learn(*each) for each in given]
     return jax.device_get(trained)
@@ -96,7 +95,7 @@ def box_growth(spec: Spec, weights: Weights, footage: Footage) -> float:
 
 def _detect(spec: Spec, weights: Weights, rows: list[tuple]) -> list[tuple[np.ndarray, np.ndarray]]:
     """The label image and the detections' bounds in each of these rows of `Tiles`."""
-    results, trim = [], np.float32(Hparams().trim)
+    results, trim = list[tuple[np.ndarray, np.ndarray]](), np.float32(Hparams().trim)
     for start in range(0, len(rows), SURVEYED):
         batch = [rows[min(start + place, len(rows) - 1)] for place in range(SURVEYED)]
         tiles = Tiles._make(map(np.stack, zip(*batch, strict=True)))

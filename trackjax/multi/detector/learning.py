@@ -114,10 +114,10 @@ def find_edge(
     spec: Spec, weights: Weights, data: TrainingSet, scan: bool = False
 ) -> Float[Array, ""]:
     """The `trim` at which the difference from the background falls most across the outlines."""
-    first = jax.tree.map(lambda each: each[:SURVEYED], (data.real, data.differences))
+    tiles, differences = jax.tree.map(lambda each: each[:SURVEYED], (data.real, data.differences))
 
     def measure(trim: Array) -> Array:
-        found = _survey(spec, trim, 1.0, weights, *first, scan)
+        found = _survey(spec, trim, 1.0, weights, tiles, differences, scan)
         return _steepness(found.fall, found.length)
 
     return _steepest(_map(measure, _TRIMS, scan), weights.edge)
@@ -151,5 +151,10 @@ def _survey(
 def _map(function: Callable[[Any], Array], stacked: Any, scan: bool) -> Array:
     if scan:
         return jax.lax.map(function, stacked)
-    leaves, structure = jax.tree.flatten(stacked)
-    return jnp.stack([function(structure.unflatten(row)) for row in zip(*leaves, strict=True)])
+    return jnp.stack([function(row) for row in unstack(stacked)])
+
+
+def unstack(tree: Any) -> list[Any]:
+    """A tree for each entry of the leaves' first axis."""
+    leaves, structure = jax.tree.flatten(tree)
+    return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]

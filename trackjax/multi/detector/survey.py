@@ -1,7 +1,7 @@
 """What a detector makes of real tiles: labels to train on, and how well its outlines fit."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -47,8 +47,8 @@ def tile_spec(spec: Spec) -> Spec:
 @functools.partial(jax.jit, static_argnums=0, compiler_options=LEAN)
 def survey(
     spec: Spec,
-    trim: Float[Array, ""],
-    sure_score: Float[Array, ""],
+    trim: Any,
+    sure_score: Any,
     weights: Weights,
     tiles: Tiles,
     differences: UInt8[Array, "tiles side side"],
