@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
-from trackjax.multi.detector.network import Weights, choose_network
+from trackjax.multi.detector.network import Params, Weights, choose_network
 from trackjax.multi.detector.pasting import Augmentations, Material, Tiles
 from trackjax.multi.detector.survey import SURVEYED, Survey, survey, tile_spec
 from trackjax.multi.detector.training import Training, learning_rate, start_training, train_step
@@ -77,13 +77,22 @@ def learn(
 
     pasted, mixed = np.split(np.arange(spec.steps), [round((1 - spec.self_training) * spec.steps)])
     material = jax.device_put(data.material)
-    # A copy, since a step takes over the memory of what it is given.
-    training = train(jax.tree.map(jnp.array, start_training(weights.params)), material, pasted)
+    training = train(_start(weights.params), material, pasted)
     if len(mixed):
         labelled = label_tiles(spec, hparams, weights._replace(params=training.params), data, scan)
         training = train(training, material._replace(tiles=_mix(material.tiles, labelled)), mixed)
     weights = weights._replace(params=training.params)
     return weights._replace(edge=find_edge(spec, weights, data, scan))
+
+
+@jax.jit
+def _start(params: Params) -> Training:
+    """New arrays, since a step takes over the memory of those that it is given.
+
+    Under `vmap` the optimiser's zeros get the lanes of `params`, or the step would compile twice.
+    """
+    zero = 0 * jax.tree.leaves(params)[0].ravel()[0]
+    return jax.tree.map(lambda x: x + zero if x.dtype.kind == "f" else x, start_training(params))
 
 
 def _augmentations(hparams: Hparams, suited: Augmentations) -> Augmentations:
