@@ -97,7 +97,7 @@ def _best_moment(
     )
 
 
-def _likeness(looks: np.ndarray, templates: np.ndarray, scatter: np.ndarray) -> Odds:
+def _likeness(descriptors: np.ndarray, templates: np.ndarray, scatter: np.ndarray) -> Odds:
     """Under a Student t, so that a tracklet that is unlike everyone speaks for no one."""
     features = len(scatter)
     whiten = np.linalg.cholesky(np.linalg.inv(scatter + 1e-8 * np.eye(features)))
