@@ -4,11 +4,15 @@ It needs no network and none of the packages that read video: the frames are ren
 the weights are random. From a clone, with JAX, Flax, optax, chex, jaxtyping and NumPy:
 
 python -m experiments.accelerator
+
+--trackers=follow:precise and --commands need trackjax installed, and its downloaded weights.
 """
 
 import functools
+import os
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -23,16 +27,20 @@ from trackjax.multi.detector.network import Weights, init_params
 from trackjax.networks.resnet import ResNet
 from trackjax.presets import TRACKERS
 
-CHOSEN = flags.DEFINE_list("trackers", None, "Such as track:paper; all if not given.")
+CHOSEN = flags.DEFINE_list("trackers", None, "Such as track:paper; all but precise if not given.")
 FRAMES = flags.DEFINE_integer("frames", 32, "Frames in a timed scan.", lower_bound=2)
 LANES = flags.DEFINE_integer("settings", 16, "Settings in the timed sweep.", lower_bound=1)
 SMALL = flags.DEFINE_bool("small", False, "Shrink the frames and the VGG-M's batches, for a CPU.")
+COMMANDS = flags.DEFINE_string("commands", None, "A folder in which to time whole commands too.")
 
 TOLERANCE = 0.02
 """Of a box as a share of its size, and of a confidence, after one step from the same state."""
 _SMALL_VGGM = dict.fromkeys(["candidates", "stored_positives", "stored_negatives"], 8)
 _SMALL_VGGM |= dict.fromkeys(["frame_negatives", "mined_negatives", "batch_negatives"], 4)
 _SMALL_VGGM |= {"batch_positives": 2, "first_updates": 1, "update_steps": 1}
+_DOWNLOADED = "follow:precise"
+"""Random weights would say nothing of it, since SAM's masks decide what it does."""
+_COMMAND_FRAMES = 1000
 _FIRST_BOX = np.array([28.0, 28, 24, 24], np.float32)
 _CHECKED_FRAME = 9
 """Objects are confirmed by then, and no preset learns in it, which would take long on a CPU."""
@@ -57,6 +65,8 @@ def render(count: int, width: int, height: int) -> Frame:
 def random_weights(command: str, name: str, spec: Any) -> Any:
     """Weights of the shapes that the preset would load."""
     key = jax.random.key(0)
+    if f"{command}:{name}" == _DOWNLOADED:
+        return TRACKERS[command, name].load_weights(spec, None)
     if name == "paper":
         return random_bank(16, 0) if command == "track" else spec.network.fresh(key)
     if command == "track":
@@ -135,7 +145,17 @@ def _seconds(function: Any, *arguments: Any) -> float:
     return time.perf_counter() - start
 
 
+def _print_commands(out: Path, width: int, height: int) -> None:
+    from experiments.speed.rendered import time_commands
+
+    frames = FRAMES.value if SMALL.value else _COMMAND_FRAMES
+    print(f"\n{f'command, on {frames} frames':32}{'seconds':>12}{'steady frames/s':>18}")
+    for row in time_commands(out, frames, width, height, SMALL.value):
+        print(f"{row['command']:32}{row['seconds']:12.1f}{row.get('steady_frames_per_s', ''):>18}")
+
+
 def main(argv: list[str]) -> None:
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the commands share the GPU
     names = {":".join(key): key for key in TRACKERS}
     if argv[1:] or not set(CHOSEN.value or []) <= set(names):
         raise app.UsageError(f"the trackers are {', '.join(names)}")
@@ -143,12 +163,14 @@ def main(argv: list[str]) -> None:
     frames, failed = render(FRAMES.value, width, height), False
     print(f"{jax.devices()[0].device_kind}, JAX {jax.__version__}, synthetic {width}x{height}")
     print(f"{'tracker':16}{'difference':>12}{'frames/s':>12}{'setting-frames/s':>18}")
-    for name in CHOSEN.value or names:
+    for name in CHOSEN.value or [name for name in names if name != _DOWNLOADED]:
         apart, alone, together = measure(*names[name], frames).values()
         agrees = apart <= TOLERANCE
         verdict = "" if agrees else "  differs from the CPU"
         print(f"{name:16}{apart:12.1e}{alone:12.1f}{together:18.1f}{verdict}", flush=True)
         failed |= not agrees
+    if COMMANDS.value:
+        _print_commands(Path(COMMANDS.value).absolute(), width, height)
     sys.exit(failed)
 
 

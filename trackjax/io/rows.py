@@ -15,6 +15,7 @@ from jaxtyping import Bool, Float
 from trackjax.errors import InputError
 
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*(e[-+]?\d+)?|\.\d+|nan|inf)", re.IGNORECASE)
+_PLAIN_ROW = re.compile(r"[-0-9.]++(?:,[-0-9.]++)++")
 _SPACED_NUMBERS = re.compile(r"\d +[-+]?\d")
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # not a spreadsheet's #DIV/0! or #N/A
 _ANY_MARK = re.compile(r"[,;\t]")  # a row of mixed separators is damaged, not a title
@@ -156,6 +157,9 @@ def split_rows(path: Path, text: str, words: Collection[str] = ()) -> Rows:
     rows: dict[int, list[str]] = {}
     comma_separated = False
     for number, line in _lines(text.replace("\N{MINUS SIGN}", "-")):
+        if rows and _PLAIN_ROW.fullmatch(line):  # as nearly all of a long file's are
+            rows[number], comma_separated = list(map(sys.intern, line.split(","))), True
+            continue
         separator = _separator(line)
         try:
             fields = _split(line, separator)

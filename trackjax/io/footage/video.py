@@ -26,6 +26,7 @@ _FRAMES_PER_SEEK = 125  # what a seek costs in decoded frames: half of x264's ga
 _WITHOUT_A_RATE = {"fits", "image2", "ser"}  # which FFmpeg does not flag as such
 _TS_SYNC = 0x47
 _TS_PACKETS = [(188, 188), (188, 192), (204, 204)]  # bytes from the sync byte on, and in all
+_REORDERED = 16  # frames by which the order of decoding may differ from that of showing
 _FEW_CORES = 2  # on which threads over frames cost more than they save, beside a tracker
 _SLACK_FRAMES = 2.5  # by which a whole file may end before its declared duration
 
@@ -219,7 +220,8 @@ class VideoReader(Reader):
             for target in targets:
                 start = self._origin + target / self._rate
                 container.seek(int(start / (stream.time_base or 1)), stream=stream)
-                for frame in container.decode(stream):
+                wanted = start - (reach + _REORDERED) / self._rate
+                for frame in _hastening(container, stream, wanted):
                     stamp = self._stamp(frame)
                     if stamp is None:
                         continue
@@ -230,6 +232,16 @@ class VideoReader(Reader):
                         yield frame, index, stamp - self._origin
                         earliest = index + 1
                         break
+
+
+def _hastening(
+    container: InputContainer, stream: av.VideoStream, seconds: float
+) -> Iterator[av.VideoFrame]:
+    """The next frames, but before that time only those that later ones are decoded from."""
+    for packet in container.demux(stream):
+        early = packet.dts is not None and packet.dts * (stream.time_base or 1) < seconds
+        stream.codec_context.skip_frame = "NONREF" if early else "DEFAULT"
+        yield from stream.decode(packet)
 
 
 def _frames(stream: av.VideoStream, packets: Iterable[av.Packet]) -> Iterator[av.VideoFrame]:

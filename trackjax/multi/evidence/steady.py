@@ -9,6 +9,7 @@ _STEADY_FRAMES = 15
 _LEAST_PRESENCE = 0.8
 _LONGEST_GAP = 2
 _SIZE_RATIO = 1.5
+_FEW_PAIRS = 10_000
 
 
 def find_chains(
@@ -22,13 +23,13 @@ def find_chains(
     `frames` ascend. If `causal`, a chain counts only from the frame in which it has become long.
     """
     chain, count, first = np.arange(len(frames)) + 1, np.ones(len(frames)), frames.copy()
-    ends = np.zeros(0, int)
+    ends, continued = np.zeros(0, int), np.zeros(len(frames), bool)
     for now in by_frame(frames):
         ends = ends[frames[now[0]] - frames[ends] <= _LONGEST_GAP + 1]
         earlier, later = _pair(ends, now, points, sizes)
         chain[later], first[later] = chain[earlier], first[earlier]
-        count[later] = count[earlier] + 1
-        ends = np.r_[np.setdiff1d(ends, earlier), now]
+        count[later], continued[earlier] = count[earlier] + 1, True
+        ends = np.concatenate([ends[~continued[ends]], now])
     needed = np.clip(_LEAST_PRESENCE * (np.ptp(frames) + 1), 3, _STEADY_FRAMES)
     steady = (count >= needed) & (count >= _LEAST_PRESENCE * (frames - first + 1))
     return chain * (steady if causal else np.isin(chain, chain[steady]))
@@ -58,8 +59,16 @@ def _pair(
     """The pairs that are each other's nearest, are alike in size and lie within that size."""
     if not len(ends):
         return ends, ends
-    distance, nearest = scipy.spatial.KDTree(points[ends]).query(points[now])
-    back = scipy.spatial.KDTree(points[now]).query(points[ends[nearest]])[1]
+    distance, nearest = _nearest(points[now], points[ends])
+    back = _nearest(points[ends[nearest]], points[now])[1]
     small, large = np.sort([sizes[ends[nearest]], sizes[now]], axis=0)
     paired = (now[back] == now) & (distance < large) & (large < _SIZE_RATIO * small)
     return ends[nearest[paired]], now[paired]
+
+
+def _nearest(queries: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each query's distance to its nearest point, and that point's index."""
+    if len(queries) * len(points) > _FEW_PAIRS:  # fewer do not repay building a tree
+        return scipy.spatial.KDTree(points).query(queries)
+    distances = scipy.spatial.distance.cdist(queries, points)
+    return distances.min(1), distances.argmin(1)
