@@ -1,5 +1,6 @@
 """Fingerprints of code and options, so that no stored work is taken for that of other code."""
 
+import dataclasses
 import functools
 import hashlib
 import os
@@ -53,7 +54,7 @@ def users_code(values: Iterable[Any]) -> str | None:
 def _is_ours(function: Any) -> bool:
     if isinstance(function, functools.partial):
         return not function.keywords and all(map(_is_ours, [function.func, *function.args]))
-    if type(function).__module__ == "trackjax.interface":  # a record of functions
+    if dataclasses.is_dataclass(function) and type(function).__module__.startswith("trackjax."):
         return all(map(_is_ours, filter(callable, vars(function).values())))
     return isinstance(function, types.FunctionType) and _in(function, _LIBRARIES[0])
 

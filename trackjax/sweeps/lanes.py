@@ -15,8 +15,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, PartitionSpec
 
-from trackjax.interface import Step
-from trackjax.runner import hosts
+from trackjax.interface import Step, with_view
+from trackjax.runner import hosts, programs
 from trackjax.runner.stream import as_arrays
 
 Flags = tuple[bool, ...]
@@ -28,17 +28,23 @@ class Lanes:
     """A step of the usual form, on arguments that `stack` made. Every output has lanes."""
 
     step: Step
-    mesh: Mesh
     width: int
     """The number of lanes, which is a multiple of the devices."""
     hparams: Flags
     weights: Flags
     state: Flags
+    results_differ: bool = True
+    """False if the step's result is sure to be the same in every lane."""
 
     def __call__(self, spec: Any, hparams: Any, weights: Any, state: Any, frame: Any) -> Any:
         axes = self.axes(hparams, weights, state)
         step = functools.partial(_traced_once, self.step, spec)
         return self.map(step, (*axes, None), (axes[2], 0))(hparams, weights, state, frame)
+
+    def without_view(self, update: Step, state: Any) -> "Lanes":
+        """The lanes of `update` alone, for a state whose view they share."""
+        flags = with_view(jax.tree.unflatten(jax.tree.structure(state), self.state), None)
+        return dataclasses.replace(self, step=update, state=tuple(jax.tree.leaves(flags)))
 
     def lift(self, change: Callable[..., Any]) -> Callable[..., Any]:
         """Applies a function from states to a state in each lane."""
@@ -59,10 +65,11 @@ class Lanes:
             split, whole = PartitionSpec(hosts.AXIS), PartitionSpec()
             return jax.tree.map(lambda a: whole if a is None else split, axes, is_leaf=_is_none)
 
-        mapped = jax.vmap(function, inputs, outputs, axis_size=self.width // self.mesh.size)
+        mesh = hosts.all_devices()
+        mapped = jax.vmap(function, inputs, outputs, axis_size=self.width // mesh.size)
         return jax.shard_map(
             mapped,
-            mesh=self.mesh,
+            mesh=mesh,
             in_specs=specs(inputs),
             out_specs=specs(outputs),
             check_vma=False,
@@ -81,10 +88,13 @@ def stack(
     width = math.ceil(max(width, len(arguments)) / mesh.size) * mesh.size
     parts = list(zip(*arguments, *arguments[-1:] * (width - len(arguments)), strict=True))
     flags = list(map(_differing, parts))
-    lanes = Lanes(step, mesh, width, *flags)
+    lanes = Lanes(step, width, *flags)
     hparams, weights, state = map(functools.partial(_gather, mesh), parts, flags)
-    spread = _spread.eval_shape(lanes, spec, hparams, weights, state, frame)
-    lanes = dataclasses.replace(lanes, state=tuple(leaf.size > 0 for leaf in spread))
+    given = hparams, weights, state, frame
+    # As a program, so that a command finds the answer on disk, and traces nothing.
+    *spread, results = programs.build(_spread, lanes, spec, given, None).out_info
+    differing = tuple(leaf.size > 0 for leaf in spread)
+    lanes = dataclasses.replace(lanes, state=differing, results_differ=results.size > 0)
     return lanes, hparams, weights, _gather(mesh, parts[2], lanes.state)
 
 
@@ -95,8 +105,8 @@ def _traced_once(step: Step, spec: Any, *arguments: Any) -> Any:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _spread(lanes: Lanes, spec: Any, *arguments: Any) -> list[jax.Array]:
-    """For each leaf of the state, an array that is empty unless lanes come to differ in it."""
-    differing = list(lanes.state)
+    """For each leaf of the state, and for the result, an array that is empty if lanes agree."""
+    differing, count = [*lanes.state, False], len(lanes.state)
 
     @jax.custom_batching.custom_vmap
     def witness(leaves: list[jax.Array]) -> list[jax.Array]:
@@ -104,15 +114,15 @@ def _spread(lanes: Lanes, spec: Any, *arguments: Any) -> list[jax.Array]:
 
     @witness.def_vmap
     def _(width: int, batched: list[Any], leaves: list[jax.Array]) -> Any:
-        differing[:] = batched[0]
+        differing[:] = [*batched[0][:count], any(batched[0][count:])]
         return leaves, batched[0]
 
     def run(hparams: Any, weights: Any, state: Any, frame: Any) -> None:
-        def advance(state: Any, _: None) -> tuple[Any, None]:
-            return _traced_once(lanes.step, spec, hparams, weights, state, frame)[0], None
+        def advance(state: Any, _: None) -> tuple[Any, Any]:
+            return _traced_once(lanes.step, spec, hparams, weights, state, frame)
 
         # To batch a scan, JAX follows the lanes through its carry until they spread no further.
-        witness(jax.tree.leaves(jax.lax.scan(advance, state, length=2)[0]))
+        witness(jax.tree.leaves(jax.lax.scan(advance, state, length=2)))
 
     lanes.map(run, (*lanes.axes(*arguments[:3]), None), None)(*arguments)
     return [jnp.zeros(int(flag)) for flag in differing]

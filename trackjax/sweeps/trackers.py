@@ -13,9 +13,11 @@ import numpy as np
 
 from trackjax import provenance, settings
 from trackjax.errors import InputError, Unworkable
-from trackjax.interface import Calibration, Options
+from trackjax.frame import Frame
+from trackjax.interface import Calibration, KeyFrames, Options, Tracker, with_view
 from trackjax.io.runs.run_folder import FORMAT_VERSION, RECORD, RowLog
 from trackjax.io.sequences import Sequence
+from trackjax.io.threads import in_parallel
 from trackjax.metrics.paper import TABLE_THRESHOLD, THRESHOLDS
 from trackjax.metrics.scoring import score_sequence
 from trackjax.runner import hosts, setup
@@ -23,7 +25,7 @@ from trackjax.runner.run import Run
 from trackjax.runner.stream import first_state, prepare_frames, stream
 from trackjax.runner.tables import write_tables
 from trackjax.sweeps.inputs import describe_inputs, remember_by_identity
-from trackjax.sweeps.lanes import stack
+from trackjax.sweeps.lanes import Lanes, stack
 from trackjax.sweeps.subject import DIVERGED, RAW_ROWS, SCORES, Batch, Row, Trial
 
 _BY_IDENTITY = {"hota": 1, "idf1": 1, "mota": 1, "id_recall": 1, "id_switches": -1}
@@ -163,10 +165,11 @@ class TrackerSweep:
         for members in alike.values():
             width = batch.width if len(alike) == 1 else 1
             sound[members] = _run_lanes([runs[i] for i in members], batch._replace(width=width))
-        return lambda: [
-            self._write(name, run, folder) if good else DIVERGED
-            for run, folder, good in zip(runs, batch.folders, sound, strict=True)
-        ]
+
+        def write(lane: int) -> Row:
+            return self._write(name, runs[lane], batch.folders[lane]) if sound[lane] else DIVERGED
+
+        return lambda: list(in_parallel(write, range(len(runs))))
 
     def _own_key(self, options: Options) -> Hashable:
         return tuple((name, self._fingerprint(value)) for name, value in options.own.items())
@@ -237,13 +240,10 @@ def _run_lanes(runs: list[Run], batch: Batch) -> np.ndarray:
         )
         for run in runs
     ]
-    lanes, *stacked = stack(
-        _BoxesOnly(tracker.step), calibration.spec, arguments, first, batch.width
+    combined, lanes, hparams, weights, state = _in_lanes(
+        tracker, calibration.spec, arguments, first, batch.width
     )
-    enlarge = tracker.enlarge and lanes.lift(tracker.enlarge)
-    combined = dataclasses.replace(tracker, observe=None, update=lanes, enlarge=enlarge)
     sound = np.ones(len(runs), bool)
-    hparams, weights, state = stacked
     for chunk in stream(
         combined, calibration.spec, hparams, weights, state, frames(), None, batch.most_bytes
     ):
@@ -254,7 +254,47 @@ def _run_lanes(runs: list[Run], batch: Batch) -> np.ndarray:
                 run.add(chunk._replace(outputs=outputs))
         batch.tick()
     # Some of a state is NaN from the start, such as a time that is unknown.
-    return sound & (lanes.are_finite(chunk.state) | ~lanes.are_finite(state)).all(0)[: len(runs)]
+    before, after = (
+        lanes.are_finite(with_view(each, None) if combined.observe else each)
+        for each in (state, chunk.state)
+    )
+    return sound & (after | ~before).all(0)[: len(runs)]
+
+
+def _in_lanes(
+    tracker: Tracker, spec: Any, arguments: list[Any], frame: Frame, width: int
+) -> tuple[Tracker, Lanes, Any, Any, Any]:
+    """A tracker whose `update` has lanes, those lanes, and their hparams, weights and state.
+
+    If all see the same evidence, it observes as a single run does, on frames in parallel.
+    """
+    whole, observe = _BoxesOnly(tracker.step), tracker.observe
+    if isinstance(observe, KeyFrames) and jax.device_count() == 1:
+        telling = _TellingEvidence(observe, tracker.update)
+        lanes, hparams, weights, state = stack(telling, spec, arguments, frame, width)
+        if lanes.results_differ:
+            lanes, observe = dataclasses.replace(lanes, step=whole), None
+        else:
+            lanes = lanes.without_view(_BoxesOnly(tracker.update), state)
+    else:
+        lanes, hparams, weights, state = stack(whole, spec, arguments, frame, width)
+        observe = None
+    enlarge = tracker.enlarge and lanes.lift(tracker.enlarge)
+    combined = dataclasses.replace(tracker, observe=observe, update=lanes, enlarge=enlarge)
+    return combined, lanes, hparams, weights, state
+
+
+@dataclasses.dataclass(frozen=True)
+class _TellingEvidence:
+    """A step whose result is the evidence."""
+
+    observe: Any
+    update: Any
+
+    def __call__(self, spec: Any, hparams: Any, weights: Any, state: Any, frame: Frame) -> Any:
+        view, evidence = self.observe(spec, hparams, weights, state.view, frame)
+        state, _ = self.update(spec, hparams, weights, with_view(state, None), evidence)
+        return with_view(state, view), evidence
 
 
 @dataclasses.dataclass(frozen=True)
