@@ -25,9 +25,9 @@ from trackjax.runner.convoy import Convoy
 from trackjax.runner.setup import Setup
 from trackjax.runner.steps import Given, Program
 
-_BATCH_BYTES, _CHUNK_BYTES = 8 << 20, 32 << 20
-"""Of images. Short batches are joined into chunks, since the host pays for each chunk."""
-_MOST_BATCH_FRAMES, _MOST_CHUNK_FRAMES = 64, 100
+_BATCH_BYTES, _CHUNK_BYTES = 8 << 20, 48 << 20
+"""Short batches are joined into chunks, since the host pays for each chunk."""
+_MOST_BATCH_FRAMES, _MOST_CHUNK_FRAMES = 64, 400
 _FIRST_BATCH_FRAMES = 2
 """Batches start this short and double, so that no thread waits long for its first."""
 
@@ -156,7 +156,7 @@ def stream(
     if (first := next(frames, None)) is None:
         return
     frames, view = itertools.chain([first], frames), getattr(state, "view", None)
-    size = chunk_size or _frames_in(_BATCH_BYTES, first[1], _MOST_BATCH_FRAMES)
+    size = chunk_size or min(_BATCH_BYTES // first[1].image.nbytes + 1, _MOST_BATCH_FRAMES)
     keyed = observe if isinstance(observe, KeyFrames) and observe.serves(first[1]) else None
     groups = _groups(frames, size, chunk_size or _FIRST_BATCH_FRAMES, keyed and keyed.interval)
     # A live run must not lag.
@@ -176,8 +176,7 @@ def stream(
     # Several processes must all come to their exchanges in one order.
     chunks = map(_fetched, chunks if jax.process_count() > 1 else hurry(chunks))
     if keyed:
-        least = chunk_size or _frames_in(_CHUNK_BYTES, first[1], _MOST_CHUNK_FRAMES)
-        chunks = _joined(chunks, least)
+        chunks = _joined(chunks, chunk_size or _MOST_CHUNK_FRAMES, first[1].image.nbytes)
     yield from chunks
     convoy.leave()  # so that the others do not wait while this one writes its results
 
@@ -202,10 +201,6 @@ def _ahead(items: Iterator[Any]) -> Iterator[Any]:
             return next(items, None)
 
     return ahead(iter(draw, None))
-
-
-def _frames_in(budget: int, frame: Frame, most: int) -> int:
-    return min(budget // frame.image.nbytes + 1, most)
 
 
 def _groups(
@@ -308,8 +303,8 @@ def _fetched(chunk: Chunk) -> Chunk:
     return chunk._replace(outputs=jax.tree.map(unpad, hosts.fetch(chunk.outputs)))
 
 
-def _joined(chunks: Iterator[Chunk], least: int) -> Iterator[Chunk]:
-    """Chunks of `least` frames or more, except at the end and where the slots become more."""
+def _joined(chunks: Iterator[Chunk], most: int, image_bytes: int) -> Iterator[Chunk]:
+    """Chunks that are joined until they have the `most` frames or bytes, or the slots grow."""
     held: list[Chunk] = []
     try:
         for chunk in chunks:
@@ -317,11 +312,13 @@ def _joined(chunks: Iterator[Chunk], least: int) -> Iterator[Chunk]:
                 yield _join(held)
                 held = []
             held.append(chunk)
-            if sum(len(each.indices) for each in held) >= least:
+            size = sum(leaf[0].nbytes for leaf in jax.tree.leaves(chunk.outputs))
+            size += 0 if chunk.kept[0] is None else image_bytes
+            if sum(len(each.indices) for each in held) >= min(most, _CHUNK_BYTES / size):
                 yield _join(held)
                 held = []
-            else:
-                held[:-1] = [each._replace(state=None) for each in held[:-1]]
+            else:  # only the last state is wanted
+                held[-2:-1] = [each._replace(state=None) for each in held[-2:-1]]
     except InputError:
         if held:
             yield _join(held)

@@ -152,7 +152,7 @@ class TrackerSweep:
             sources.append(source)
         keys = [self._calibration_key(name, trial.setup) for trial in batch.trials]
         calibrations = self._calibrate(keys, setups, sources)
-        logs = [RowLog(folder / RAW_ROWS) for folder in batch.folders]
+        logs = [RowLog(folder / RAW_ROWS, gather=True) for folder in batch.folders]
         runs = list(map(Run, setups, calibrations, sources, logs))
         # Calibration may give settings other shapes or other frames, which cannot share a program.
         alike: dict[Hashable, list[int]] = defaultdict(list)

@@ -29,34 +29,62 @@ _CORRECTABLE |= {"immobile_speed", "immobile_seconds", "contact_gap"}
 _BEST_RATIO = 256
 """zlib's level 1 packs a run of zeros about 230 to 1."""
 _SMALL_CHUNK = 2**22
+_GATHERED_ROWS = 20_000
 
 
 def pack_rows(rows: pd.DataFrame) -> bytes:
     """One chunk of a log, compressed."""
+    columns = {name: column.to_numpy() for name, column in rows.items()}
     # Text gets a fixed width, since NumPy would pickle it otherwise.
-    text = rows.select_dtypes(exclude=["number", "bool"])
-    widths = {name: f"U{max([1, *map(len, text[name])])}" for name in text}
+    columns |= {name: each.astype(str) for name, each in columns.items() if each.dtype == object}
+    records = np.empty(len(rows), [(name, each.dtype) for name, each in columns.items()])
+    for name, each in columns.items():
+        records[name] = each
     # Through memory, since NumPy's own writing does not say that a disk is full.
-    np.save(data := io.BytesIO(), rows.to_records(index=False, column_dtypes=widths), False)
+    np.save(data := io.BytesIO(), records, False)
     packed = zlib.compress(data.getbuffer(), 1)
     return len(packed).to_bytes(8) + packed
 
 
 def unpack_rows(file: IO[bytes]) -> Iterator[pd.DataFrame]:
     """The chunks that `pack_rows` gave."""
+    return map(pd.DataFrame, _unpack_records(file))
+
+
+def _gathered(chunks: Iterator[np.ndarray], least: int) -> Iterator[np.ndarray]:
+    """Successive chunks of one type, joined until they have so many rows."""
+    held: list[np.ndarray] = []
+    for chunk in chunks:
+        if held and (sum(map(len, held)) >= least or chunk.dtype != held[0].dtype):
+            yield _join(held)
+            held = []
+        held.append(chunk)
+    if held:
+        yield _join(held)
+
+
+def _join(chunks: list[np.ndarray]) -> np.ndarray:
+    """As bytes, since NumPy would copy a field at a time."""
+    return np.concatenate([each.view(np.uint8) for each in chunks]).view(chunks[0].dtype)
+
+
+def _unpack_records(file: IO[bytes]) -> Iterator[np.ndarray]:
     while size := int.from_bytes(file.read(8)):
         packed, inflater = file.read(size), zlib.decompressobj()
         data = inflater.decompress(packed, _SMALL_CHUNK + _BEST_RATIO * len(packed))
         if not inflater.eof:
             raise zlib.error("a chunk is cut short, or inflates as none that we write can")
-        yield pd.DataFrame(np.load(io.BytesIO(data), max_header_size=1 << 20))
+        yield np.load(io.BytesIO(data), max_header_size=1 << 20)
 
 
 class RowLog:
-    """Rows on disk, which can be read any number of times, a chunk at a time."""
+    """Rows on disk, which can be read any number of times, a chunk at a time.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    With `gather`, short chunks come back joined, which saves pandas' cost for each.
+    """
+
+    def __init__(self, path: Path, gather: bool = False) -> None:
+        self.path, self._least = path, _GATHERED_ROWS if gather else 0
 
     def append(self, rows: pd.DataFrame) -> None:
         with self.path.open("ab") as file:
@@ -64,7 +92,7 @@ class RowLog:
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         with self.path.open("rb") as file:
-            yield from unpack_rows(file)
+            yield from map(pd.DataFrame, _gathered(_unpack_records(file), self._least))
 
     def sync(self) -> int:
         """Makes the rows safe from a kill, and returns their size in bytes."""
@@ -104,7 +132,9 @@ class RunFolder:
         self.identity = json.loads(json.dumps(identity))
         self.work = path / _WORK
         self.drafts = self.work / "drafts"
-        self.logs = [RowLog(self.work / f"{name}.npy") for name in ("rows", "labels", "shapes")]
+        self.logs = [
+            RowLog(self.work / f"{name}.npy", gather=True) for name in ("rows", "labels", "shapes")
+        ]
         self.rows = self.logs[0]
         self._checkpoint, self._kept = self.work / "checkpoint.npz", self.work / "kept.npz"
         self._lock = filelock.FileLock(path / _LOCK, blocking=False)
