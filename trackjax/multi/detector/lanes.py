@@ -35,7 +35,8 @@ def train(
 ) -> list[Weights]:
     """Each lane's weights. They are trained `together`, under `vmap`, or else in turn.
 
-    A CPU takes them in turn unless it is told, since it is slow at a batch of kernels.
+    A CPU takes them in turn unless it is told, since it is slow at a batch of kernels. On an
+    accelerator all the steps are one program, which the host does not hear from until it ends.
     """
     if together is None:
         together = len(lanes) > 1 and jax.default_backend() != "cpu"
@@ -43,6 +44,9 @@ def train(
         (lane.hparams, start, lane.footage.data, jax.random.key(lane.seed % 2**32))
         for lane in lanes
     ]
+    if jax.default_backend() != "cpu":
+        batches = [given] if together else [[each] for each in given]
+        return [weights for batch in batches for weights in in_one_program(spec, batch)]
     steps = spec.steps * (1 if together else len(lanes))
     with tqdm(total=steps, desc="learning", unit="step", disable=None, leave=False) as bar:
 
@@ -57,6 +61,24 @@ def train(
         else:
             trained = [learn(*each) for each in given]
     return jax.device_get(trained)
+
+
+def in_one_program(spec: Spec, lanes: list[tuple]) -> list[Weights]:
+    """Learns from each lane's hparams, weights, training set and key."""
+    anchored = any(hparams.mmd_weight for hparams, *_ in lanes)
+    return jax.device_get(_learn_all(spec, anchored, lanes))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _learn_all(spec: Spec, anchored: bool, lanes: list[tuple]) -> list[Weights]:
+    def learn(hparams: Hparams, *rest: Any) -> Weights:
+        # A weight that is known to be 0 saves running the starting network too.
+        hparams = hparams if anchored else hparams._replace(mmd_weight=0.0)
+        return learning.learn(spec, hparams, *rest, scan=True)
+
+    if len(lanes) == 1:  # so that its convolutions are the plain ones
+        return [learn(*lanes[0])]
+    return learning.unstack(jax.vmap(learn)(*jax.tree.map(lambda *each: jnp.stack(each), *lanes)))
 
 
 def describe(spec: Spec, weights: Weights, footage: Footage, seed: int) -> Learned:
