@@ -297,11 +297,13 @@ def test_a_function_gives_what_its_stored_results_do(form):
 
 
 @pytest.mark.parametrize("opened", [iter, np.asarray])
-def test_a_live_function_sees_each_frame_once_and_no_later_one(opened):
+def test_a_live_function_sees_each_frame_once_and_a_stream_does_not_lag(opened):
     video, model, calls = painted([None] * 3 + list(CORNERS.reshape(24, 2, 5)[3:]))
     live = trackjax.track_live(opened(video), detections=model, changes={"detections": 32})
     first = next(live)
-    assert first["frame"].tolist() == [3, 3] and len(calls) < 10
+    assert first["frame"].tolist() == [3, 3]
+    if opened is iter:  # a recording is read a chunk ahead, since no one waits on its frames
+        assert len(calls) < 10
     rows = pd.concat([first, *live])
     assert calls == list(range(24)) and rows["id"].nunique() == 2
     assert_allclose(rows.sort_values(["frame", "cy"])["confidence"], [0.6, 0.9] * 21, atol=1e-3)
