@@ -44,6 +44,7 @@ from trackjax.metrics.hota import count_hota, hota_scores
 from trackjax.metrics.many import score_many
 from trackjax.metrics.pairing import assign, box_iou, pair
 from trackjax.multi.link import false_tracks as weighing
+from trackjax.multi.link import stage
 from trackjax.multi.link.linker import join, link
 from trackjax.multi.link.raw import CENTROID, DESCRIPTOR
 from trackjax.multi.link.settings import Linking
@@ -130,7 +131,7 @@ def scan(name: str, seed: int, source: Any, truth: pd.DataFrame) -> Scan:
         size = tuple(np.round(np.divide(calibration.start.regions.shape[::-1], scale)))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(pickle.dumps((blocks, size, calibration.facts.get("box_growth") or 1)))
-        return tracker.find("track", "default").link(raw, linking, calibration, options)
+        return stage.link(raw, linking, calibration, options)
 
     if not path.exists():
         tracker.variant("keeping", link=keep)
