@@ -128,7 +128,8 @@ def scan(name: str, seed: int, source: Any, truth: pd.DataFrame) -> Scan:
         for block in blocks:
             block[CENTROID] /= scale
             block["area"] /= scale**2
-        size = tuple(np.round(np.divide(calibration.start.regions.shape[::-1], scale)))
+        regions = calibration.start.unpadded(calibration.start.regions)
+        size = tuple(np.round(np.divide(regions.shape[::-1], scale)))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(pickle.dumps((blocks, size, calibration.facts.get("box_growth") or 1)))
         return stage.link(raw, linking, calibration, options)

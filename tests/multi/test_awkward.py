@@ -18,10 +18,6 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::trackjax.errors.InputNote"),
 ]
 
-FALSE_WALKERS = pytest.mark.xfail(
-    raises=AssertionError, reason="two or three small false tracks lower the IDF1"
-)
-
 
 @pytest.fixture(scope="module")
 def awkward(shared_data):
@@ -52,9 +48,7 @@ def assert_follows(tracks, truth, count):
     assert len(matched) == count and matched.min() > 0.8
 
 
-@pytest.mark.parametrize(
-    "name", ["black", "dimmed", "half-dimmed", pytest.param("hand", marks=FALSE_WALKERS)]
-)
+@pytest.mark.parametrize("name", ["black", "dimmed", "half-dimmed", "hand"])
 def test_walkers_are_tracked_through_a_change_of_light(awkward, track, name):
     runs = [track(f"lighting/{each}.mp4") for each in (name, "unaltered")]
     truth = awkward / "lighting/gt.txt"

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ from trackjax.multi.link.linker import link
 from trackjax.multi.link.raw import DESCRIPTOR
 from trackjax.multi.link.settings import Linking
 from trackjax.multi.settings import Spec
+from trackjax.multi.start import Start
 from trackjax.viz.lineage import branch_heights
 
 SIZE = (400, 300)
@@ -316,7 +316,7 @@ def test_the_stage_weighs_tracks_as_it_is_told_to_but_never_a_users_detections(u
     spot = tracklet(0, 99, (200, 200), confidence=0.5)
     blocks = raw(spot, tracklet(0, 99, (20, 50), (380, 50)))
     blocks = [b.assign(usable=True, saturated=False, change=1.0, unexplained=0.0) for b in blocks]
-    start = SimpleNamespace(regions=np.ones(SIZE[::-1], int))
+    start = Start(np.zeros(0), False, np.zeros((0, 4)), np.ones(SIZE[::-1], int))
 
     def count(linking, **facts):
         calibration = Calibration(Spec(upright=upright), start=start, facts=facts)
