@@ -141,3 +141,5 @@ def test_learning_is_the_same_under_vmap_and_under_jit(video):
     learn = jax.jit(functools.partial(detector.learn, spec, scan=True))
     scanned = learn(wanted[1].hparams, start, data, jax.random.key(0))
     chex.assert_trees_all_close(scanned, alone[1], atol=1e-4)
+    given = [(each.hparams, start, data, jax.random.key(each.seed)) for each in wanted[2:]]
+    chex.assert_trees_all_close(lanes.in_one_program(spec, given), alone[2:], atol=1e-4)

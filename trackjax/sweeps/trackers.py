@@ -96,6 +96,7 @@ class TrackerSweep:
             lambda spec: remember_by_identity(functools.partial(tracker.load_weights, spec))
         )
         self._calibrations: dict[_Key, Calibration] = {}
+        self._refused: dict[_Key, Unworkable] = {}
         self._fingerprint = remember_by_identity(provenance.fingerprint)
 
     def identity(self) -> dict[str, Any]:
@@ -193,11 +194,18 @@ class TrackerSweep:
         known = self._calibrations
         missing: dict[Hashable, dict[_Key, int]] = defaultdict(dict)
         for index, key in enumerate(keys):
+            if key in self._refused:
+                raise self._refused[key]
             if key not in known:
                 missing[key.shared].setdefault(key, index)
         for lanes in missing.values():
             indices = list(lanes.values())
-            made = setup.calibrate_lanes([setups[index] for index in indices], sources[indices[0]])
+            try:
+                made = setup.calibrate_lanes([setups[n] for n in indices], sources[indices[0]])
+            except Unworkable as error:
+                if len(lanes) == 1:  # so it is known whose fault it is
+                    self._refused[next(iter(lanes))] = error
+                raise
             known.update(zip(lanes, made, strict=True))
         found = [setup.adapt(known[key], each) for key, each in zip(keys, setups, strict=True)]
         for key in list(known)[:-_CALIBRATIONS_KEPT]:
