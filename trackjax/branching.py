@@ -1,11 +1,11 @@
 """Telling the compiler what not to do: run both ways of a branch, or compute a value again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool
+from jaxtyping import Array, Bool, Int
 
 Tree = TypeVar("Tree")
 
@@ -30,11 +30,15 @@ def when(wanted: Bool[Array, ""], compute: Callable[[], Tree], otherwise: Tree) 
     return jax.lax.cond(_in_any_lane(wanted), choose, lambda same: same, otherwise)
 
 
-def either(flag: Bool[Array, ""], first: Callable[[], Tree], second: Callable[[], Tree]) -> Tree:
-    """`first()` if the flag is set, or else `second()`. Under `vmap` each costs as with `when`."""
-    first, second = jax.jit(first), jax.jit(second)  # so that each is traced once
-    nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(first))
-    return when(flag, first, when(~flag, second, nothing))
+def one_of(index: Int[Array, ""], ways: Sequence[Callable[[], Tree]]) -> Tree:
+    """The result of the way with that index. Under `vmap` each way costs as with `when`."""
+    if len(ways) == 1:
+        return ways[0]()
+    once = [jax.jit(way) for way in ways]  # so that each is traced once
+    result = jax.tree.map(jnp.zeros_like, jax.eval_shape(once[0]))
+    for number, way in enumerate(once):
+        result = when(index == number, way, result)
+    return result
 
 
 @jax.custom_batching.custom_vmap

@@ -130,7 +130,7 @@ def test_few_blocks_find_what_all_do_and_a_crowd_or_a_resting_object_is_not_miss
 
 
 @pytest.mark.parametrize(
-    ("needed", "blocks"), [([0], 16), ([40] * 35 + [300], 48), ([40, 100], 128), ([300], 400)]
+    ("needed", "blocks"), [([0], 16), ([40] * 35 + [300], 48), ([40, 100], 64), ([300], 400)]
 )
 def test_the_budget_of_blocks_serves_most_frames(needed, blocks):
     assert choose_blocks(np.array(needed), (320, 320)) == blocks

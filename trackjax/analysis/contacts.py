@@ -7,6 +7,7 @@ from trackjax.analysis import touches
 from trackjax.analysis.measures import Conditions
 from trackjax.analysis.spells import Spells
 from trackjax.io.runs.archive import Archive
+from trackjax.io.threads import ahead
 
 _PAUSE = 2
 """A contact goes on through this many frames apart, since outlines flicker."""
@@ -26,7 +27,7 @@ class Contacts:
         assert archive.cover is not None
         self._step, self._aspect = conditions.step, conditions.pixel_aspect
         cover, gap = archive.cover, conditions.rules.gap(conditions.pixels_per_mm)
-        self._found = (
+        self._found = ahead(
             (runs["frame"].max(), touches.find_touches(runs, cover, self._aspect, gap))
             for runs in archive.outlines
             if len(runs)

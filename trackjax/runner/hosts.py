@@ -1,7 +1,9 @@
 """Running one command as several processes, which work as one or take a share each."""
 
+import ctypes
 import json
 import os
+import platform
 import re
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +16,8 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from trackjax.errors import InputError
 
 AXIS = "devices"
+_MALLOC = {-1: 128 << 20, -2: 64 << 20, -3: 32 << 20}
+"""Bytes for M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD."""
 _LONGEST_SHARE_SECONDS = 30 * 24 * 3600
 
 
@@ -95,6 +99,13 @@ def share_memory() -> None:
     """Has JAX take a GPU's memory as it is needed, and not three quarters of it at once."""
     if not {"XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"} & os.environ.keys():
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+def keep_freed_memory() -> None:
+    """Has glibc reuse frames' buffers, which it would give back and fault in again each time."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in _MALLOC.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def on_a_cpu() -> bool:

@@ -6,11 +6,9 @@ import cv2
 import numpy as np
 
 from trackjax.multi.detector.blocks import SIDE, canvas_of, grid_of, round_up
-from trackjax.multi.evidence.attention import CELL, FAINTEST
+from trackjax.multi.evidence.attention import CELL, FAINTEST, budgets
 from trackjax.multi.scene.background import Background
 
-_SPARE = 1.15
-"""For frames that are fuller than the samples."""
 _WORTHWHILE = 0.7
 """Above this share of the work, looking at fewer blocks does not repay its compiling."""
 
@@ -27,8 +25,12 @@ def count_urgent(background: Background, size: tuple[int, ...], contrast: float)
 
 
 def choose_blocks(needed: np.ndarray, size: tuple[int, ...]) -> int:
-    """A frame that needs more than are chosen costs all of its blocks."""
+    """The usual number of blocks, for which the samples that `needed` so many cost least."""
     every = math.prod(grid_of(canvas_of(size)))
-    counts = np.unique([round_up(count, 2) for count in range(16, every + 16, 8)])
-    work = np.where(_SPARE * needed[:, None] > counts, every, counts).mean(0)
-    return int(counts[work.argmin()]) if work.min() < _WORTHWHILE * every else every
+
+    def work(usual: int) -> float:
+        counts = np.array(budgets(usual, every))
+        return counts[np.searchsorted(counts[:-1], needed)].mean()
+
+    best = min((round_up(count, 2) for count in range(16, every + 16, 8)), key=work)
+    return best if work(best) < _WORTHWHILE * every else every

@@ -24,6 +24,13 @@ def urgency(change: Cells) -> Float[Array, "rows columns"]:
     return jnp.maximum(own, beside / (1 + beside) * (beside > 1))
 
 
+def budgets(usual: int, every: int) -> list[int]:
+    """The numbers of blocks that can be looked at. A frame takes the least that is enough."""
+    if usual >= every:
+        return [every]
+    return [usual, 2 * usual, every] if 4 * usual < every else [usual, every]
+
+
 def highest_in_blocks(cells: Cells) -> Float[Array, "rows columns"]:
     """Over each block, and the cells round it."""
     side = SIDE // CELL

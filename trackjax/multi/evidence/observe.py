@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-from trackjax.branching import either, stored, when
+from trackjax.branching import one_of, stored, when
 from trackjax.frame import Frame
 from trackjax.geometry.pooling import box_mean, pool
 from trackjax.multi.detector.blocks import SIDE, Blocks, Size, grid_of, shown
 from trackjax.multi.detector.network import Weights, choose_network, make_inputs
 from trackjax.multi.evidence import camera, light, packed
-from trackjax.multi.evidence.attention import CELL, FAINTEST, Cells, urgency
+from trackjax.multi.evidence.attention import CELL, FAINTEST, Cells, budgets, urgency
 from trackjax.multi.evidence.instances import find_instances
 from trackjax.multi.evidence.packed import Packed
 from trackjax.multi.evidence.record import Alignment, Detections, Evidence
@@ -58,17 +58,13 @@ def look(spec: Spec, hparams: Hparams, weights: Weights, view: View, frame: Fram
 
     level = jax.lax.cond(view.level > 0, lambda: view.level, lambda: _mean(image, view.size))
     run = functools.partial(_detect, spec, hparams, weights, lit, expected, level, view.size)
-    every = Blocks.every(view.occupied.shape)
-    if spec.blocks < view.occupied.size:
-        urgent = _urgency(change, view)
-        crowded = ((urgent > 1).sum() > spec.blocks) & usable
-        foreground, labels, found = either(
-            crowded | (frame.index % _full_interval(spec) == 0),
-            lambda: run(every),
-            lambda: run(Blocks.highest(urgent, spec.blocks)),
-        )
-    else:
-        foreground, labels, found = run(every)
+    urgent = _urgency(change, view)
+    needed = (urgent > 1).sum() * usable
+    needed = jnp.where(frame.index % _full_interval(spec) == 0, urgent.size, needed)
+    counts = budgets(spec.blocks, urgent.size)
+    ways = [lambda count=count: run(Blocks.highest(urgent, count)) for count in counts[:-1]]
+    ways.append(lambda: run(Blocks.every(urgent.shape)))
+    foreground, labels, found = one_of((needed > jnp.array(counts[:-1])).sum(), ways)
     own = slice(frame.image.shape[0]), slice(frame.image.shape[1])
     return Evidence(
         packed.unpack(lit[own]),
