@@ -43,14 +43,15 @@ def test_a_training_clip_keeps_its_boxes_on_the_object(seed):
 
 def test_information_is_a_bit_for_a_perfect_feature_and_none_for_a_blind_one():
     y, x = np.indices((40, 40)) + 0.5
-    marks = np.hypot((x + y - 40) / 2**0.5 / 9, (x - y) / 2**0.5 / 4) < 1
+    marks = np.hypot((x + y - 40) / 2**0.5 / 9.25, (x - y) / 2**0.5 / 4) < 1
     binned = np.uint8(np.dstack([15 * marks, x // 1 % 2, 0 * x]))
-    boxes = pd.DataFrame([[80, 80, 72, 32, 45], [-200, 80, 72, 32, 0]], columns=BOX)
+    boxes = pd.DataFrame([[80, 80, 74, 32, 45], [-200, 80, 74, 32, 0]], columns=BOX)
     perfect, blind = (
         sef_features.information(Spec(), binned[..., maps], boxes, 0.25)
         for maps in ([0, 2], [1, 2])
     )
-    assert perfect == pytest.approx([1], abs=0.02) and blind == pytest.approx([0], abs=0.02)
+    assert perfect == pytest.approx([0.984], abs=0.001)  # the histograms' floor costs the rest
+    assert blind == pytest.approx([0], abs=0.02)
 
 
 def test_a_rerun_tracks_only_with_the_variants_that_it_lacks(tmp_path, monkeypatch):
