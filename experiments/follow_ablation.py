@@ -20,7 +20,14 @@ import numpy as np
 import pandas as pd
 from absl import app, flags
 
-from experiments.follow_clips import ALTERATIONS, Clip, absences, load_clip, presence_rates
+from experiments.follow_clips import (
+    ALTERATIONS,
+    Clip,
+    absences,
+    jittered,
+    load_clips,
+    presence_rates,
+)
 from experiments.studies import paired
 from trackjax import enable_cache, tracker
 from trackjax.cli.shared_flags import define_path
@@ -30,7 +37,7 @@ from trackjax.interface import LEAN
 from trackjax.io.sequences import find_sequences
 from trackjax.io.tables import read_table, write_table
 from trackjax.metrics.one import score_one
-from trackjax.presets.follow import Targets, to_canvas
+from trackjax.presets.follow import Targets, for_this_device, to_canvas
 
 VARIANTS: dict[str, dict[str, object]] = {
     "default": {},
@@ -38,10 +45,10 @@ VARIANTS: dict[str, dict[str, object]] = {
     "with_mmd": {"mmd": True},
     "no_extent": {"extent": False},
     "no_fast_search": {"fast_search": False},
-    "no_sameness": {"sameness_weight": 0},
+    "no_camera": {"camera": False},
+    "no_distractors": {"distractor_weight": 0},
     "no_jump_cost": {"jump_cost": 0},
-    "no_hunch": {"hunch_score": 1},
-    "no_scale_search": {"scale_step": 1},
+    "no_tentative_box": {"hunch_score": 1},
 }
 OUT = define_path("out", None, "The CSV file to write, with a row for each run.", required=True)
 CHOSEN = flags.DEFINE_list("variants", list(VARIANTS), "The variants to run.")
@@ -67,9 +74,8 @@ def run(preset: tracker.Preset, clip: Clip, seed: int) -> dict[str, float]:
         return Frame(to_canvas(clip.images[index]), np.int32(index), np.float32(0), np.True_)  # type: ignore[arg-type]
 
     first, size = clip.truth[0], np.array(clip.images[0].shape[1::-1], np.float32)
-    low, high = np.random.default_rng(seed).uniform(-0.03, 0.03, (2, 2)) * first[2:] * (seed > 0)
-    moved = np.array([first + np.r_[low, high - low]], np.float32)
-    state = init(*preset, jax.random.key(seed), frame(0), Targets(moved, size))
+    start = Targets(np.array([jittered(first, seed)], np.float32), size)
+    state = init(*preset, jax.random.key(seed), frame(0), start)
     boxes, found = [], []
     for index in range(len(clip.images)):
         state, output = step(*preset, state, frame(index))
@@ -101,13 +107,14 @@ def main(argv: list[str]) -> None:
     done = {tuple(row[key] for key in KEYS) for row in rows}
     sets = [(Path(path).name, each) for path in argv[1:] for each in find_sequences(path)]
     for variant in CHOSEN.value:
-        spec, *numbers = tracker.load_preset("default", VARIANTS[variant], command="follow")
-        preset = tracker.Preset(spec, *jax.device_put(numbers))
+        spec, hparams, weights = tracker.load_preset("default", VARIANTS[variant], command="follow")
+        preset = tracker.Preset(spec, *jax.device_put((hparams, for_this_device(weights))))
         for (name, sequence), alteration in itertools.product(sets, ALTERED.value):
             keys = [(variant, alteration, name, sequence.name, int(seed)) for seed in SEEDS.value]
             if set(keys) <= done or sequence.name not in (ONLY.value or [sequence.name]):
                 continue
-            clip = ALTERATIONS[alteration](load_clip(sequence))
+            ((_, plain),) = load_clips(sequence)
+            clip = ALTERATIONS[alteration](plain)
             for key in (key for key in keys if key not in done):
                 rows.append(dict(zip(KEYS, key, strict=True)) | run(preset, clip, key[-1]))
                 print(*key, f"{rows[-1]['auc']:.3f}", file=sys.stderr)

@@ -1,15 +1,19 @@
 """Annotated clips in memory, and alterations that make them harder in one way each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 import pandas as pd
 
-from trackjax.io.annotations import read_target_boxes
+from trackjax.columns import BOX
+from trackjax.io.annotations import read_objects, read_target_boxes
 from trackjax.io.frames import open_frames
+from trackjax.io.runs.results import upright
 from trackjax.io.sequences import Sequence
+
+_MOST_OBJECTS, _LEAST_FRAMES = 8, 50
 
 
 class Clip(NamedTuple):
@@ -18,10 +22,40 @@ class Clip(NamedTuple):
     """x, y, width and height in each image."""
 
 
-def load_clip(sequence: Sequence) -> Clip:
+def load_clips(sequence: Sequence) -> Iterator[tuple[str, Clip]]:
+    """The sequence's one target, or else some of its objects, each with a name."""
     assert sequence.frames is not None
     images = [frame.image for frame in open_frames(sequence.frames).read()]
-    return Clip(images, read_target_boxes(sequence))
+    if sequence.has_one_target:
+        yield sequence.name, Clip(images, read_target_boxes(sequence))
+        return
+    for identity, path in choose_objects(read_objects(str(sequence.truth))).items():
+        truth = path.to_numpy(copy=True)
+        truth[:, :2] -= truth[:, 2:] / 2
+        yield f"{sequence.name}-{identity}", Clip([images[index] for index in path.index], truth)
+
+
+def choose_objects(rows: pd.DataFrame) -> dict[int, pd.DataFrame]:
+    """Up to eight objects that are annotated in 50 frames, evenly spread over the identities.
+
+    Each has its upright box in every frame from its first to its last, which is NaN in a gap.
+    """
+    objects = upright(rows.query("scored")).groupby("id")
+    lasting = objects.size().loc[lambda counts: counts >= _LEAST_FRAMES].index
+    places = np.linspace(0, len(lasting) - 1, min(len(lasting), _MOST_OBJECTS)).round().astype(int)
+    paths = {}
+    for identity in lasting[places]:
+        path = objects.get_group(identity).set_index("frame")[list(BOX[:4])]
+        paths[int(identity)] = path.reindex(range(path.index.min(), path.index.max() + 1))
+    return paths
+
+
+def jittered(box: np.ndarray, seed: int) -> np.ndarray:
+    """The box with each side moved by up to 3% of its size. Seed 0 leaves it as it is."""
+    if seed == 0:
+        return box
+    low, high = np.random.default_rng(seed).uniform(-0.03, 0.03, (2, 2)) * box[2:]
+    return box + np.r_[low, high - low]
 
 
 def absences(found: np.ndarray, truth: np.ndarray) -> dict[str, int]:

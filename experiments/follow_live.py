@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import cv2
-from peak_memory import peak_mb
 
 
 def create(name: str) -> Any:
@@ -20,7 +19,11 @@ def create(name: str) -> Any:
         import trackjax
 
         return trackjax.Follower()
-    models = sys.argv[2]
+    return create_peer(name, sys.argv[2])
+
+
+def create_peer(name: str, models: str) -> Any:
+    """OpenCV's "nano" or "vit" tracker, with the networks in this folder."""
     if name == "vit":
         (vit := cv2.TrackerVit.Params()).net = f"{models}/vittrack.onnx"
         return cv2.TrackerVit.create(vit)
@@ -57,5 +60,7 @@ def run(name: str, frames: str | list[str], box: list[float]) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
+    from peak_memory import peak_mb  # beside this file, which is run as a script
+
     runs = [run(sys.argv[1], **job) for job in json.load(sys.stdin)]
     json.dump({"runs": runs, "peak_mb": peak_mb()}, sys.stdout)

@@ -6,10 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from experiments.accelerator import random_weights
 from trackjax.geometry import slopes
 from trackjax.multi.detector import files, network, pasting, training
 from trackjax.multi.detector.rendered import render_material
-from trackjax.networks import convolution, tiles
+from trackjax.networks import convolution, resnet, tiles
 from trackjax.runner import steps
 
 
@@ -50,8 +51,20 @@ def test_convolutions_and_their_gradients(both_forms, convolve, side, size):
 
 
 def test_a_frozen_convolution(both_forms):
-    forms = both_forms(tiles.convolve, random(2, 7, 8, 6), tiles.transform(random(3, 3, 6, 4)))
+    forms = both_forms(tiles.convolve, random(2, 7, 8, 6), random(3, 3, 6, 4))
     chex.assert_trees_all_close(*forms, atol=1e-3)
+
+
+def test_a_resnet_of_random_weights(both_forms):
+    """The accelerator benchmark draws such weights, so every draw must be a real kernel."""
+    params = random_weights("follow", "default", None)["backbone"]
+    images = 60 * random(1, 17, 17, 3) + 128
+
+    def last_maps(params):
+        return resnet.run_resnet(params, images)["layer3.0"]
+
+    transformed = jax.jit(last_maps)(resnet.transform_kernels(params))
+    chex.assert_trees_all_close(transformed, *both_forms(last_maps, params), atol=1e-4)
 
 
 def test_a_chunk_that_is_not_full(both_forms):

@@ -25,7 +25,7 @@ from trackjax.multi.detector.training import start_training, train_step
 from trackjax.networks import sam
 from trackjax.runner.stream import prepare_frames, scan
 from trackjax.single import features, heads, learning
-from trackjax.single.memory import AUGMENTATION_COUNT
+from trackjax.single.memory import AUGMENTATION_COUNT, take_samples
 
 Stage = tuple[str, Callable[..., Any], tuple[Any, ...]]
 _MOVES = {"broadcast_in_dim", "reshape", "transpose", "slice", "pad", "concatenate", "squeeze"}
@@ -95,10 +95,9 @@ def _following() -> Iterator[Stage]:
         lambda one: one.repeat(count, 0), jax.jit(features.run_backbone)(weights, patch)
     )
     boxes = jnp.tile(jnp.array([0.0, 0, 30, 30]), (count, 1))
-    for name, make in (("location", heads.location_head), ("box", heads.box_head)):
-        head = make(spec, hparams)
-        used = {layer: maps[layer] for layer in head.layers}
-        given = (learning.fit_afresh(head, used, boxes, 0), used, boxes, np.ones(count, np.float32))
+    both = {"location": heads.location_head(spec, hparams), "box": heads.box_head(spec, hparams)}
+    for (name, head), samples in zip(both.items(), take_samples(maps, boxes), strict=True):
+        given = (learning.fit_afresh(head, *samples, 0), *samples, np.ones(count, np.float32))
         yield (
             f"follow: a round of the {name} head",
             functools.partial(learning.improve, head),

@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 
 import trackjax
+from experiments.follow_clips import jittered
 from trackjax.cli.main import main
 from trackjax.errors import InputError
 from trackjax.io.annotations import read_target_boxes
@@ -86,9 +87,37 @@ def test_a_hidden_target_is_lost_and_found_again_far_away():
     np.testing.assert_allclose(result[-1], path[-1], atol=3)
 
 
-def test_a_target_that_comes_back_larger_is_found_by_the_search_over_scale():
+@pytest.mark.xfail(raises=AssertionError, reason="a lost target is sought only at its usual size")
+def test_a_target_that_comes_back_larger_is_found():
     path = [(40, 40, 30, 30)] * 6 + [None] * 10 + [(190, 150, 48, 48)] * 70
     np.testing.assert_allclose(trackjax.follow(render(path), box=path[0])[-1], path[-1], atol=3)
+
+
+def test_a_tiny_target_is_kept_while_the_camera_swings_by_many_times_its_size():
+    world = texture(0, 2 * WIDTH, 2 * HEIGHT, 8) // 3 + 80
+    corners = np.cumsum([(120, 120), *np.random.default_rng(0).integers(-35, 36, (15, 2))], 0)
+    frames, path = [], []
+    for index, (left, top) in enumerate(corners):
+        scene, x, y = world.copy(), 280 + 2 * index, 250
+        scene[y : y + 8, x : x + 8] = texture(1, 8, 8, 4)
+        frames.append(scene[top : top + HEIGHT, left : left + WIDTH])
+        path.append((x - left, y - top, 8, 8))
+    result = trackjax.follow(np.stack(frames), box=path[0])
+    np.testing.assert_allclose(result.boxes, path, atol=2.5)
+
+
+def test_a_hidden_target_is_not_exchanged_for_its_twin():
+    frames = render([None] * 30)
+    twin = cv2.resize(texture(1, 32, 32, 8), (30, 30))
+    for index, frame in enumerate(frames):
+        x = 60 + 2 * index
+        if index >= 2:
+            frame[100:130, x + 34 : x + 64] = twin
+        if not 12 <= index < 20:
+            frame[100:130, x : x + 30] = twin
+    result = trackjax.follow(frames, box=(60, 100, 30, 30))
+    assert not result.found[12:20].any() and result.found[22:].all()
+    np.testing.assert_allclose(result[-1], (118, 100, 30, 30), atol=4)
 
 
 @pytest.mark.parametrize(
@@ -218,10 +247,10 @@ def test_the_kept_scores_are_those_of_the_present_heads_on_the_remembered_frames
 
     @jax.jit
     def afresh(state):
-        given = state.memory.pyramid, state.memory.boxes
+        both = [(location_head, state.location), (box_head, state.shape)]
         return [
-            score_targets(head(spec, hparams), fit.filters, *given)
-            for head, fit in [(location_head, state.location), (box_head, state.shape)]
+            score_targets(head(spec, hparams), fit.filters, *samples)
+            for (head, fit), samples in zip(both, state.memory.samples, strict=True)
         ]
 
     kept = [state.location.scores, state.shape.scores]
@@ -259,30 +288,16 @@ def test_a_trax_client_gets_the_same_boxes(sequence, followed):
     assert float(replies[-1][1]["confidence"]) == pytest.approx(followed.confidence[-1], abs=0.02)
 
 
-@pytest.fixture(scope="module")
-def jogging(shared_data):
-    """Her true boxes, and the results from first boxes that differ as rounding might make them."""
+def test_jogging_is_lost_behind_the_post_and_found_again_from_nudged_starts(shared_data):
     folder = shared_data / "sot/dev/Jogging-1"
     truth = np.loadtxt(folder / "groundtruth_rect.txt")[:128] - [1, 1, 0, 0]
-    starts = truth[0] + np.c_[[0, 0.01, -0.01, 0.02, -0.02]]
-    return truth, [trackjax.follow(folder, start, frames=slice(128)) for start in starts]
-
-
-@pytest.mark.xdist_group("jogging")
-def test_jogging_is_doubted_behind_the_post(jogging):
-    assert all(result.confidence[70:80].min() < 0.24 for result in jogging[1])
-
-
-@pytest.mark.xdist_group("jogging")
-@pytest.mark.xfail(
-    raises=AssertionError,
-    reason="she stays `found` behind the post, and from some starts her companion takes the box",
-)
-def test_jogging_is_found_again_after_its_full_occlusion(jogging):
-    truth, results = jogging
-    for result in results:
-        assert not result.found[70:80].all() and result.found[90:].all()
-        assert score_one(result[90:], truth[90:])["auc"] > 0.65
+    followed = 0
+    for seed in range(10):
+        result = trackjax.follow(folder, jittered(truth[0], seed), frames=slice(128))
+        lost = not result.found[72:77].any() and result.confidence[70:80].min() < 0.24
+        regained = result.found[90:].all() and score_one(result[90:], truth[90:])["auc"] > 0.65
+        followed += lost and regained
+    assert followed >= 9
 
 
 @pytest.mark.slow

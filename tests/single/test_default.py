@@ -8,11 +8,9 @@ from scipy.interpolate import RegularGridInterpolator
 from trackjax.io.weights.backbone import load_gate
 from trackjax.single import heads, learning, search
 from trackjax.single.colour import add_colour, count_colours
-from trackjax.single.detection import choose_region
 from trackjax.single.features import GATE, STRIDES, join
 from trackjax.single.memory import AUGMENTATION_COUNT, augment, remember, shares, start_memory
 from trackjax.single.settings import Hparams, Spec
-from trackjax.single.state import State
 
 SPEC, HPARAMS = Spec(patch_size=65, box_bins=2, memory_size=2), Hparams()
 BOXES = np.array([[1.0, -2, 14, 18], [-3, 2, 16, 15]], np.float32)
@@ -105,34 +103,31 @@ def test_the_colour_channel_marks_the_targets_colour():
 
 def test_memory_drops_its_oldest_frame_and_keeps_the_first():
     views = {"layer1": np.zeros((AUGMENTATION_COUNT, 1, 1, 1))}
-    memory = start_memory(SPEC, views, np.ones((AUGMENTATION_COUNT, 4)))
+    memory = start_memory(SPEC, views)
     for value, wanted in [(1, True), (2, True), (3, False), (4, True)]:
         maps = {"layer1": np.full((1, 1, 1, 1), value)}
-        memory = remember(HPARAMS, memory, maps, BOXES[0], np.bool_(wanted))
-    assert memory.pyramid["layer1"].ravel().tolist() == [0] * AUGMENTATION_COUNT + [4, 2]
+        memory = remember(HPARAMS, memory, maps, np.bool_(wanted), 1.0)
+    assert memory.samples["layer1"].ravel().tolist() == [0] * AUGMENTATION_COUNT + [4, 2]
     weights = shares(memory, 0.3)
     assert weights.sum() == pytest.approx(1) and weights[:AUGMENTATION_COUNT].sum() >= 0.3
     assert weights[-1] == pytest.approx(HPARAMS.memory_decay * weights[-2])
 
 
-def test_a_lost_target_is_sought_at_its_box_and_in_time_everywhere_at_three_scales():
-    box, last = np.array([90.0, 60, 30, 30]), np.array([50.0, 60, 40, 40])
-    state = State(*[None] * len(State._fields))
-    state = state._replace(box=box, last_found=last, frame_size=np.array([640.0, 360]))
-    regions, away = jax.vmap(
-        lambda lost: choose_region(SPEC, HPARAMS, state._replace(frames_lost=lost))
-    )(np.arange(300))
-    np.testing.assert_array_equal(regions[::2], [box] * 150)
-    assert np.abs(regions[away][:4, :2] - last[:2]).max() < 60
-    assert np.histogram2d(*regions[:, :2].T, (5, 3), [(0, 640), (0, 360)])[0].all()
-    np.testing.assert_allclose(np.unique(regions[away, 2].round(2)), [40 / 1.4, 40, 56], 1e-3)
+def test_the_box_head_sees_any_box_as_the_unit_one():
+    x, y = np.meshgrid(*[np.arange(-64.0, 65, 4)] * 2)
+    places = {"layer1": np.dstack([x, y]), "layer2": np.dstack([x, y])[::2, ::2]}
+    box = jnp.array([5.0, -3, 15, 27])
+    for name, window in heads.box_window(places, box).items():
+        steps = STRIDES[name] * (np.arange(len(window)) - len(window) // 2) / heads.UNIT_BOX[2]
+        expected = np.dstack(np.meshgrid(5 + 15 * steps, -3 + 27 * steps))
+        np.testing.assert_allclose(window, expected, atol=1e-3)
 
 
-@pytest.mark.parametrize(("habit", "x"), [(0.0, 16), (1.0, -8)])
-def test_a_peak_on_the_targets_path_beats_a_slightly_higher_one_off_it(habit, x):
-    maps = np.zeros((1, 9, 9, 1), np.float32)
-    maps[0, 4, 3], maps[0, 4, 6] = 0.30, 0.34
-    spec, expected = Spec(patch_size=65, location_bins=1), jnp.array([-8.0, 0, 2, 2])
-    filters = {"layer2": np.ones((1, 1, 1))}
-    peak = search.locate(spec, HPARAMS, filters, {"layer2": maps}, expected, habit)
-    np.testing.assert_allclose(peak.box[:2], [x, 0], atol=1.3)
+def test_each_peak_is_located_and_scored_under_each_of_the_filters():
+    maps = np.zeros((1, 9, 9, 2), np.float32)
+    maps[0, 4, 3], maps[0, 2, 6] = (0.3, 0.1), (0.2, 0.4)
+    spec = Spec(patch_size=65, location_bins=1, distractors=0)
+    filters = [{"layer2": np.reshape(weights, (2, 1, 1))} for weights in ([1.0, 0], [0, 1.0])]
+    centres, scores = search.locate(spec, HPARAMS, filters, {"layer2": maps}, jnp.full(2, 0.5))
+    np.testing.assert_allclose(centres, [[16, -16], [-8, 0]], atol=0.1)
+    np.testing.assert_allclose(scores, [[0.2, 0.3], [0.4, 0.1]], atol=0.02)

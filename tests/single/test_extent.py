@@ -1,5 +1,6 @@
 """The extent network, with its shipped weights, on drawn shapes that it was not trained on."""
 
+import chex
 import cv2
 import jax
 import numpy as np
@@ -11,10 +12,12 @@ from trackjax import make_frame, tracker
 from trackjax.geometry.boxes import overlap
 from trackjax.io.weights.backbone import fetch_backbone
 from trackjax.io.weights.tensors import ASSETS, load_tensors
+from trackjax.presets.follow import for_this_device
+from trackjax.presets.weights import save_weights
 from trackjax.single import extent
 from trackjax.single.colour import count_colours
-from trackjax.single.detection import describe
 from trackjax.single.fitting import fit_extent, learn_extent
+from trackjax.single.patches import describe
 
 FIRST = np.float32([0, 0, 30, 30])
 
@@ -27,7 +30,7 @@ def ellipse(width, height, colour=(220, 60, 40)):
 
 @pytest.fixture(scope="module")
 def fit():
-    """The first box after six corrections on a later patch, and the first belief in it."""
+    """The first box after six corrections on a later patch, and the odds of its sameness."""
     spec, hparams, weights = tracker.load_preset(command="follow")
 
     @jax.jit
@@ -35,10 +38,12 @@ def fit():
         pyramid = describe(spec, hparams, weights, patches, count_colours(patches[0], FIRST))
         reference = learn_extent(weights, pyramid, FIRST)
         later = jax.tree.map(lambda maps: maps[1:], pyramid)
-        box, beliefs = jax.lax.scan(
-            lambda box, _: fit_extent(hparams, weights, reference, later, box), FIRST, length=6
+        box = jax.lax.fori_loop(
+            0, 6, lambda _, box: fit_extent(hparams, weights, reference, later, box), FIRST
         )
-        return box, beliefs[0]
+        maps = jax.tree.map(lambda maps: maps[0], later)
+        sameness = extent.measure(weights["extent"], reference.templates, maps, FIRST).sameness
+        return box, jax.nn.sigmoid((sameness - 3) / 1.5)
 
     def fit(patch, **changes):
         patches = np.stack([ellipse(30, 30), patch])
@@ -88,6 +93,16 @@ def test_another_backbone_is_followed_without_the_network_that_cannot_read_it(tm
         return tracker.step(*preset, state, frame)[1]
 
     assert jax.eval_shape(run, make_frame(np.uint8(ellipse(30, 30)))).box.shape == (1, 5)
+
+
+def test_weights_are_plain_when_loaded_even_if_they_were_saved_for_the_cpu(tmp_path):
+    plain = tracker.load_preset(command="follow").weights
+    fast = for_this_device(plain)
+    assert plain["backbone"]["layer1.0"]["conv1"]["kernel"].shape == (3, 3, 64, 64)
+    assert fast["backbone"]["layer1.0"]["conv1"]["kernel"].shape == (25, 64, 64)
+    save_weights(path := tmp_path / "weights.safetensors", fast)
+    loaded = tracker.load_preset(command="follow", weights=path).weights
+    chex.assert_trees_all_close(loaded, plain, atol=1e-5)
 
 
 def test_the_shipped_network_never_saw_what_follow_is_scored_on(shared_data):

@@ -42,9 +42,15 @@ class State(NamedTuple):
 
 
 def init(
-    spec: Spec, hparams: Hparams, weights: Params, key: Array, frame: Frame, box: Float[Array, "4"]
+    spec: Spec,
+    hparams: Hparams,
+    weights: Params,
+    key: Array,
+    frame: Frame,
+    box: Float[Array, "4"],
+    frame_size: Float[Array, "2"],
 ) -> State:
-    """Learns the target in `box`, which is x, y, width and height."""
+    """Learns the target in `box`: x, y, width and height. `frame_size` leaves out any padding."""
     box = from_corner(box)
     layers_key, positive_key, negative_key, update_key, later_key = jax.random.split(key, 5)
     near = sampling.draw_positives(positive_key, box, spec.stored_positives)
@@ -60,7 +66,7 @@ def init(
     return State(
         box=box,
         first_size=box[2:],
-        frame_size=jnp.array(frame.image.shape[1::-1], float),
+        frame_size=frame_size,
         adapted=adapted,
         regressor=regression.fit(positives.trunk["conv3"], near, box, hparams.regression_ridge),
         positives=Memory(positives, jnp.int32(0)),

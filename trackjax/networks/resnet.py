@@ -3,18 +3,19 @@
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 
 from trackjax.networks.convolution import Conv, Maps, max_pool
-from trackjax.networks.tiles import TiledConv
+from trackjax.networks.tiles import TiledConv, is_transformed, restore, transform
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
 
 
-def is_tiled(features: int, size: int, stride: int) -> bool:
+def _is_tiled(features: int, stride: int) -> bool:
     """Which layers take Winograd's form. In wider ones, its larger kernel costs what it saves."""
-    return size == 3 and stride == 1 and features <= 128
+    return stride == 1 and features <= 128
 
 
 class Block(nn.Module):
@@ -32,7 +33,7 @@ class Block(nn.Module):
 
     @nn.nowrap
     def _convolution(self, name: str, stride: int) -> nn.Module:
-        if is_tiled(self.features, 3, stride):
+        if _is_tiled(self.features, stride):
             return TiledConv(self.features, name=name)
         return Conv(self.features, 3, stride, name=name)
 
@@ -57,6 +58,24 @@ class ResNet(nn.Module):
                 responses[f"{name}.inner"], responses[name] = block(maps)
                 maps = nn.relu(responses[name])
         return responses
+
+
+def transform_kernels(params: dict[str, Any]) -> dict[str, Any]:
+    """Parameters that give the same maps sooner on a CPU, since no pass has to transform them."""
+
+    def transformed(leaf: Any) -> Any:
+        if leaf.shape[:2] != (3, 3):
+            return leaf
+        channels, features = leaf.shape[2:]
+        stride = 2 if features > channels else 1
+        return transform(leaf) if _is_tiled(features, stride) else leaf
+
+    return jax.tree.map(transformed, params)
+
+
+def restore_kernels(params: dict[str, Any]) -> dict[str, Any]:
+    """Undoes `transform_kernels`. Plain parameters stay as they are."""
+    return jax.tree.map(lambda leaf: restore(leaf) if is_transformed(leaf) else leaf, params)
 
 
 def run_resnet(params: dict[str, Any], images: Maps) -> dict[str, Maps]:

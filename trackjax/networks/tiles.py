@@ -1,6 +1,6 @@
 """3x3 convolutions by Winograd's F(3x3, 3x3) (Lavin and Gray, 2016): 25 products in place of 81.
 
-The kernels are transformed once, so this is for layers that stay frozen. It pays only on a CPU.
+It pays only on a CPU, and most if a frozen layer's kernel goes through `transform` beforehand.
 """
 
 import flax.linen as nn
@@ -10,7 +10,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from trackjax.geometry.slopes import correlate
-from trackjax.networks.convolution import Maps
+from trackjax.networks.convolution import Kernel, Maps
 
 _TILE, _SPAN = 3, 5
 # Convolving is multiplying polynomials. These evaluate one at 0, 1, -1, 2 and infinity.
@@ -19,34 +19,48 @@ _FOR_MAPS = np.array(
     [[2, -1, -2, 1, 0], [0, 2, 1, -1, 0], [0, -2, 3, -1, 0], [0, -1, 0, 1, 0], [0, 2, -1, -2, 1]]
 )
 _SCALED = _EVALUATE / np.array([2, 2, 6, 6, 1])[:, None]
-_FOR_KERNELS = np.einsum("bj,ai->baij", _SCALED, _SCALED).reshape(_SPAN**2, 9)
+_FOR_KERNELS = np.einsum("bj,ai->baij", _SCALED, _SCALED).reshape(_SPAN**2, 9).astype(np.float32)
 
 
 class TiledConv(nn.Module):
-    """A 3x3 convolution that keeps a map's size. Its kernel is what `transform` gives."""
+    """A 3x3 convolution that keeps a map's size. Its kernel may be plain or transformed."""
 
     features: int
 
     @nn.compact
     def __call__(self, maps: Maps) -> Maps:
-        shape = (_SPAN**2, maps.shape[-1], self.features)
-        kernel = self.param("kernel", nn.initializers.zeros, shape)
-        return convolve(maps, kernel) + self.param("bias", nn.initializers.zeros, (self.features,))
+        if self.is_initializing():
+            self.param("kernel", nn.initializers.he_normal(), (3, 3, maps.shape[-1], self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        return convolve(maps, self.get_variable("params", "kernel")) + bias
 
 
-def transform(kernel: Float[np.ndarray, "3 3 channels features"]) -> Float[np.ndarray, "25 _ _"]:
-    """A kernel's values at the 5x5 points."""
-    return (_FOR_KERNELS @ kernel.reshape(9, -1)).astype(np.float32).reshape(-1, *kernel.shape[2:])
+def transform(kernel: Kernel) -> Float[Array, "25 channels features"]:
+    """A 3x3 kernel's values at the 5x5 points. A NumPy array stays one."""
+    return (_FOR_KERNELS @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
 
 
-def convolve(maps: Maps, kernel: Float[Array, "25 channels features"]) -> Maps:
-    """Cross-correlates zero-padded maps with a transformed kernel."""
-    return lax.platform_dependent(maps, kernel, cpu=_by_tiles, default=_plainly)
+def restore(kernel: Float[Array, "25 channels features"]) -> Kernel:
+    """Undoes `transform`."""
+    taps = np.linalg.pinv(_FOR_KERNELS) @ kernel.reshape(len(kernel), -1)
+    return taps.reshape(3, 3, *kernel.shape[1:])
 
 
-def _plainly(maps: Maps, kernel: Array) -> Maps:
-    taps = jnp.tensordot(np.linalg.pinv(_FOR_KERNELS), kernel, 1, precision="highest")
-    return correlate(maps, taps.reshape(3, 3, *kernel.shape[1:]), 1, ((1, 1), (1, 1)))
+def is_transformed(kernel: Array) -> bool:
+    """Whether an array is what `transform` gives."""
+    return kernel.ndim == 3 and len(kernel) == _SPAN**2
+
+
+def convolve(maps: Maps, kernel: Array) -> Maps:
+    """Cross-correlates zero-padded maps with a 3x3 kernel, or with its `transform`."""
+    if is_transformed(kernel):
+        return _by_tiles(maps, kernel)
+    return lax.platform_dependent(
+        maps,
+        kernel,
+        cpu=lambda maps, kernel: _by_tiles(maps, transform(kernel)),
+        default=lambda maps, kernel: correlate(maps, kernel, 1, ((1, 1), (1, 1))),
+    )
 
 
 def _by_tiles(maps: Maps, kernel: Array) -> Maps:

@@ -18,6 +18,7 @@ from trackjax.errors import InputError, note
 from trackjax.frame import Frame
 from trackjax.gated import paper
 from trackjax.interface import LEAN, Calibration, Options, Runtime, Tracker
+from trackjax.networks.resnet import transform_kernels
 from trackjax.output import Output, numbered, one_object
 from trackjax.single import tracker as default
 from trackjax.single.precise import tracker as precise
@@ -59,12 +60,7 @@ def _init(
     init: Any, spec: Any, hparams: Any, weights: Any, key: Array, frame: Frame, start: Any
 ) -> Any:
     boxes, size = _targets(frame, start)
-
-    def learn(box: Array) -> Any:
-        state = init(spec, hparams, weights, key, frame, box)
-        return state._replace(frame_size=size)
-
-    return _each(learn)(boxes)
+    return _each(lambda box: init(spec, hparams, weights, key, frame, box, size))(boxes)
 
 
 def _targets(frame: Frame, start: Any) -> tuple[Float[Array, "targets 4"], Float[Array, "2"]]:
@@ -77,10 +73,17 @@ def _targets(frame: Frame, start: Any) -> tuple[Float[Array, "targets 4"], Float
 def _update(
     step: Any, spec: Any, hparams: Any, weights: Any, states: Any, frame: Frame
 ) -> tuple[Any, Output]:
+    states, output = _each(lambda state: step(spec, hparams, weights, state, frame))(states)
+    return states, numbered(output)
+
+
+def _update_paper(
+    spec: Any, hparams: Any, weights: Any, states: Any, frame: Frame
+) -> tuple[Any, Output]:
     states, output = jax.lax.cond(
         frame.index == 0,  # which `init` has learned from
         _each(lambda state: (state, one_object(state.box, jnp.float32(1)))),
-        _each(lambda state: step(spec, hparams, weights, state, frame)),
+        _each(lambda state: paper.step(spec, hparams, weights, state, frame)),
         states,
     )
     return states, numbered(output)
@@ -134,7 +137,15 @@ def _calibrate(
     scale = options.scale or 1.0
     zoom = zoom_of(source, scale)
     start = Targets(options.own["boxes"] * np.tile(zoom, 2), zoom * (source.width, source.height))
-    return Calibration(start=start, scale=scale, prepare=to_canvas)
+    weights = for_this_device(weights)
+    return Calibration(weights=weights, start=start, scale=scale, prepare=to_canvas)
+
+
+def for_this_device(weights: Any) -> Any:
+    """Weights that give the same results, in the form that JAX's default device runs fastest."""
+    if "backbone" in weights and jax.default_backend() == "cpu":
+        return weights | {"backbone": transform_kernels(weights["backbone"])}
+    return weights
 
 
 def to_canvas(image: np.ndarray) -> np.ndarray:
@@ -183,7 +194,7 @@ def _load_vggm(spec: Any, given: Any) -> Any:
 DEFAULT = following(
     "default", default, load_weights=_load_resnet, compiler_options=LEAN, at_once=4, lanes=16
 )
-PAPER = following("paper", paper, load_weights=_load_vggm)
+PAPER = dataclasses.replace(following("paper", paper, _load_vggm), update=_update_paper)
 PRECISE = dataclasses.replace(
     following("precise", precise, load_weights=_load_precise, compiler_options=LEAN),
     init=_init_precise,

@@ -16,6 +16,7 @@ from trackjax.io.atomic import replacing
 from trackjax.io.weights.tensors import encode_tensors, kind_of, load_tensors, require_like
 from trackjax.multi.detector import files
 from trackjax.multi.detector.network import Weights
+from trackjax.networks.resnet import restore_kernels
 
 KIND = "tracker's weights"
 _PROVENANCE = {"made_by": "save_weights"}
@@ -64,5 +65,7 @@ def whole_or_loaded(load: Any, spec: Any, given: Any) -> Any:
     if given is None or isinstance(given, str | os.PathLike):
         return load(spec, given)
     usual = load(spec, None)
+    if isinstance(given, Mapping) and "backbone" in given:  # `calibrate` may have transformed it
+        given = {**given, "backbone": restore_kernels(given["backbone"])}
     require_like(given, usual, "the given weights are not this preset's")
     return jax.tree.map(lambda leaf, like: np.asarray(leaf, like.dtype), given, usual)

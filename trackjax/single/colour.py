@@ -26,7 +26,7 @@ def count_colours(patch: Float[Array, "size size 3"], box: Box) -> Histograms:
 
 def add_colour(pyramid: Pyramid, patches: Maps, histograms: Histograms, gain: float) -> Pyramid:
     """Gives the early maps one more channel: how much each cell's colours are the target's."""
-    likelihood = (gain * _likelihood(histograms))[_quantise(patches)][..., None]
+    likelihood = gain * colour_likelihood(patches, histograms)[..., None]
     pyramid = dict(pyramid)
     for name in ("layer1", "layer2"):
         stride = STRIDES[name]
@@ -35,9 +35,10 @@ def add_colour(pyramid: Pyramid, patches: Maps, histograms: Histograms, gain: fl
     return pyramid
 
 
-def _likelihood(histograms: Histograms) -> Float[Array, " colours"]:
+def colour_likelihood(pixels: Float[Array, "... 3"], histograms: Histograms) -> Float[Array, "..."]:
+    """How much each pixel's colour is the target's, from 0 to 1."""
     target, others = histograms
-    return target / (target + others + 1e-4)
+    return (target / (target + others + 1e-4))[_quantise(pixels)]
 
 
 def _quantise(pixels: Float[Array, "... 3"]) -> Int[Array, "..."]:

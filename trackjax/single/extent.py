@@ -14,15 +14,13 @@ from jaxtyping import Array, Float
 
 from trackjax.geometry.boxes import Box
 from trackjax.networks.convolution import patches
-from trackjax.single.features import STRIDES, Pyramid, unit
+from trackjax.single.features import STRIDES, Grid, Pyramid, ramp, resample, unit
 
 FINE, COARSE = 20, 10
 """Cells along a side of the window."""
 _MARGIN = 1.3  # the window exceeds the box by this many times the root of its area
 _WIDE, _NARROW = 64, 24
 _SHARPNESS, _RIDGE = 6.0, 0.3
-
-Grid = Float[Array, "cells cells channels"]
 
 
 class Template(NamedTuple):
@@ -94,12 +92,7 @@ def window(box: Box) -> Float[Array, "2"]:
 
 def sample(maps: Grid, stride: int, box: Box, count: int) -> Grid:
     """The box's window of a map, as `count` cells a side."""
-    cells, side = len(maps), window(box)[:, None] / stride
-    at = jnp.clip(box[:2, None] / stride + side * _ramp(count) + (cells - 1) / 2, 0, cells - 1)
-    radius = jnp.maximum(side / count, 1)[..., None]
-    weights = nn.relu(1 - jnp.abs(at[..., None] - jnp.arange(cells)) / radius)
-    across, down = weights / weights.sum(-1, keepdims=True)
-    return across @ (down @ maps.reshape(cells, -1)).reshape(count, cells, -1)
+    return resample(maps, stride, jnp.concatenate([box[:2], window(box)]), count)
 
 
 class Network(nn.Module):
@@ -130,7 +123,7 @@ class Network(nn.Module):
         heads = nn.Dense(9, kernel_init=nn.initializers.zeros)(late)
 
         # Each side is a weighted vote of the cells, which starts on the rough box's own sides.
-        ramps = jnp.tile(jnp.stack(jnp.meshgrid(_ramp(FINE), _ramp(FINE)), -1), 2)
+        ramps = jnp.tile(jnp.stack(jnp.meshgrid(ramp(FINE), ramp(FINE)), -1), 2)
         rough = jnp.concatenate([-size, size]) / 2
         shares = jax.nn.softmax(2 * heads[..., :4] - 15 * jnp.abs(ramps - rough), (0, 1))
         sides = (shares * (ramps + heads[..., 4:8] / FINE)).sum((0, 1))
@@ -166,7 +159,7 @@ def _kernel(queries: Array, keys: Array) -> Array:
 def _places(box: Box, count: int) -> Grid:
     """Each cell's share that is in the box, and that times its x and y from -1 to 1."""
     reach = 2 * window(box)[:, None] / box[2:, None]
-    x, y = at = reach * _ramp(count)
+    x, y = at = reach * ramp(count)
     across, down = jnp.clip(0.5 + (1 - jnp.abs(at)) * count / reach, 0, 1)
     inside = down[:, None] * across
     return jnp.stack([inside, inside * x, inside * y[:, None]], -1)
@@ -175,10 +168,6 @@ def _places(box: Box, count: int) -> Grid:
 def _features(name: str, grid: Grid) -> Grid:
     """Without the early layers' colour channel."""
     return grid if name == "layer3" else grid[..., :-1]
-
-
-def _ramp(count: int) -> Array:
-    return (jnp.arange(count) + 0.5) / count - 0.5
 
 
 def _rows(grid: Grid) -> Float[Array, "cells channels"]:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
 from trackjax.gated.vggm import Params
 from trackjax.geometry.boxes import Box, placed, within
@@ -14,7 +13,7 @@ from trackjax.single.search import freedom, resized
 from trackjax.single.settings import Hparams
 
 # The strangers of training came from other scenes, so a neighbour gets log-odds well above 0.
-_EVEN_ODDS, _SAMENESS_SCALE = 3.0, 1.5
+_EVEN_ODDS, _SAMENESS_SCALE = 2.0, 1.5
 
 
 class Reference(NamedTuple):
@@ -37,8 +36,8 @@ def learn_extent(weights: Params, pyramid: Pyramid, box: Box) -> Reference:
 
 def fit_extent(
     hparams: Hparams, weights: Params, reference: Reference, pyramid: Pyramid, box: Box
-) -> tuple[Box, Float[Array, ""]]:
-    """The box, each side moved as far as the network is sure; and its belief in the target."""
+) -> Box:
+    """The box, with each side moved as far as the network is sure of it and of the target."""
     templates, margins = reference
     size = box[2:] / margins[2:]
     rough = jnp.concatenate([box[:2] - margins[:2] * size, size])
@@ -50,7 +49,7 @@ def fit_extent(
     gains = hparams.extent_gain * sure * jnp.where(outward, hparams.growth_share, 1)
     tight = extent._replace(sides=sides + gains * (extent.sides - sides)).box()
     size = resized(size, jnp.log(tight[2:] / size), *freedom(hparams))
-    return placed(margins, tight[:2], size), known
+    return placed(margins, tight[:2], size)
 
 
 def _first(pyramid: Pyramid) -> Pyramid:

@@ -8,14 +8,19 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from trackjax.geometry.boxes import Box, overlap
-from trackjax.single.features import STRIDES, Pyramid
+from trackjax.single.features import STRIDES, Pyramid, resample
 from trackjax.single.settings import Hparams, Spec
 
 Filters = dict[str, Float[Array, "channels bins bins"]]
 Scores = Float[Array, "maps rows columns"]
+LOCATION_LAYERS = ("layer2", "layer3")
+UNIT_BOX = np.array([0, 0, 30, 30], np.float32)
+"""The box in a `box_window`."""
+_WINDOW_CELLS = {"layer1": 21, "layer2": 11}
 
 
 class Lattice(NamedTuple):
@@ -64,8 +69,16 @@ def location_head(spec: Spec, hparams: Hparams) -> Head:
         easy = (labels < 0.05) & (scores < 0)
         return jnp.where(easy, hparams.easy_weight, 1 + hparams.label_boost * labels)
 
-    numbers = hparams.location_context, hparams.location_ridge, hparams.location_anchor
-    return Head(("layer2", "layer3"), spec.location_bins, *numbers, targets, emphasis, spec.loss)
+    return Head(
+        layers=LOCATION_LAYERS,
+        bins=spec.location_bins,
+        context=hparams.location_context,
+        ridge=hparams.location_ridge,
+        anchor=hparams.location_anchor,
+        targets=targets,
+        emphasis=emphasis,
+        loss=spec.loss,
+    )
 
 
 def box_head(spec: Spec, hparams: Hparams) -> Head:
@@ -75,15 +88,28 @@ def box_head(spec: Spec, hparams: Hparams) -> Head:
         lattice = warped_lattice(box, jnp.linspace(-0.3, 0.3, 7), jnp.linspace(-0.4, 0.4, 5))
         return TrainingTargets(lattice, overlap(lattice.boxes(), box) ** 2)
 
-    numbers = hparams.box_context, hparams.box_ridge, hparams.box_anchor
     return Head(
-        ("layer1", "layer2"),
-        spec.box_bins,
-        *numbers,
-        targets,
-        lambda y, _: jnp.ones_like(y),
-        spec.loss,
+        layers=tuple(_WINDOW_CELLS),
+        bins=spec.box_bins,
+        context=hparams.box_context,
+        ridge=hparams.box_ridge,
+        anchor=hparams.box_anchor,
+        targets=targets,
+        emphasis=lambda labels, scores: jnp.ones_like(labels),
+        loss=spec.loss,
     )
+
+
+def box_window(pyramid: Pyramid, box: Box) -> Pyramid:
+    """What the box head reads: one patch's early maps round a box, which becomes `UNIT_BOX`.
+
+    The maps have no batch axis.
+    """
+    windows = {}
+    for name, cells in _WINDOW_CELLS.items():
+        window = box.at[2:].multiply(cells * STRIDES[name] / UNIT_BOX[2:])
+        windows[name] = resample(pyramid[name], STRIDES[name], window, cells)
+    return windows
 
 
 def sliding_lattice(side: int, box: Box, spacing: float) -> Lattice:

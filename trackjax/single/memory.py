@@ -8,9 +8,10 @@ from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array, Bool, Float, Int
 
 from trackjax.branching import Tree
-from trackjax.geometry.boxes import Box, Boxes
+from trackjax.geometry.boxes import Boxes
 from trackjax.networks.convolution import Maps
 from trackjax.single.features import Pyramid
+from trackjax.single.heads import LOCATION_LAYERS, UNIT_BOX, box_window
 from trackjax.single.settings import Hparams, Spec
 
 # Each is mirrored or not, and has a share of `augmentation_angle`, a blur and a shift.
@@ -25,11 +26,18 @@ _AUGMENTATIONS = (
 AUGMENTATION_COUNT = len(_AUGMENTATIONS)
 
 
-class Memory(NamedTuple):
-    """Feature maps and the target's box in each. The first frame's augmentations come first."""
+class Samples(NamedTuple):
+    """The feature maps that one head learns from, and the target's box in each."""
 
     pyramid: Pyramid
     boxes: Boxes
+
+
+class Memory(NamedTuple):
+    """The first frame's augmentations, and then a slot for each later frame."""
+
+    samples: tuple[Samples, Samples]
+    """For the location head, and for the box head."""
     recency: Float[Array, " later"]
     """The weight of each later frame; 0 for an empty slot."""
     written: Int[Array, ""]
@@ -59,9 +67,16 @@ def augment(
     return jax.vmap(warp)(mirrors, angles, blurs, shifts), jnp.concatenate([shifts, sizes], 1)
 
 
-def start_memory(spec: Spec, pyramid: Pyramid, boxes: Boxes) -> Memory:
+def take_samples(pyramid: Pyramid, boxes: Boxes) -> tuple[Samples, Samples]:
+    """What the location head and the box head keep of some patches, with a box in each."""
+    whole = {name: pyramid[name] for name in LOCATION_LAYERS}
+    windows = jax.vmap(box_window)(pyramid, boxes)
+    return Samples(whole, boxes), Samples(windows, jnp.broadcast_to(UNIT_BOX, boxes.shape))
+
+
+def start_memory(spec: Spec, samples: tuple[Samples, Samples]) -> Memory:
     """Holds the first frame's augmentations, with empty slots after them."""
-    return Memory(*add_slots(spec, (pyramid, boxes)), jnp.zeros(spec.memory_size), jnp.int32(0))
+    return Memory(add_slots(spec, samples), jnp.zeros(spec.memory_size), jnp.int32(0))
 
 
 def add_slots(spec: Spec, first: Tree) -> Tree:
@@ -80,13 +95,17 @@ def fill_slot(memory: Memory, stored: Tree, new: Tree, wanted: Bool[Array, ""]) 
 
 
 def remember(
-    hparams: Hparams, memory: Memory, pyramid: Pyramid, box: Box, wanted: Bool[Array, ""]
+    hparams: Hparams,
+    memory: Memory,
+    samples: tuple[Samples, Samples],
+    wanted: Bool[Array, ""],
+    quality: Array,
 ) -> Memory:
-    """Puts a frame in the place of the oldest, if it is wanted."""
+    """Puts a frame in the place of the oldest if it is wanted, with `quality` as its weight."""
     slot = memory.written % len(memory.recency)
-    recency = (memory.recency * hparams.memory_decay).at[slot].set(1)
+    recency = (memory.recency * hparams.memory_decay).at[slot].set(quality)
     return Memory(
-        *fill_slot(memory, (memory.pyramid, memory.boxes), (pyramid, box[None]), wanted),
+        fill_slot(memory, memory.samples, samples, wanted),
         jnp.where(wanted, recency, memory.recency),
         memory.written + wanted,
     )

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import optax
 from jaxtyping import Array, Bool, Float
 
 from trackjax.branching import when
@@ -9,31 +10,49 @@ from trackjax.frame import Frame
 from trackjax.gated.vggm import Params
 from trackjax.geometry.boxes import Box, confine, from_corner, scaled
 from trackjax.output import Output, one_object
-from trackjax.single import search
+from trackjax.single import distractors, motion
 from trackjax.single.colour import count_colours
-from trackjax.single.detection import cut, describe, fast_search, full_search
+from trackjax.single.detection import fast_search, full_search
 from trackjax.single.features import pixel_step, thickening
 from trackjax.single.fitting import learn_extent
 from trackjax.single.heads import Head, box_head, location_head
 from trackjax.single.learning import Fit, fit_afresh, improve, score_targets
 from trackjax.single.memory import (
+    Samples,
     add_slots,
     augment,
     fill_slot,
     remember,
     shares,
     start_memory,
+    take_samples,
 )
+from trackjax.single.patches import Example, cut, describe, no_example
 from trackjax.single.settings import Hparams, Spec
-from trackjax.single.state import Detection, Example, State
+from trackjax.single.state import Detection, State, given_box
+from trackjax.single.template import cut_template
 
 _RATE_AT_THE_EDGE = 0.2  # there a box more often shrinks because its target is leaving
+_COASTING_FRAMES, _HOMING_RATE = 8, 0.2
+_SETTLED_SHARE = 0.85  # of the first search's score, which is high since so little has changed
+_CROWDED = 0.5  # beyond this, a template may well follow the wrong one of two objects
+_FAMILIARITY_POWER = 6
 
 
 def init(
-    spec: Spec, hparams: Hparams, weights: Params, key: Array, frame: Frame, box: Float[Array, "4"]
+    spec: Spec,
+    hparams: Hparams,
+    weights: Params,
+    key: Array,
+    frame: Frame,
+    box: Float[Array, "4"],
+    frame_size: Float[Array, "2"],
 ) -> State:
-    """Learns the target in `box`, which is x, y, width and height. Nothing here is random."""
+    """Learns the target in `box`, which is x, y, width and height.
+
+    `frame_size` is the image's width and height without its padding. `key` is not used, since
+    nothing here is random.
+    """
     given = from_corner(box)
     box = scaled(given, thickening(given[2:]))
     scale = pixel_step(hparams, box)
@@ -41,58 +60,75 @@ def init(
     patches, boxes = augment(hparams, patch, box[2:] / scale)
     colours = count_colours(patches[0], boxes[0])
     pyramid = describe(spec, hparams, weights, patches, colours)
+    for_location, for_shape = samples = take_samples(pyramid, boxes)
 
-    def fit(head: Head) -> Fit:
-        fitted = fit_afresh(head, pyramid, boxes, spec.first_rounds)
+    def fit(head: Head, samples: Samples) -> Fit:
+        fitted = fit_afresh(head, *samples, spec.first_rounds)
         return fitted._replace(scores=add_slots(spec, fitted.scores))
 
+    location = fit(location_head(spec, hparams), for_location)
     zero, no = jnp.float32(0), jnp.bool_(False)
     return State(
         box=given,
         first_size=given[2:],
         last_found=box,
-        frame_size=jnp.array(frame.image.shape[1::-1], float),
+        frame_size=frame_size,
+        motion=motion.start_motion(spec, frame, frame_size),
+        distractors=distractors.no_distractors(spec),
         colours=jnp.stack([colours] * 2),
-        memory=start_memory(spec, pyramid, boxes),
-        location=fit(location_head(spec, hparams)),
-        shape=fit(box_head(spec, hparams)),
+        template=cut_template(frame, box, colours),
+        memory=start_memory(spec, samples),
+        location=location,
+        long_term=location.filters,
+        shape=fit(box_head(spec, hparams), for_shape),
         reference=learn_extent(weights, pyramid, boxes[0]) if "extent" in weights else None,
         frames_lost=jnp.int32(0),
-        last_full_search=Detection(box, zero, zero, no, no),
-        move=jnp.zeros(2),
+        last_full_search=given_box(box, no),
+        last_full_index=jnp.int32(0),
+        usual_score=zero,
+        just_remembered=no,
     )
 
 
 def step(
     spec: Spec, hparams: Hparams, weights: Params, state: State, frame: Frame
 ) -> tuple[State, Output]:
-    """Finds the target, by a fast search if that will do or else by a full one, and learns."""
-    state = thickened(state)
+    """Finds the target, by a fast search if that will do or else by a full one, and learns.
+
+    Frame 0, which `init` has learned from, gives back the first box.
+    """
+    # That frame takes the usual path with no search, since a branch round it would copy the memory.
+    first, before = frame.index == 0, state
+    state = enter_frame(state, frame)
     due = frame.index % hparams.memory_interval == 0
-    seen = state.last_full_search._replace(reliable=jnp.bool_(False))
+    seen = given_box(state.box, first)
     if spec.fast_search:
         steady = ~due & state.last_full_search.reliable
-        steady &= search.suits_fast_search(spec, hparams, state.box, state.move)
-        seen = when(steady, lambda: fast_search(spec, hparams, weights, state, frame), seen)
-    searches = ~seen.reliable
-    nothing = jax.tree.map(lambda maps: jnp.zeros_like(maps[:1]), state.memory.pyramid)
-    seen, example = when(
-        searches,
+        steady &= distractors.crowding(state.distractors, state.box) < _CROWDED
+        seen = when(steady, lambda: fast_search(hparams, state, frame), seen)
+    searched = ~seen.reliable
+    seen, example, others = when(
+        searched,
         lambda: full_search(spec, hparams, weights, state, frame),
-        (seen, Example(nothing, state.box, state.colours[1])),
+        (seen, no_example(spec), state.distractors),
     )
     if not spec.recover:
         seen = seen._replace(found=jnp.bool_(True), reliable=jnp.bool_(True))
     found = seen.found & (is_in_view(hparams, state, seen.box) | (not spec.recover))
-    last = jax.tree.map(lambda *both: jnp.where(searches, *both), seen, state.last_full_search)
-    state = advance(spec, hparams, state, frame.index, seen, example, due)
-    output = one_object(state.box, jnp.clip(seen.score, 0, 1), found)
-    return state._replace(last_full_search=last), output
+    state = state._replace(distractors=others)
+    state = learn(spec, hparams, state, frame, seen, example, searched)
+    state = advance(hparams, state, seen)
+    state = state._replace(
+        box=jnp.where(first, before.box, state.box),
+        motion=jax.tree.map(lambda *both: jnp.where(first, *both), before.motion, state.motion),
+    )
+    return state, one_object(state.box, jnp.clip(seen.score, 0, 1), found | first)
 
 
 def is_in_view(hparams: Hparams, state: State, box: Box) -> Bool[Array, ""]:
     """Whether the box's part of the frame is large enough to be most of the target."""
-    low, high = (jnp.clip(box[:2] + half * box[2:], 0, state.frame_size) for half in (-0.5, 0.5))
+    low = jnp.clip(box[:2] - box[2:] / 2, 0, state.frame_size)
+    high = jnp.clip(box[:2] + box[2:] / 2, 0, state.frame_size)
     usual = jnp.minimum(state.last_found[2:], state.frame_size)
     return (high - low).prod() > hparams.least_visible * usual.prod()
 
@@ -102,65 +138,116 @@ def thickened(state: State) -> State:
     return state._replace(box=scaled(state.box, thickening(state.first_size)))
 
 
-def advance(
-    spec: Spec,
-    hparams: Hparams,
-    state: State,
-    index: Array,
-    seen: Detection,
-    example: Example,
-    due: Bool[Array, ""],
-) -> State:
-    """Learns, and moves a `thickened` state to what was seen. A `due` example may be remembered."""
-    state = _learn(spec, hparams, state, index)
-    state = _store_example(spec, hparams, state, example, due & seen.reliable)
+def enter_frame(state: State, frame: Frame) -> State:
+    """A `thickened` state, with the camera's move measured and the distractors moved on."""
+    moved = motion.follow_camera(state.motion, frame, state.frame_size)
+    others = distractors.coast(state.distractors, moved.camera)
+    return thickened(state)._replace(motion=moved, distractors=others)
 
+
+def advance(hparams: Hparams, state: State, seen: Detection) -> State:
+    """Moves a state that `enter_frame` gave to what was seen in that frame."""
     # A clear target moves the usual size, and a lost one's size goes back towards that.
     usual, size = state.last_found[2:], seen.box[2:]
     whole = (jnp.abs(2 * seen.box[:2] - state.frame_size) + size < state.frame_size).all()
     rate = hparams.size_rate * jnp.where(whole, 1, _RATE_AT_THE_EDGE)
-    usual += seen.reliable * rate * (size - usual)
-    size, thicker = jnp.where(seen.found, size, (size + usual) / 2), thickening(state.first_size)
+    usual = jnp.where(seen.reliable, usual + rate * (size - usual), usual)
+    size = jnp.where(seen.found, size, (size + usual) / 2)
+
+    thicker = thickening(state.first_size)
     box = confine(seen.box.at[2:].set(size), state.first_size * thicker, state.frame_size)
+    moved = motion.correct(hparams, state.motion, state.box, box, seen.gain)
+
+    # Cameras keep up with their targets, so one that is long unseen is sought where it last was.
+    homing = _HOMING_RATE * ((seen.gain == 0) & (state.motion.coasted > _COASTING_FRAMES))
+    box = box.at[:2].add(homing * (state.last_found - box)[:2])
     return state._replace(
         box=scaled(box, 1 / thicker),
         last_found=jnp.where(seen.found, box, state.last_found).at[2:].set(usual),
         frames_lost=jnp.where(seen.found, 0, state.frames_lost + 1),
-        move=(box[:2] - state.box[:2]) * (state.frames_lost < 3),
+        motion=moved,
+    )
+
+
+def learn(
+    spec: Spec,
+    hparams: Hparams,
+    state: State,
+    frame: Frame,
+    seen: Detection,
+    example: Example,
+    searched: Bool[Array, ""],
+) -> State:
+    """Keeps what is worth keeping of this frame, and gives each head any round that it is due.
+
+    `example` means something only if a full search gave it, which `searched` says.
+    """
+    clear = searched & seen.reliable
+    due = frame.index % hparams.memory_interval == 0
+    wanted = clear & (due | (seen.score < hparams.changing_score))
+    # The heads read the memory before it is written, so that it can be written in place.
+    state = _train_heads(spec, hparams, state, frame.index)
+    state = _store_example(spec, hparams, state, example, seen, wanted)
+
+    usual_score = jnp.where(
+        state.usual_score == 0,
+        _SETTLED_SHARE * seen.score,
+        state.usual_score + hparams.score_rate * (seen.score - state.usual_score),
+    )
+    return state._replace(
+        template=when(
+            clear, lambda: cut_template(frame, seen.box, state.histograms()), state.template
+        ),
+        last_full_search=when(searched, lambda: seen, state.last_full_search),
+        just_remembered=wanted,
+        last_full_index=jnp.where(searched, frame.index, state.last_full_index),
+        usual_score=jnp.where(searched, usual_score, state.usual_score),
     )
 
 
 def _store_example(
-    spec: Spec, hparams: Hparams, state: State, example: Example, wanted: Array
+    spec: Spec, hparams: Hparams, state: State, example: Example, seen: Detection, wanted: Array
 ) -> State:
-    """Remembers a frame for the heads to learn from, if it is wanted."""
+    """Remembers a frame, with the target where it was seen, if it is wanted."""
+    heads = location_head(spec, hparams), box_head(spec, hparams)
+    fits = state.location, state.shape
+    kept_scores = [fit.scores for fit in fits]
 
-    def with_scores(head: Head, fit: Fit) -> Fit:
-        given = fit.filters, example.pyramid, example.box[None]
-        unused = {name: scores[:1] for name, scores in fit.scores.items()}
-        new = when(wanted, lambda: score_targets(head, *given), unused)
-        return fit._replace(scores=fill_slot(state.memory, fit.scores, new, wanted))
+    def measure() -> tuple:
+        target = example.to_patch(seen.box)
+        samples = take_samples(example.pyramid, target[None])
+        scores = [
+            score_targets(head, fit.filters, *each)
+            for head, fit, each in zip(heads, fits, samples, strict=True)
+        ]
+        return samples, scores, count_colours(example.patch, target)
 
-    change = wanted * hparams.colour_rate * (example.colours - state.colours[1])
+    blank = jax.tree.map(lambda rows: jnp.zeros_like(rows[:1]), (state.memory.samples, kept_scores))
+    samples, scores, colours = when(wanted, measure, (*blank, state.colours[1]))
+    location_scores, shape_scores = fill_slot(state.memory, kept_scores, scores, wanted)
+    rate = hparams.long_term_rate * seen.familiarity**_FAMILIARITY_POWER
+    rate = wanted * (rate + hparams.least_long_term_rate)
     return state._replace(
-        colours=state.colours.at[1].add(change),
-        memory=remember(hparams, state.memory, example.pyramid, example.box, wanted),
-        location=with_scores(location_head(spec, hparams), state.location),
-        shape=with_scores(box_head(spec, hparams), state.shape),
+        long_term=optax.incremental_update(state.location.filters, state.long_term, rate),
+        colours=state.colours.at[1].add(hparams.colour_rate * (colours - state.colours[1])),
+        memory=remember(hparams, state.memory, samples, wanted, seen.gain),
+        location=state.location._replace(scores=location_scores),
+        shape=state.shape._replace(scores=shape_scores),
     )
 
 
-def _learn(spec: Spec, hparams: Hparams, state: State, index: Array) -> State:
-    """A round of learning for each head that is due one."""
+def _train_heads(spec: Spec, hparams: Hparams, state: State, index: Array) -> State:
+    """A round for each head that is due one. They learn in different frames, so none is slow."""
     memory, mmd_weight = state.memory, hparams.mmd_weight if spec.mmd else None
 
-    def improved(head: Head, fit: Fit, due: Array) -> Fit:
-        given = memory.pyramid, memory.boxes, shares(memory, head.anchor), mmd_weight
-        return when(due, lambda: improve(head, fit, *given), fit)
+    def improved(head: Head, fit: Fit, samples: Samples, due: Array) -> Fit:
+        weights = shares(memory, head.anchor)
+        return when(due, lambda: improve(head, fit, *samples, weights, mmd_weight), fit)
 
-    # The heads learn in different frames, so that none is slow.
-    locating, shaping = (index - 1) % hparams.location_interval, (index - 6) % hparams.box_interval
+    for_location, for_shape = memory.samples
+    location_due = state.just_remembered | ((index - 1) % hparams.location_interval == 0)
+    shape_due = (index - 6) % hparams.box_interval == 0
     return state._replace(
-        location=improved(location_head(spec, hparams), state.location, locating == 0),
-        shape=improved(box_head(spec, hparams), state.shape, shaping == 0),
+        location=improved(location_head(spec, hparams), state.location, for_location, location_due),
+        shape=improved(box_head(spec, hparams), state.shape, for_shape, shape_due),
     )

@@ -11,8 +11,6 @@ from trackjax.errors import InputError
 from trackjax.gated.vggm import Params
 from trackjax.io.weights import hub
 from trackjax.io.weights.tensors import ASSETS, load_tensors
-from trackjax.networks.resnet import is_tiled
-from trackjax.networks.tiles import transform
 
 BACKBONE = "timm/resnet18.a1_in1k"
 GATE_KIND, EXTENT_KIND = "ResNet gate", "extent network"
@@ -20,7 +18,7 @@ _BATCH_NORM_EPSILON = 1e-5
 
 
 def load_backbone(path: Path | None = None, repository: str = BACKBONE) -> Params:
-    """Parameters for `gated.resnet.ResNet`. Without a path, they are fetched once and cached."""
+    """Parameters for `networks.resnet.ResNet`. Without a path, they are fetched and cached."""
     path = path or fetch_backbone(repository)
     if not path.is_file():
         raise InputError(f"{path}: no such file")
@@ -68,10 +66,7 @@ def _fold(tensors: dict[str, np.ndarray], conv: str, norm: str, shape: tuple[int
     if kernel.shape != shape or not sound or variance.min() < 0:
         raise ValueError(conv)
     scale = gain / np.sqrt(variance + _BATCH_NORM_EPSILON)
-    kernel = kernel.transpose(2, 3, 1, 0) * scale
-    if is_tiled(shape[0], shape[2], stride=1 + (shape[0] > shape[1])):  # widening layers stride
-        kernel = transform(kernel)
-    return {"kernel": kernel, "bias": shift - mean * scale}
+    return {"kernel": kernel.transpose(2, 3, 1, 0) * scale, "bias": shift - mean * scale}
 
 
 def load_gate() -> Params:

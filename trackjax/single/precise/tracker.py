@@ -19,17 +19,16 @@ from trackjax.networks.sam.memory import Bank
 from trackjax.output import Output, one_object
 from trackjax.single import search
 from trackjax.single import tracker as default
-from trackjax.single.colour import count_colours
-from trackjax.single.detection import choose_region, cut, full_search
-from trackjax.single.features import pixel_step, thickening
+from trackjax.single.detection import full_search
+from trackjax.single.features import thickening
+from trackjax.single.patches import Example
 from trackjax.single.precise import masks
 from trackjax.single.precise.masks import Mask
 from trackjax.single.precise.settings import Hparams, Spec
-from trackjax.single.state import Detection, Example
+from trackjax.single.state import Detection
 
-HEADS = default.Spec(), default.Hparams(distant_score=0.3, least_visible=0.4)
-"""The default preset's settings. They are bolder far from a lost target, since SAM checks the find,
-and allow for a mask's covering only what shows."""
+HEADS = default.Spec(), default.Hparams(least_visible=0.4)
+"""The default preset's settings, which here allow for a mask's covering only what shows."""
 
 
 class State(NamedTuple):
@@ -64,7 +63,7 @@ def init(
     frame_size: Float[Array, "2"],
 ) -> State:
     """Learns the target in `box`, which is x, y, width and height. Nothing here is random."""
-    heads = default.init(*HEADS, weights, key, frame, box)._replace(frame_size=frame_size)
+    heads = default.init(*HEADS, weights, key, frame, box, frame_size)
     box = default.thickened(heads).box
     window = _window(hparams, box, frame_size)
     embedding = embed(weights["sam"], masks.cut(frame.image, window, spec.crop_size, frame_size))
@@ -80,9 +79,9 @@ def step(
     spec: Spec, hparams: Hparams, weights: Params, state: State, frame: Frame
 ) -> tuple[State, Output]:
     """Finds and outlines the target, and remembers it if it is clear."""
-    heads, thicker = default.thickened(state.heads), thickening(state.heads.first_size)
-    last, frame_size = scaled(state.box, thicker), heads.frame_size
-    seen, example = full_search(*HEADS, weights, heads, frame)
+    heads, thicker = default.enter_frame(state.heads, frame), thickening(state.heads.first_size)
+    last, frame_size = scaled(state.box, thicker).at[:2].add(heads.motion.camera), heads.frame_size
+    seen, example, distractors = full_search(*HEADS, weights, heads, frame)
     expected = jnp.where(seen.found, seen.box, last)
 
     # A target that is being hidden shrinks, and the crop must not close in on what is left.
@@ -93,7 +92,7 @@ def step(
         return _choose(outlines, window, frame_size, state.margins, expected, weight)
 
     recalled = choose(video.recall(weights["sam"], embedding, state.bank), hparams.overlap_weight)
-    place = _in_patch(heads, recalled.box.at[2:].set(heads.box[2:]))
+    place = example.to_patch(recalled.box.at[2:].set(heads.box[2:]))
     support = search.support(*HEADS, heads.location.filters, example.pyramid, place)
 
     agreed = seen.found & (overlap(recalled.box, seen.box) > hparams.agreeing_overlap)
@@ -120,11 +119,12 @@ def step(
     box = jnp.where(found, joined, last.at[2:].set(heads.last_found[2:]))
     box = confine(box, heads.first_size * thicker, frame_size)
     taught = jnp.where(agreed & found, seen.box + clear * hparams.teaching * (box - seen.box), box)
-    lesson = seen._replace(box=taught, found=found, reliable=clear)
+    verdict = seen._replace(box=taught, found=found, reliable=clear, gain=1.0 * found)
+    heads = heads._replace(distractors=distractors)
 
     remembered = weights["sam"], embedding, reading.outline, state.bank
     state = state._replace(
-        heads=_teach(heads, frame, lesson, example, seen.score < hparams.changing_score),
+        heads=_teach(hparams, heads, frame, verdict, example),
         box=scaled(box, 1 / thicker),
         bank=when(clear, lambda: video.remember(*remembered), state.bank),
         mask=Mask(jnp.where(found, reading.outline.logits, masks.OFF), window),
@@ -134,24 +134,16 @@ def step(
     return state, one_object(state.box, confidence, found)
 
 
-def _in_patch(heads: default.State, box: Box) -> Box:
-    """The box in the pixels of the patch that the heads searched."""
-    region, _ = choose_region(*HEADS, heads)
-    return within(box, region[:2], pixel_step(HEADS[1], region))
-
-
 def _teach(
-    heads: default.State, frame: Frame, lesson: Detection, example: Example, changing: Array
+    hparams: Hparams, heads: default.State, frame: Frame, verdict: Detection, example: Example
 ) -> default.State:
     """Moves the heads to a box other than the one that they saw."""
-    (spec, hparams), target = HEADS, _in_patch(heads, lesson.box)
-    region, _ = choose_region(*HEADS, heads)
-    patch = cut(frame, region[:2], pixel_step(hparams, region), spec.patch_size)
-    example = example._replace(box=target, colours=count_colours(patch, target))
-    inside = jnp.abs(target[:2]).max() < (spec.patch_size - hparams.target_size) / 2
-    lesson = lesson._replace(reliable=lesson.reliable & inside)
-    due = changing | (frame.index % hparams.memory_interval == 0)
-    return default.advance(*HEADS, heads, frame.index, lesson, example, due)
+    spec, settings = HEADS[0], HEADS[1]._replace(changing_score=hparams.changing_score)
+    offset = jnp.abs(example.to_patch(verdict.box)[:2]).max()
+    inside = offset < (spec.patch_size - settings.target_size) / 2
+    verdict = verdict._replace(reliable=verdict.reliable & inside)
+    heads = default.learn(spec, settings, heads, frame, verdict, example, jnp.bool_(True))
+    return default.advance(settings, heads, verdict)
 
 
 def _window(hparams: Hparams, box: Box, frame_size: Float[Array, "2"]) -> Box:
