@@ -5,9 +5,12 @@ Whole commands, which a rerun does not time again:
   scenes       each of --scenes, with its detector
   detections   --detected repeated to 10,000 frames, with its det/det.txt
   sweep        16 settings in a sweep, beside 16 single runs
+  live         track_live on a file and on a stream, beside the command with --causal
   features     outputs, library and live loop, on the scene, on 4K and on 500 animals
 Without starting or compiling:
   track_paper, follow_paper, crbm    each beside its peer or reference
+  host         the scene's run with every compiled program replayed
+  crowd        a frame's time with 100 animals and with 1,000
   stages       the machine's limits, and each heavy stage as a share of them
   sweeps       those of the other trackers
   scaling      time and memory at up to ten times the frames, pixels and subtrackers
@@ -24,7 +27,7 @@ from pathlib import Path
 import pandas as pd
 from absl import app, flags
 
-from experiments.speed import peers, scaling, stages, sweeps, whole
+from experiments.speed import crowd, host, peers, scaling, stages, sweeps, whole
 from experiments.speed.measuring import Inputs, in_own_process
 from trackjax.cli.shared_flags import define_path
 from trackjax.io.sequences import find_sequences
@@ -35,10 +38,13 @@ CASES = {
     "scenes": whole.scenes,
     "detections": whole.detections,
     "sweep": whole.sweep,
+    "live": whole.live,
     "features": whole.features,
     "track_paper": peers.track_paper,
     "follow_paper": peers.follow_paper,
     "crbm": peers.crbm_steps,
+    "host": host.measure,
+    "crowd": crowd.measure,
     "stages": stages.measure,
     "sweeps": sweeps.measure,
     "scaling": scaling.measure,

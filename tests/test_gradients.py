@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from trackjax import make_frame, tracker
 from trackjax.geometry import slopes
 from trackjax.geometry.moments import normalise, oriented_box
+from trackjax.multi.evidence.view import first_view
 
 PAPER = {"columns": 2, "rows": 1, "shape_radius": 5, "max_speed": 2, "bins": 8}
 PAPER |= {"first_shape_sigma": 3, "chosen_features": 24}  # no small step changes that choice
@@ -124,6 +125,21 @@ def test_gradients_are_finite_on_blank_frames_and_in_empty_slots(tried):
     chex.assert_tree_all_finite([gradients, run((*given, 0 * video), (*given, 0 * video + 128))[1]])
     if case[:2] == ("track", "default"):
         assert outputs.seen[1, :5].sum(1).tolist() == [0, 2, 2, 0, 0]
+
+
+@pytest.mark.slow
+def test_the_backgrounds_time_has_a_gradient_although_the_background_is_rounded():
+    spec, hparams, weights = tracker.load_preset("default", DEFAULT)
+    frames = [make_frame(image, 10 * index) for index, image in enumerate(scene()[:3])]
+    observe = tracker.find("track", "default").observe
+
+    def scores(time):
+        given = spec, hparams._replace(background_time=time), weights
+        view = first_view(frames[0].image[::-1])
+        view, _ = observe(*given, view, frames[1])
+        return observe.look(*given, view, frames[2]).detections.score.sum()
+
+    assert jax.jit(jax.grad(scores), compiler_options=UNOPTIMISED)(20.0) != 0
 
 
 def test_a_gradient_keeps_little_more_than_a_state_for_each_frame():

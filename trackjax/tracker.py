@@ -28,7 +28,7 @@ import numpy as np
 
 from trackjax import settings
 from trackjax.frame import Frame
-from trackjax.interface import Calibration, Linked, Options, Runtime, Tracker
+from trackjax.interface import Calibration, KeyFrames, Linked, Options, Runtime, Tracker
 from trackjax.output import Output
 from trackjax.presets import find, owner_of, register, variant
 
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Calibration",
+    "KeyFrames",
     "Linked",
     "Output",
     "Runtime",

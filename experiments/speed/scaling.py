@@ -17,7 +17,7 @@ from trackjax.runner.run import Run
 from trackjax.runner.stream import scan
 
 _FACTORS = (1, 3, 10)
-_SIDE, _ANIMALS, _FRAMES = 320, 12, 128
+_SIDE, _ANIMALS, _FRAMES = 320, 12, 160
 _CLIP = 48
 """Frames that are rendered, and then played to and fro."""
 _BRIEF_LEARNING = {"outlines": "blobs", "steps": 100}
@@ -77,7 +77,7 @@ def _run(run: Run, images: list[np.ndarray], counts: list[int]) -> list[tuple[fl
     for chunk in scan(run.setup, run.calibration, open_frames(played, 25), 16):
         jax.block_until_ready(chunk.state)
         start += chunk.compile_seconds
-        if chunk.indices[-1] + 1 in counts:
+        if len(marks) < len(counts) and chunk.indices[-1] + 1 >= counts[len(marks)]:
             marks.append((time.perf_counter() - start, peak_mb()))
     return marks
 

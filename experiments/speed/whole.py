@@ -15,7 +15,9 @@ _CALLS = {
     "trackjax.track": "trackjax.track(video, detector=detector)",
     "trackjax.track_live": "sum(map(len, trackjax.track_live(video, detector=detector)))",
 }
+_STREAM = "(frame.image for frame in open_frames(video).read())"
 _PREAMBLE = "import sys, trackjax; trackjax.enable_cache(); video, detector = sys.argv[1:]; "
+_PREAMBLE += "from trackjax.io.frames import open_frames; "
 
 
 def long(inputs: Inputs) -> Rows:
@@ -62,6 +64,19 @@ def sweep(inputs: Inputs) -> Rows:
     swept = clock.run("sweep", "sweep", *given, f"--vary=gate={gates}")
     single = clock.run(inputs.folder.name, *given)
     return [swept | {"ratio": _SETTINGS * single["seconds"] / swept["seconds"]}, single]
+
+
+def live(inputs: Inputs) -> Rows:
+    """`track_live` on a file, and on frames that come one at a time, beside `track --causal`."""
+    clock, detector = Clock(inputs.out), detector_of(inputs, inputs.folder)
+    video = footage.repeated(inputs.folder, _LONG // 4, inputs.out) / "video.mp4"
+    command = clock.run("--causal", "track", video, f"--detector={detector}", "--causal")
+    rows = []
+    for name, source in {"a file": "video", "a stream": _STREAM}.items():
+        code = _PREAMBLE + _CALLS["trackjax.track_live"].replace("video", source)
+        row = clock.python(f"track_live on {name}", "-c", code, video, detector)
+        rows.append(row | {"ratio": command["seconds"] / row["seconds"]})
+    return [*rows, command]
 
 
 def features(inputs: Inputs) -> Rows:

@@ -35,13 +35,14 @@ class Spec:
     divisions: bool = False
     """Whether objects may divide. `--divide` sets it."""
     full_interval: Annotated[int, (1, 10**6)] = 100
-    """Frames between looks at every block, which find an object that is in the background too."""
+    """Frames between looks at every block, which find an object that is in the background too.
+    From 10 on, it is rounded down to whole tens, so that those are key frames."""
 
     detections: Annotated[int, (1, MOST_SLOTS)] = auto(int)
     """The most objects that are detected in one frame."""
     blocks: Annotated[int, (1, MOST_BLOCKS)] = auto(int)
     """The detector looks at so many blocks of 16 px, where the frame differs from the background.
-    If more do, it looks at all."""
+    If more do, it looks at twice as many, or at all."""
     upright: bool = auto(bool)
     """Whether objects are seen from the side, so that a coat above legs may be one of them."""
     moving_camera: bool = auto(bool)

@@ -1,15 +1,16 @@
 """From a frame to evidence: the camera's pose, the light, and the detector. It keeps no state."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool
+from jaxtyping import Array, Bool, Float
 
 from trackjax.branching import one_of, stored, when
 from trackjax.frame import Frame
 from trackjax.geometry.pooling import box_mean, pool
+from trackjax.geometry.slopes import straight_through
 from trackjax.multi.detector.blocks import SIDE, Blocks, Size, grid_of, shown
 from trackjax.multi.detector.network import Weights, choose_network, make_inputs
 from trackjax.multi.evidence import camera, light, packed
@@ -17,6 +18,7 @@ from trackjax.multi.evidence.attention import CELL, FAINTEST, Cells, budgets, ur
 from trackjax.multi.evidence.instances import find_instances
 from trackjax.multi.evidence.packed import Packed
 from trackjax.multi.evidence.record import Alignment, Detections, Evidence
+from trackjax.multi.evidence.registration import sample
 from trackjax.multi.evidence.view import KEY_INTERVAL, View, on_canvas, seen_from
 from trackjax.multi.settings import Hparams, Spec
 
@@ -27,25 +29,38 @@ Found = tuple[Array, Array, Detections]
 """The foreground's probability, each pixel's label, and the detections."""
 
 
+class _Scene(NamedTuple):
+    image: Packed
+    background: Packed
+    level: Float[Array, ""]
+    """The background's mean."""
+    size: Size
+    exact: Float[Array, "3 height width"] | None = None
+    """The background before it was rounded, which only a gradient reads."""
+
+
 def detect(spec: Spec, hparams: Hparams, weights: Weights, image: Any, background: Any) -> Found:
     """What the detector finds in the whole of an RGB uint8 image, which has that background."""
     height, width = image.shape[:2]
-    given = packed.pack(image), packed.pack(background), jnp.mean(background, dtype=float)
-    size, every = jnp.array([width, height]), Blocks.every(grid_of(image.shape))
-    foreground, labels, found = _detect(spec, hparams, weights, *given, size, every)
+    level, size = jnp.mean(background, dtype=float), jnp.array([width, height])
+    scene = _Scene(packed.pack(image), packed.pack(background), level, size)
+    every = Blocks.every(grid_of(image.shape))
+    foreground, labels, found = _detect(spec, hparams, weights, scene, every)
     return foreground[:height, :width], labels[:height, :width], found
 
 
 def look(spec: Spec, hparams: Hparams, weights: Weights, view: View, frame: Frame) -> Evidence:
     """Finds a frame's objects, by comparing it with the view of the last key frame."""
     image = stored(on_canvas(packed.pack(frame.image), view.pixels.shape))
-    expected, pose = view.pixels, view.pose
+    expected, exact, pose = view.pixels, view.background, view.pose
     if spec.moving_camera:
         elapsed = (frame.index - 1) % KEY_INTERVAL + 1
         guesses = jnp.stack([pose, pose + elapsed * view.velocity])
         greys = packed.grey(image), packed.grey(expected)
         pose = camera.locate(*greys, view.known, guesses, view.size)
         expected = stored(jnp.where(shown(image.shape, view.size), seen_from(view, pose), -1))
+        places = camera.places(camera.inverse(jax.lax.stop_gradient(pose)), image.shape)
+        exact = jax.vmap(sample, (0, None, None))(exact, *places)
     known = expected >= 0
     ground = stored(jnp.where(known, expected, image))
     gains = light.measure_gains(image, ground, view.hidden, view.gains, view.size)
@@ -57,7 +72,8 @@ def look(spec: Spec, hparams: Hparams, weights: Weights, view: View, frame: Fram
     usable = ~disturbed & ~_is_blank(image, ground, known, view.size)
 
     level = jax.lax.cond(view.level > 0, lambda: view.level, lambda: _mean(image, view.size))
-    run = functools.partial(_detect, spec, hparams, weights, lit, expected, level, view.size)
+    scene = _Scene(lit, expected, level, view.size, exact * known)
+    run = functools.partial(_detect, spec, hparams, weights, scene)
     urgent = _urgency(change, view)
     needed = (urgent > 1).sum() * usable
     needed = jnp.where(frame.index % _full_interval(spec) == 0, urgent.size, needed)
@@ -79,19 +95,13 @@ def look(spec: Spec, hparams: Hparams, weights: Weights, view: View, frame: Fram
     )
 
 
-def _detect(
-    spec: Spec,
-    hparams: Hparams,
-    weights: Weights,
-    image: Packed,
-    background: Packed,
-    level: Array,
-    size: Size,
-    blocks: Blocks,
-) -> Found:
-    """In some blocks of a frame. `level` is the background's mean."""
+def _detect(spec: Spec, hparams: Hparams, weights: Weights, scene: _Scene, blocks: Blocks) -> Found:
+    """In some blocks of a frame."""
+    image, background, level, size, exact = scene
     blocks = blocks.within(size)
     seen, behind = (packed.to_planes(blocks.cut(each)) for each in (image, background))
+    if exact is not None:
+        behind = straight_through(behind, jax.vmap(blocks.cut)(exact))
     x, y = blocks.pixels()
     inputs = make_inputs(seen, behind, level, weights.contrast)
     inputs *= ((x < size[0]) & (y < size[1]))[..., None]
