@@ -1,6 +1,6 @@
 """Pre-trains the detector of `track` on rendered scenes.
 
-It reads no footage, and takes about five minutes on one core.
+It reads no footage, and takes about 20 minutes and 2 GB on one core.
 
     ./launch.sh experiments/pretrain_detector.py --out=detector-rendered.safetensors
 """
@@ -20,28 +20,28 @@ from trackjax.multi.detector.rendered import render_material
 from trackjax.multi.detector.training import learning_rate, start_training, train_step
 
 _OUT = flags.DEFINE_string("out", None, "The file to write.", required=True)
-_STEPS = flags.DEFINE_integer("steps", 12_000, "Steps of training.", lower_bound=1)
+_STEPS = flags.DEFINE_integer("steps", 30_000, "Steps of training.", lower_bound=1)
 _RATE = flags.DEFINE_float("rate", 1.5e-3, "The peak learning rate.")
-_SCENES, _RENEWAL = 30, 40
-"""Steps take turns among so many kinds of scene, one of which is replaced every so many steps."""
+_SCENES = 460
+"""The steps take turns among so many rendered scenes."""
+_HOW = Augmentations(packed=0.15)
+"""Pasted packs are few, since the scenes have colonies and crowds of their own."""
 _USUAL_CONTRAST = 60
 
 
 def main(_: list[str]) -> None:
     key, steps = jax.random.key(0), _STEPS.value
     training = start_training(jax.jit(init_params)(key))
-    scenes = [jax.device_put(render_material(seed)) for seed in range(min(_SCENES, steps))]
+    seeds = tqdm(range(min(_SCENES, steps)), "rendering", disable=None)
+    scenes = [jax.device_put(render_material(seed)) for seed in seeds]
     losses = []
     for step in tqdm(range(steps), "pre-training", disable=None):
-        if step % _RENEWAL == _RENEWAL - 1:
-            renewals = step // _RENEWAL
-            scenes[renewals % _SCENES] = jax.device_put(render_material(_SCENES + renewals))
         given = scenes[step % _SCENES], key, step, learning_rate(_RATE.value, step, steps), None
-        training, loss = train_step(Detector(), training, Augmentations(), *given)
+        training, loss = train_step(Detector(), training, _HOW, *given)
         losses.append(float(loss))
     weights = Weights(training.params, np.float32(_USUAL_CONTRAST), np.float32(1))
     provenance = {"made_by": "pretrain_detector.py", "steps": steps, "rate": _RATE.value}
-    provenance["loss"] = round(float(np.mean(losses[-300:])), 3)
+    provenance["loss"] = round(float(np.mean(losses[-_SCENES:])), 3)
     with replacing(Path(_OUT.value).expanduser()) as draft:
         draft.write_bytes(encode_detector(Learned(weights, np.zeros((0, 6), "f4"), provenance)))
     print(f"loss {provenance['loss']}; wrote {_OUT.value}")

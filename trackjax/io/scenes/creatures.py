@@ -10,6 +10,9 @@ from trackjax.io.scenes.scene import mottle
 
 SIDE, BODY = 128, 60
 """In pixels: the side of a figure, and about the length of its body."""
+UPRIGHT = ("walker", "vehicle")
+CLOTHED = (*UPRIGHT, "patchwork")
+"""Species whose individuals each have a build and colours of their own."""
 
 
 class Figure:
@@ -141,30 +144,64 @@ def _worm(random: np.random.Generator, figure: Figure, coat: Coat) -> None:
 
 
 def _walker(random: np.random.Generator, figure: Figure, coat: Coat) -> None:
-    stride, girth = random.uniform(0.05, 0.45) * coat.build[0] ** 0.5, random.uniform(0.17, 0.27)
+    top, trousers, extra = coat.colours
+    skin = np.array([190.0, 150, 130]) * (0.35 + 0.65 * coat.build[3])
+    side_on = coat.build[0] > 0.4
+    girth = (0.16 if side_on else 0.21) + 0.06 * coat.build[1]
+    stride = random.uniform(0, 0.5) if side_on else random.uniform(0, 0.1)
     for side in (-1, 1):
-        leg = np.linspace(0.08 * side, side * stride + 1j, 4)
-        figure.limb(leg, np.linspace(0.13, 0.07, 4), coat.colours[1])
-        arm = np.linspace(side * girth - 0.6j, side * (girth + 0.4 * stride) + 0.05j, 4)
-        figure.limb(arm, 0.06, coat.colours[0])
-    figure.limb(np.linspace(-0.68j, random.uniform(0, 0.3) * 1j, 4), girth, coat.colours[0])
-    figure.oval(-0.82j, 0.11, 0.14, np.array([190.0, 150, 130]) * random.uniform(0.4, 1))
-    figure.oval(-0.9j, 0.11, 0.09, coat.colours[2] / 2)
-    if coat.colours[2, 0] > 150:
-        figure.oval(girth - 0.3j, 0.12, 0.22, coat.colours[2])
+        hip = side * (0.03 if side_on else 0.1)
+        foot = hip + side * stride + 1j * random.uniform(0.88, 0.96)
+        knee = (hip + foot) / 2 + side_on * random.uniform(0, 0.12)
+        figure.limb(np.array([hip, knee, foot]), np.array([0.14, 0.095, 0.06]), trousers)
+        figure.oval(foot + 0.05 * side_on, 0.07 + 0.05 * side_on, 0.05, extra / 2)
+        shoulder = side * girth * (not side_on) - 0.6j
+        hand = shoulder + side * (0.06 + 0.6 * stride) + 1j * random.uniform(0.45, 0.7)
+        figure.limb(np.linspace(shoulder, hand, 3), 0.065, top * random.uniform(0.7, 1.1))
+        figure.oval(hand, 0.04, 0.05, skin)
+    hem = 0.5 * coat.build[2] ** 3
+    figure.limb(np.array([-0.72j, -0.6j, -0.2j, hem * 1j]), girth * np.r_[0.5, 1.1, 1, 1.05], top)
+    figure.oval(-0.83j, 0.1, 0.14, skin)
+    figure.oval(-0.89j - 0.02 * side_on, 0.11, 0.06 + 0.08 * coat.build[1], extra / 3)
+    if extra[0] > 100:  # a bag
+        figure.oval(-girth - 1j * (0.8 * coat.build[1] - 0.3), 0.11, 0.2, extra)
 
 
 def _vehicle(random: np.random.Generator, figure: Figure, coat: Coat) -> None:
+    side_on = coat.build[1] > 0.6
+    height = 0.33 + 0.15 * coat.build[0] if side_on else 0.7 + 0.4 * coat.build[0]
+    roof = 0.35 + 0.45 * coat.build[2] if side_on else 0.68
+
     def part(points: list[complex]) -> np.ndarray:
         outline = np.r_[points, -np.conj(points)[::-1]]
-        return outline.real + 1j * outline.imag * (0.4 + 0.6 * coat.build[0])
+        return outline.real + 1j * outline.imag * height
 
-    dark = np.full(3, 25.0)
+    paint, dark = coat.colours[0], np.full(3, 20.0)
+    glass = dark + coat.colours[1].mean() * random.uniform(0.1, 0.6)
+    figure.shape(part([0.92 + 0.4j, 0.92 + 0.9j]), dark)
+    figure.shape(part([roof - 0.9j, roof + 0.2 - 0.15j, 1 + 0j, 1 + 0.6j]), paint)
+    figure.shape(part([roof - 0.9j, roof - 0.7j]), np.minimum(paint + 70 * coat.build[3], 255))
+    figure.shape(part([roof - 0.08 - 0.66j, roof + 0.08 - 0.2j]), glass)
+    figure.shape(part([0.45 + 0.25j, 0.45 + 0.45j]), paint / 2 if side_on else dark)
     for side in (-1, 1):
-        figure.oval(0.65 * side + 0.75j * (0.4 + 0.6 * coat.build[0]), 0.2, 0.18, dark)
-    figure.shape(part([0.55 - 0.9j, 0.8 - 0.15j, 1 + 0j, 1 + 0.7j]), coat.colours[0])
-    figure.shape(part([0.48 - 0.7j, 0.66 - 0.15j]), dark + coat.colours[1] / 4)
-    figure.shape(part([0.45 + 0.3j, 0.45 + 0.5j]), dark)
+        figure.oval(0.68 * side + 0.72j * height, 0.2, 0.2, dark)
+        figure.oval(0.8 * side + 0.2j * height, 0.13, 0.07, coat.colours[2] / 2 + 120)
+
+
+def _patchwork(random: np.random.Generator, figure: Figure, coat: Coat) -> None:
+    """Anything of several colours from above, whose bands and spots are no objects."""
+    turns = np.linspace(0, 2 * np.pi, 40)
+    breadth, squareness = 0.3 + 0.6 * coat.build[0], 2 + 6 * coat.build[1] ** 2
+    x, y = np.cos(turns), np.sin(turns)
+    outline = (x + 1j * breadth * y) / np.linalg.norm([x, y], squareness, axis=0)
+    figure.shape(outline, coat.colours[0])
+    if (front := outline.real > 1.6 * coat.build[2] - 0.4).any():
+        figure.shape(outline[front], coat.colours[1])
+    for _ in range(random.integers(4)):
+        along = random.uniform(0.08, 0.4)
+        place = random.uniform(-0.8, 0.8) * (1 - along)
+        patch = along * outline.real + 1j * random.uniform(0.4, 0.85) * outline.imag
+        figure.shape(place + patch, coat.colours[random.integers(1, 3)])
 
 
 Draw = Callable[[np.random.Generator, Figure, Coat], None]
@@ -182,6 +219,7 @@ SPECIES: dict[str, Draw] = {
         _worm,
         _walker,
         _vehicle,
+        _patchwork,
     )
 }
 
@@ -194,6 +232,10 @@ def draw_figure(
     SPECIES[species](random, figure, coat)
     texture = mottle(random, SIDE, SIDE, 3 + 10 * coat.build[3])[..., None]
     figure.pixels[..., :3] += grain * texture * figure.pixels[..., 3:]
+    if species in CLOTHED:  # lit from one side, with folds
+        slope = random.normal(0, 0.8) * np.linspace(-1, 1, SIDE)
+        folds = random.uniform(0, 0.3) * mottle(random, SIDE, SIDE, 5)
+        figure.pixels[..., :3] *= np.exp(slope + folds)[..., None]
     if halo[3]:
         glow = cv2.GaussianBlur(figure.body.astype(np.float32), (0, 0), 4)[..., None]
         behind = np.minimum(3 * glow, 1) * (1 - figure.pixels[..., 3:])

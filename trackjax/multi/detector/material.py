@@ -58,7 +58,7 @@ def cut_tiles(
     drawn = random.choice(interest.size, count, p=interest.ravel() / interest.sum())
     tiles = []
     for sample, *point in zip(*np.unravel_index(drawn, interest.shape), strict=True):
-        window = _window(4 * np.array(point), background.shape[:2])
+        window = tile_window(4 * np.array(point), background.shape[:2])
         tiles.append((images[sample][window], background[window], np.zeros((TILE, TILE), np.uint8)))
     return Tiles._make(map(np.stack, zip(*tiles, strict=True)))
 
@@ -79,7 +79,7 @@ def outline_tile(
     height, width = outline.mask.shape
     rows = np.clip(rows - outline.corner[1] + 1, 0, height + 1)
     columns = np.clip(columns - outline.corner[0] + 1, 0, width + 1)
-    window = _window((outline.moments()[0][::-1] * scale).astype(int), unknown.shape)
+    window = tile_window((outline.moments()[0][::-1] * scale).astype(int), unknown.shape)
     own, unknown = np.pad(outline.mask, 1)[np.ix_(rows, columns)][window], unknown[window]
     rest = unknown & ~grow(own, 1)
     parts = cv2.connectedComponents((unknown | own).view(np.uint8))[1]
@@ -89,7 +89,8 @@ def outline_tile(
     return image[window], background[window], labels
 
 
-def _window(middle: np.ndarray, shape: tuple[int, ...]) -> tuple:
+def tile_window(middle: np.ndarray, shape: tuple[int, ...]) -> tuple:
+    """Indexes a tile round a row and column. Past the frame's edge, the frame is mirrored."""
     starts = np.clip(middle - TILE // 2, -_BEYOND, None)
     starts = np.minimum(starts, np.maximum(np.array(shape) - TILE + _BEYOND, -_BEYOND))
     return np.ix_(*map(_mirrored, starts[:, None] + np.arange(TILE), shape))
