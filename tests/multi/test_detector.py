@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from trackjax import InputError, make_frame, tracker
 from trackjax.io.banks import load_bank
 from trackjax.io.scenes import swarm_scene
-from trackjax.multi.detector import files, learning, network, pasting, survey, training
+from trackjax.multi.detector import files, halos, learning, network, pasting, survey, training
 from trackjax.multi.detector.blocks import Blocks, grid_of
 from trackjax.multi.detector.budget import choose_blocks
 from trackjax.multi.detector.rendered import render_material
@@ -20,7 +20,8 @@ from trackjax.multi.evidence import light, packed
 from trackjax.multi.evidence.instances import find_instances
 from trackjax.multi.evidence.observe import look
 from trackjax.multi.evidence.view import first_view
-from trackjax.multi.examples.example import without_thin_parts
+from trackjax.multi.examples.example import Example, without_thin_parts
+from trackjax.multi.scene.background import Background
 from trackjax.multi.settings import Hparams, Spec
 
 
@@ -64,6 +65,7 @@ def test_pasted_objects_are_where_their_labels_say():
     tiles = material.tiles._replace(
         image=np.full_like(material.tiles.image, 100),
         background=np.full_like(material.tiles.image, 100),
+        labels=np.zeros_like(material.tiles.labels),
     )
     pixels = material.sprites.pixels.copy()
     pixels[..., :3] = 200
@@ -142,7 +144,8 @@ def test_an_outline_is_not_trimmed_past_a_crisp_edge():
     for place in [(25, 30), (70, 40), (50, 85)]:
         cv2.ellipse(image[0], place, (12, 6), 20, 0, 360, (60, 60, 60), cv2.FILLED)
     weights = files.load_detector(files.PRETRAINED).weights._replace(contrast=np.float32(120))
-    real = pasting.Tiles(image, ground, None), np.zeros(image.shape[:3], np.uint8)
+    unknown = np.full(image.shape[:3], pasting.DOUBTFUL, np.uint8)
+    real = pasting.Tiles(image, ground, unknown), np.zeros_like(unknown)
     edge = learning.find_edge(Spec(), weights, learning.TrainingSet(None, *real, None, 1))
 
     def area(weights):
@@ -151,6 +154,25 @@ def test_an_outline_is_not_trimmed_past_a_crisp_edge():
 
     assert area(weights._replace(edge=edge)) == pytest.approx((image[..., 0] < 99).sum(), rel=0.03)
     assert area(weights) < 0.9 * area(weights._replace(edge=edge))
+
+
+def test_bright_gaps_between_dark_cells_are_halos_and_a_bright_animal_is_not():
+    ground = np.full((pasting.TILE, pasting.TILE, 3), 100, np.uint8)
+    image = ground.copy()
+    image[10:40, 10:40], image[10:40, 23:27], image[60:90, 60:90] = 40, 160, 160
+    background = Background(ground, image[None], 0.15)
+    cell, animal = (Example(0, at, np.ones((30, 13), bool)) for at in [(10, 10), (60, 60)])
+    assert halos.polarity_of(background, [cell], 60) == -1
+    assert halos.polarity_of(background, [cell, cell, animal], 60) == 0
+    found = halos.find_halos(pasting.Tiles(image[None], ground[None], None), -1, 60)[0]
+    assert found[10:40, 23:27].all() and found[:50].sum() == 120 and not found[63:87, 63:87].any()
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_a_rendered_tiles_labels_lie_on_what_differs(seed):
+    tiles = render_material(seed).tiles
+    apart = np.abs(tiles.image.astype(int) - tiles.background).mean(-1)
+    assert apart[(tiles.labels > 0)].mean() > 3 * apart[tiles.labels == 0].mean()
 
 
 def test_thin_parts_go_as_they_do_under_opencv():

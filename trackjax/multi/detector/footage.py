@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from trackjax.io.frames import resize
+from trackjax.multi.detector.halos import find_halos, polarity_of
 from trackjax.multi.detector.learning import TrainingSet
 from trackjax.multi.detector.material import (
     TILES,
@@ -18,7 +19,7 @@ from trackjax.multi.detector.material import (
     stack_sprites,
 )
 from trackjax.multi.detector.network import OBJECT_SIZE
-from trackjax.multi.detector.pasting import Augmentations, Material, Tiles
+from trackjax.multi.detector.pasting import DOUBTFUL, Augmentations, Material, Tiles
 from trackjax.multi.examples.discovery import Discovery
 from trackjax.multi.examples.example import Example, grow
 from trackjax.multi.scene.background import Background, difference
@@ -82,6 +83,9 @@ def gather(
             turns, mirror = int(random.integers(4)) * (not upright), random.choice([1, -1])
             for stack, image in zip(tiles, tile_of(*given), strict=True):
                 stack[row] = np.rot90(image[:, ::mirror], turns)
+    polarity = polarity_of(background, examples, contrast)
+    tiles.labels[find_halos(tiles, polarity, contrast) & (tiles.labels == DOUBTFUL)] = 0
+    real = real._replace(labels=np.uint8(DOUBTFUL) * ~find_halos(real, polarity, contrast))
     material = Material._make([sprites, tiles, np.float32(contrast), np.bool_(upright)])
     differences = np.stack(list(map(difference, real.image, real.background)))
     suited = _suited(background, found, np.array(levels))

@@ -24,7 +24,7 @@ class TrainingSet(NamedTuple):
     material: Material
     """What scenes are pasted from."""
     real: Tiles
-    """Of real objects, which have no labels yet."""
+    """Of real objects, which are all `DOUBTFUL` but for pixels that are known to be background."""
     differences: UInt8[Array | np.ndarray, "tiles side side"]
     """Of those tiles from their backgrounds."""
     suited: Augmentations

@@ -55,13 +55,14 @@ def survey(
 ) -> Survey:
     """Runs the detector on each tile. `differences` are those of the tiles from their grounds."""
 
-    def of_tile(tile: tuple[Array, Array, Array]) -> Survey:
-        image, background, difference = tile
+    def of_tile(tile: tuple[Tiles, Array]) -> Survey:
+        (image, background, given), difference = tile
         foreground, labels, found = detect(spec, Hparams(trim=trim), weights, image, background)
         targets = _targets(sure_score, weights.contrast, foreground, labels, found, difference)
+        targets = jnp.where(given == 0, 0, targets)
         return Survey(labels, found.bounds, targets, *_fall(image, background, labels))
 
-    return jax.lax.map(of_tile, (tiles.image, tiles.background, differences))
+    return jax.lax.map(of_tile, (tiles, differences))
 
 
 def _targets(
