@@ -17,6 +17,7 @@ from absl import app, flags
 from tqdm import tqdm
 
 from trackjax.cli.shared_flags import define_path
+from trackjax.io.scenes.menagerie import HARD_KINDS, KINDS
 from trackjax.io.sequences import gather_sequences
 from trackjax.io.weights.sam import load_sam
 from trackjax.multi.examples.choice import choose
@@ -28,7 +29,7 @@ _OUT = define_path("out", None, "The file to write.", required=True)
 _KEEP = define_path("keep", None, "The folder for the proposals and their cues.", required=True)
 _FOLDS = define_path("folds", None, "A folder for the classifiers that each leave out a source.")
 _SAME = flags.DEFINE_multi_string("same", [], "Sources that count as one, as A,B. May repeat.")
-_RENDERED = flags.DEFINE_integer("rendered", 330, "Rendered scenes.", lower_bound=1)
+_ROUNDS = flags.DEFINE_integer("rounds", 11, "Rounds of 39 rendered scenes.", lower_bound=1)
 _SEEDS = 2
 """Each sequence is outlined under so many seeds."""
 _RIGHT = 0.55
@@ -44,7 +45,7 @@ def source_of(name: str) -> str:
 def purity(classifier: Classifier, videos: list[Labelled]) -> float:
     """The share of the chosen examples that are right."""
     right = [
-        video.overlap[choose(video.table, classify(classifier.passes, video.table)[:, 0])] > _RIGHT
+        video.overlap[choose(video.table, classify(classifier, video.table)[:, 0])] > _RIGHT
         for video in videos
     ]
     return float(np.mean([each.sum() / max(len(each), 1) for each in right]))
@@ -65,8 +66,9 @@ def main(argv: list[str]) -> None:
         for each in tqdm(sequences, "sequences", disable=None)
     }
     rendered = [
-        kept(folder / f"rendered-{seed}.npz", functools.partial(label_rendered, sam, seed))
-        for seed in tqdm(range(_RENDERED.value), "rendered scenes", disable=None)
+        kept(folder / f"{name}-{seed}.npz", functools.partial(label_rendered, sam, seed, kinds))
+        for name, kinds, each in [("rendered", KINDS, 2), ("hard", HARD_KINDS, 1)]
+        for seed in tqdm(range(each * _ROUNDS.value * len(kinds)), f"{name} scenes", disable=None)
     ]
 
     def train(path: Path, held_out: list[str]) -> Classifier:

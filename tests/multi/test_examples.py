@@ -37,7 +37,7 @@ def test_pruning_takes_the_tail_and_leaves_the_body():
 
 
 def test_the_numpy_judge_is_the_flax_one():
-    weights = classifier.load_classifier().passes[0]
+    weights = classifier.load_classifier().chains[0][0]
     cues = np.random.default_rng(0).normal(
         weights["mean"], weights["deviation"], (9, len(weights["mean"]))
     )
@@ -73,9 +73,11 @@ def test_a_classifier_learns_from_kept_scenes_and_comes_back_from_its_file(tmp_p
     for name, value in [("_PASSES", 2), ("_STEPS", 300), ("_ROWS", 20_000)]:
         monkeypatch.setattr(training, name, value)
     ovals = range(5, 200, len(KINDS))
-    scenes = [kept(tmp_path / f"{n}.npz", lambda n=n: label_rendered(None, n)) for n in ovals]
+    scenes = [
+        kept(tmp_path / f"{n}.npz", lambda n=n: label_rendered(None, n, KINDS)) for n in ovals
+    ]
     assert np.array_equal(kept(tmp_path / "5.npz", None).table.cues, scenes[0].table.cues)
     classifier.save_classifier(tmp_path / "c", training.train_classifier([], scenes[1:]), {})
-    passes, unseen = classifier.load_classifier(tmp_path / "c").passes, scenes[0]
-    chosen = choose(unseen.table, classifier.classify(passes, unseen.table)[:, 0])
+    trained, unseen = classifier.load_classifier(tmp_path / "c"), scenes[0]
+    chosen = choose(unseen.table, classifier.classify(trained, unseen.table)[:, 0])
     assert (unseen.overlap > 0.55).mean() < 0.3 and (unseen.overlap[chosen] > 0.55).mean() > 0.6

@@ -72,13 +72,10 @@ def test_objects_that_differ_fivefold_get_one_track_each():
     assert score_many(tracks.to_dataframe(), truth)["idf1"] > 0.9
 
 
-def test_the_demo_tracks_its_scene_and_says_that_it_is_synthetic(tmp_path, capsys, request):
+def test_the_demo_tracks_its_scene_and_says_that_it_is_synthetic(tmp_path, capsys):
     assert main(["demo", f"--out={tmp_path}"]) == 0
     assert "SYNTHETIC" in capsys.readouterr().out
     assert (tmp_path / "overlay.mp4").is_file()
     assert main(["score", str(tmp_path), str(tmp_path / "synthetic-street-0"), "--json"]) == 0
     idf1 = json.loads(capsys.readouterr().out)["idf1"]
-    assert idf1 > 0.6
-    # Only the target below is expected to fail: a mark on the test would hide all the above.
-    request.applymarker(short("a car may be tracked in halves: IDF1 is from .82 to .91"))
     assert idf1 > 0.9

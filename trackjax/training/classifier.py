@@ -19,7 +19,7 @@ from trackjax.multi.examples.classifier import (
 from trackjax.multi.examples.context import in_context
 from trackjax.training.outline_truth import Labelled
 
-_PASSES, _STEPS, _BATCH = 5, 2500, 512
+_CHAINS, _PASSES, _STEPS, _BATCH = 2, 5, 2500, 512
 _RATE, _DECAY = 6e-3, 0.1
 _ROWS = 300_000
 """Drawn from all the videos, for each pass to learn from."""
@@ -45,13 +45,8 @@ def train_classifier(real: list[Labelled], rendered: list[Labelled], seed: int =
         if not video.table.outlined.all():
             videos.append(video.only_blobs())
             shares.append(share * _WITHOUT_SAM)
-    cues, passes = [video.table.cues for video in videos], list[Pass]()
-    for index in range(_PASSES):
-        passes.append(_fit(cues, [video.targets for video in videos], shares, seed + index))
-        chances = [judge(passes[-1], each) for each in cues]
-        if len(passes) < _PASSES:
-            cues = [in_context(v.table, each) for v, each in zip(videos, chances, strict=True)]
-    rows = []
+    trained = [_fit_chain(videos, shares, seed + chain * _PASSES) for chain in range(_CHAINS)]
+    rows, chances = [], trained[0][1]
     for number, video in enumerate([*real, *rendered]):
         if len(chosen := choose(video.table, chances[number][:, 0])):
             blobs = resting_cues(video.blobs, video.table.looks[chosen])
@@ -59,7 +54,20 @@ def train_classifier(real: list[Labelled], rendered: list[Labelled], seed: int =
             sure = (number >= len(real)) | (video.resting < _CLEAR)
             rows.append((blobs[sure], video.resting[sure, None] ** _PURE, shares[number]))
     blob_cues, targets, weights = zip(*rows, strict=True)
-    return Classifier(passes, _fit(blob_cues, targets, weights, seed))
+    return Classifier([passes for passes, _ in trained], _fit(blob_cues, targets, weights, seed))
+
+
+def _fit_chain(
+    videos: list[Labelled], shares: list[float], seed: int
+) -> tuple[list[Pass], list[np.ndarray]]:
+    """The passes, and the last one's verdicts on each video."""
+    cues, passes = [video.table.cues for video in videos], list[Pass]()
+    for index in range(_PASSES):
+        passes.append(_fit(cues, [video.targets for video in videos], shares, seed + index))
+        chances = [judge(passes[-1], each) for each in cues]
+        if len(passes) < _PASSES:
+            cues = [in_context(v.table, each) for v, each in zip(videos, chances, strict=True)]
+    return passes, chances
 
 
 def _fit(cues: Any, targets: Any, shares: Any, seed: int) -> Pass:

@@ -12,7 +12,7 @@ from trackjax.io.annotations import read_objects
 from trackjax.io.atomic import replacing
 from trackjax.io.checks import open_sequence
 from trackjax.io.frames import resize
-from trackjax.io.scenes.menagerie import Footage, render_menagerie
+from trackjax.io.scenes.menagerie import Footage, Kind, render_menagerie
 from trackjax.io.sequences import Sequence
 from trackjax.multi.examples import proposals
 from trackjax.multi.examples.cues import Table, tabulate
@@ -74,8 +74,8 @@ def label_sequence(sequence: Sequence, sam: Params, seed: int) -> Labelled:
     return _label(Footage(images, labels, boxes), False, sam, Spec.crops, seed)
 
 
-def label_rendered(sam: Params, seed: int) -> Labelled:
-    return _label(render_menagerie(seed), True, sam, Spec.crops // 2, seed)
+def label_rendered(sam: Params, seed: int, kinds: tuple[Kind, ...]) -> Labelled:
+    return _label(render_menagerie(seed, kinds), True, sam, Spec.crops // 2, seed)
 
 
 def _label(footage: Footage, masked: bool, sam: Params, crops: int, seed: int) -> Labelled:

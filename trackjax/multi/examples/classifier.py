@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import numpy as np
 import scipy
+from flax.serialization import to_state_dict
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Array, Float
 
@@ -41,8 +42,9 @@ class Judge(nn.Module):
 
 
 class Classifier(NamedTuple):
-    passes: list[Pass]
-    """Each gives the chances that a proposal is one whole object, and that it lies on objects."""
+    chains: list[list[Pass]]
+    """Each pass gives the chances that a proposal is one whole object, and that it lies on objects.
+    A chain of them can talk itself into a wrong reading of a video, so there are several."""
     resting: Pass
     """Gives the chance that a blob of the background is objects that have stayed there."""
 
@@ -59,12 +61,15 @@ def judge(weights: Pass, cues: np.ndarray) -> Float[np.ndarray, "proposals verdi
     return scipy.special.expit(members @ out["kernel"] + out["bias"][:, None]).mean(0)
 
 
-def classify(passes: list[Pass], table: Table) -> Float[np.ndarray, "proposals 2"]:
-    """The mean verdicts of the later half of the passes."""
-    verdicts = [judge(passes[0], table.cues)]
-    for weights in passes[1:]:
-        verdicts.append(judge(weights, in_context(table, verdicts[-1])))
-    return np.mean(verdicts[len(passes) // 2 :], 0)
+def classify(classifier: Classifier, table: Table) -> Float[np.ndarray, "proposals 2"]:
+    """The mean verdicts of the later half of each chain's passes."""
+    later = []
+    for first, *others in classifier.chains:
+        verdicts = [judge(first, table.cues)]
+        for weights in others:
+            verdicts.append(judge(weights, in_context(table, verdicts[-1])))
+        later += verdicts[len(verdicts) // 2 :]
+    return np.mean(later, 0)
 
 
 def resting_cues(table: Table, examples: Looks) -> np.ndarray:
@@ -73,12 +78,15 @@ def resting_cues(table: Table, examples: Looks) -> np.ndarray:
 
 
 def save_classifier(path: Path, classifier: Classifier, provenance: dict[str, Any]) -> None:
-    passes = {str(index): weights for index, weights in enumerate(classifier.passes)}
-    tensors = flatten_dict({"passes": passes, "resting": classifier.resting}, sep="/")
+    tensors = flatten_dict(to_state_dict(classifier), sep="/")
     save_tensors(path, KIND, tensors, provenance)
 
 
 def load_classifier(path: str | os.PathLike[str] = "") -> Classifier:
     """What `save_classifier` stored, or else the one that ships."""
     tree = unflatten_dict(load_tensors(Path(path or SHIPPED).expanduser(), KIND)[0], sep="/")
-    return Classifier([tree["passes"][name] for name in sorted(tree["passes"])], tree["resting"])
+    return Classifier([_listed(chain) for chain in _listed(tree["chains"])], tree["resting"])
+
+
+def _listed(numbered: dict[str, Any]) -> list[Any]:
+    return [numbered[str(index)] for index in range(len(numbered))]

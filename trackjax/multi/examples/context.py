@@ -76,5 +76,8 @@ def in_context(table: Table, chances: Float[np.ndarray, "proposals 2"]) -> np.nd
         nesting += [whole[rival] * (rival != np.arange(count)), table.cues[rival] - table.cues]
     top = whole[anchors[: _ANCHORS // 8]].mean()
     overall = np.tile([top, table.outlined.any()], (count, 1))
-    columns = [table.cues, chances, whole / (top + 1e-3), overall, across, *nesting]
+    # Examples should keep to one reading, such as with tails or without.
+    shares = whole[anchors] ** 2 / (np.sum(whole[anchors] ** 2) + 1e-6)
+    unusual = np.abs(table.cues - shares @ table.cues[anchors])
+    columns = [table.cues, chances, whole / (top + 1e-3), overall, across, unusual, *nesting]
     return np.column_stack([np.float32(each) for each in columns])

@@ -55,7 +55,7 @@ def discover(
         drawn = [meant_by(mark, background, [], np.zeros(0)) for mark in marks if mark.wanted]
         return Discovery(drawn, float(bool(drawn)))
     table = tabulate(background, [each for group in groups for each in group])
-    whole, material = classify(load_classifier(spec.classifier).passes, table).T
+    whole, material = classify(load_classifier(spec.classifier), table).T
     ends = np.cumsum([len(group) for group in groups])
     meant = [
         (mark, meant_by(mark, background, outlines[start:end], whole[start:end]))
