@@ -167,8 +167,8 @@ def make_variants(banks: dict[Key, FilterBank]) -> dict[Key, Variant]:
     """All features under the preset, or the usual bank with each alteration taken back."""
     if ALTERATIONS.value:
         variants = {
-            (name, seed): Variant(banks[USUAL, seed], changes)
-            for name, changes in ({USUAL: {}} | RESTORED).items()
+            (name, seed): Variant(banks[USUAL, seed], RESTORED.get(name, {}))
+            for name in (USUAL, *RESTORED)
             for bank, seed in banks
             if bank == USUAL
         }

@@ -89,7 +89,7 @@ def detect(
     counts = soft_bins.masked_histograms(window, mask, visible, bins)
     if packed is not None:
         whole = histograms.masked_histograms(window, packed, mask, visible, bins)
-        counts = straight_through(whole, counts)
+        counts = jax.tree.map(straight_through, whole, counts)
     target, background = (with_floor(normalise(side, -1), floor) for side in counts)
     information, best = jax.lax.top_k(mutual_information(target, background), min(chosen, features))
     weights = normalise(jnp.maximum(information, TINY) * bhattacharyya(target, learned)[best])
