@@ -69,7 +69,7 @@ def full_search(
         hparams,
         state.distractors,
         candidates.centres,
-        candidates.scores.at[best].set(jnp.where(found, 0, score)),
+        candidates.scores.at[best].set(jnp.where(moves, 0, score)),
         claim_sigma(hparams, state),
         elapsed,
         target_score=jnp.where(found, long_term_score + hparams.distractor_margin, 0),

@@ -155,7 +155,7 @@ class Hparams(NamedTuple):
     learn_clarity: Share = 0.68
     """...and below this one the frame is not learned from."""
     changing_score: Share = 0.33
-    """While the target scores below this, every clear full search is remembered and learned."""
+    """While a familiar target scores below this, every clear full search is learned from."""
     long_term_rate: Share = 0.12
     """The location head's share in the long-term filters, at each remembered frame that they
     know well..."""

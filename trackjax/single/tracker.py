@@ -36,7 +36,8 @@ _RATE_AT_THE_EDGE = 0.2  # there a box more often shrinks because its target is 
 _COASTING_FRAMES, _HOMING_RATE = 8, 0.2
 _SETTLED_SHARE = 0.85  # of the first search's score, which is high since so little has changed
 _CROWDED = 0.5  # beyond this, a template may well follow the wrong one of two objects
-_FAMILIARITY_POWER = 6
+_STILL_FAMILIAR = 0.55  # below this, quick learning would more often learn an occluder
+_FAMILIARITY_POWER = 6  # so that the long-term filters hardly move for anything unfamiliar
 
 
 def init(
@@ -184,7 +185,8 @@ def learn(
     """
     clear = searched & seen.reliable
     due = frame.index % hparams.memory_interval == 0
-    wanted = clear & (due | (seen.score < hparams.changing_score))
+    changing = (seen.score < hparams.changing_score) & (seen.familiarity > _STILL_FAMILIAR)
+    wanted = clear & (due | changing)
     # The heads read the memory before it is written, so that it can be written in place.
     state = _train_heads(spec, hparams, state, frame.index)
     state = _store_example(spec, hparams, state, example, seen, wanted)
