@@ -185,7 +185,7 @@ def test_thin_parts_go_as_they_do_under_opencv():
 def test_light_that_halves_on_one_side_is_undone_and_an_object_is_not():
     background = np.random.default_rng(0).integers(45, 100, (3, 96, 144)) * np.float32(2)
     scene = background.copy()
-    scene[:, 40:52, 20:32] = 20
+    scene[:, 40:52, 20:32] = scene[:, :16, :16] = 20
     seen = scene.copy()
     seen[..., :72] = (seen[..., :72] + 8) / 2 - 8
 

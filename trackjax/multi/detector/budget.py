@@ -32,5 +32,5 @@ def choose_blocks(needed: np.ndarray, size: tuple[int, ...]) -> int:
         counts = np.array(budgets(usual, every))
         return counts[np.searchsorted(counts[:-1], needed)].mean()
 
-    best = min((round_up(count, 2) for count in range(16, every + 16, 8)), key=work)
+    best = min((round_up(count, 2) for count in reversed(range(16, every + 16, 8))), key=work)
     return best if work(best) < _WORTHWHILE * every else every

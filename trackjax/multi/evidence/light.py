@@ -11,7 +11,7 @@ from trackjax.multi.evidence.packed import Packed, colours, from_planes, to_plan
 
 _CELLS, _WINDOW = 52, 13
 """Cells along a square canvas's side, and along that of the window of the median."""
-_LEAST_CELL = 5
+_LEAST_CELL = 4
 """In pixels, so that an object fills under half of the window, and is not taken for light."""
 BLACK = 8.0
 """Grey levels added before dividing, so that a dark ground's noise is not taken for light."""
@@ -79,10 +79,14 @@ def _cell_means(planes: Array, cell: int) -> Array:
 
 
 def _running_median(values: Gains, axis: int, count: Array) -> Gains:
-    """Along an axis whose first `count` cells are mirrored at both ends. The rest are ignored."""
+    """Along an axis of which only the first `count` cells show the scene."""
     length, reach = values.shape[axis], _WINDOW // 2
-    place = jnp.arange(-reach, length + reach) % (2 * count)
-    padded = stored(jnp.take(stored(values), jnp.minimum(place, 2 * count - 1 - place), axis))
+    place = jnp.arange(-reach, length + reach)
+    # Only every other cell is mirrored, or an object at the edge would count twice.
+    mirrored = jnp.where(place < 0, -2 * place - 1, jnp.minimum(place, 3 * count - 2 * place - 2))
+    spread = place % _WINDOW * count // _WINDOW  # for a frame that is smaller than the window
+    source = jnp.where(count < _WINDOW, spread, mirrored.clip(0))
+    padded = stored(jnp.take(stored(values), source, axis, mode="clip"))
     windows = [padded[*[slice(None)] * axis, at : at + length] for at in range(_WINDOW)]
     return _median(windows)
 
