@@ -71,10 +71,7 @@ def look_up(
         is_set = (words[:, digit] >> jnp.arange(_WORD, dtype=jnp.uint32)) & 1 == 1
         pairs = zip(values[::2], values[1::2], strict=True)
         values = [jnp.where(is_set, odd, even) for even, odd in pairs]
-    # Plain additions, since a reduction over this short axis took half of a whole update.
-    # The barrier keeps the selects on whole words, which are vectorised.
-    total = jax.lax.optimization_barrier(functools.reduce(jnp.add, values[0]))
-    return total.reshape(size, -1)[:, :size]
+    return values[0].sum(0).reshape(size, -1)[:, :size]
 
 
 def _pack(numbers: Array, digits: int) -> Packed:

@@ -109,14 +109,15 @@ def correct(
     move = peak_offset(position)
     velocity = update_velocity(previous, predicted, measured, hparams.velocity_floor)
 
-    seen = windows.cut(evidence, move + moves // 2, extent)
+    # One cut of both is quicker on a CPU than two.
+    seen, owned = windows.cut(jnp.stack([evidence, ownership * image]), move + moves // 2, extent)
     shape = update_shape(
         predicted.shape, seen, hparams.shape_memory, hparams.shape_gain, hparams.shape_floor
     )
     middle, covariance = core_moments(shape, hparams.box_threshold)
     centre = predicted.centre + move
     box = oriented_box(centre + middle + 0.5, covariance, hparams.box_sigmas)
-    confidence = (shape * windows.cut(ownership * image, move + moves // 2, extent)).sum()
+    confidence = (shape * owned).sum()
 
     # Keep the shape in the middle of its grid, or it drifts off an edge.
     last_cell = jnp.array(grid[::-1]) - 1
