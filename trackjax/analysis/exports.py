@@ -13,21 +13,28 @@ import tifffile
 from trackjax.analysis.blocks import by_frame
 from trackjax.analysis.labels import LabelImages, relabel
 from trackjax.io.runs.ctc import RESULT_TABLE, unbroken_tracks
-from trackjax.io.runs.mask_folder import Makers
+from trackjax.io.runs.mask_folder import Makers, made
 from trackjax.io.runs.results import read_csv_chunks
+from trackjax.io.threads import in_parallel
 
 _COORDINATES = ["x", "y", "likelihood"]
 
 
 def write_ctc(folder: Path, masks: Callable[[], Makers], parents: Mapping[int, int]) -> None:
     """The Cell Tracking Challenge's result: label images numbered from 0, and their parents."""
-    present = (np.flatnonzero(np.bincount(make().ravel())[1:]) + 1 for _, make in masks())
-    tracks, labels = unbroken_tracks((each.tolist() for each in present), parents)
+    present = (np.unique(image[image > 0]).tolist() for image in made(masks()))
+    tracks, labels = unbroken_tracks(present, parents)
     np.savetxt(folder / RESULT_TABLE, tracks, "%d")
     digits = max(3, len(str(len(labels) - 1)))
-    for number, ((_, make), new) in enumerate(zip(masks(), labels, strict=True)):
-        image = relabel(make(), pd.Series(new, dtype=int))
-        tifffile.imwrite(folder / f"mask{number:0{digits}}.tif", image, compression="zlib")
+
+    def write(job: tuple[int, tuple[np.ndarray, Mapping[int, int]]]) -> None:
+        number, (image, new) = job
+        result = np.zeros(image.shape, np.uint16)
+        result[image > 0] = relabel(image[image > 0], pd.Series(new, dtype=int))
+        tifffile.imwrite(folder / f"mask{number:0{digits}}.tif", result, compression="zlib")
+
+    for _ in in_parallel(write, enumerate(zip(made(masks()), labels, strict=True)), most=2):
+        pass
 
 
 def write_poses(path: Path, table: Path, frames: range, pixel_aspect: float) -> None:

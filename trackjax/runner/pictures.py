@@ -12,7 +12,7 @@ from PIL import Image
 from tqdm import tqdm
 
 from trackjax.io.frames import FrameSource
-from trackjax.io.runs.mask_folder import Makers
+from trackjax.io.runs.mask_folder import Makers, made
 from trackjax.io.runs.results import read_csv_chunks
 from trackjax.viz.overlay import write_overlay
 
@@ -72,7 +72,7 @@ def draw_overlay(
     rate = source.fps and source.fps / frames.step
     caption = "synthetic" if record.get("synthetic") else None
     with progress_bar("overlay", source, frames, iterable=source.read(frames)) as each:
-        rows, masks = read_csv_chunks(folder / "tracks.csv"), (make() for _, make in makers)
+        rows, masks = read_csv_chunks(folder / "tracks.csv"), made(makers)
         write_overlay(path, each, rows, rate, caption, masks, source.pixel_aspect)
 
 

@@ -2,25 +2,39 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import tifffile
 
+from trackjax.io.threads import in_parallel
+
 MASKS = "masks"
 MASK_NAME = re.compile(r"mask(\d+)\.tif")
+_MOST_AT_ONCE = 4
+"""Images in the making, each of which needs several arrays of the source's size."""
 
 Makers = Iterable[tuple[int, Callable[[], np.ndarray]]]
 """Frame numbers in order, each with the function that gives its label image."""
 
 
 def write_masks(run: Path, makers: Makers) -> None:
-    """Writes one image at a time."""
-    (run / MASKS).mkdir()
-    for frame, make in makers:
+    """Makes and writes an image on each core at a time."""
+
+    def write(maker: tuple[int, Callable[[], np.ndarray]]) -> None:
+        frame, make = maker
         path = run / MASKS / f"mask{frame:05}.tif"
         tifffile.imwrite(path, make(), compression="zlib", compressionargs={"level": 1})
+
+    (run / MASKS).mkdir()
+    for _ in in_parallel(write, makers, _MOST_AT_ONCE):
+        pass
+
+
+def made(makers: Makers) -> Iterator[np.ndarray]:
+    """The images in order, made on several cores."""
+    return in_parallel(lambda maker: maker[1](), makers, _MOST_AT_ONCE)
 
 
 def read_masks(run: Path) -> Makers:
