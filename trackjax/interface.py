@@ -85,6 +85,8 @@ class Options:
     seed: int = 0
     causal: bool = False
     """Whether each frame's rows must depend on no later frame."""
+    live: bool = False
+    """Whether only each frame's rows are wanted, and no account of the whole run."""
     one_detector: bool = False
     """Whether a data set's sequences share what is learned."""
     box_origin: float = 0.0

@@ -184,7 +184,7 @@ def track_live(
     >>> next(live)["id"].tolist()
     [1, 2, 3, 4, 5, 6]
     """
-    options |= {"causal": True}
+    options |= {"causal": True, "live": True}
     asked = Options.of(
         "track", preset=preset, changes=changes, fps=fps, pixels_per_mm=pixels_per_mm, **options
     )

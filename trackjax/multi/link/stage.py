@@ -58,7 +58,7 @@ def link(
     """Joins tracklets and fills gaps, unless the run is causal."""
     own, divide = options.own, calibration.spec.divisions
     seen, outcome = RawSigns(), Outcome()
-    rows = _Rows(raw, calibration.scale, watching=seen)
+    rows = _Rows(raw, calibration.scale, watching=None if options.live else seen)
     given, count = calibration.facts.get("detections", {}), own.get("objects_per_region")
     counted = "objects" in own or bool(count)
     if options.causal:
@@ -83,11 +83,14 @@ def link(
         crossings, any_rows = Crossings(options.frames.step or 1), False
         for block in blocks:
             any_rows |= len(block) > 0
-            outcome.add(block)
+            if not options.live:
+                outcome.add(block)
             block = block.assign(width=block["width"] * growth, height=block["height"] * growth)
             if counted:
                 crossings.add(block)
             yield block.drop(columns=[name for name in wanted if not wanted[name]])
+        if options.live:
+            return
         found.facts["frames_not_understood"] = rows.skipped
         found.facts.update(doubts.report(seen, outcome, calibration.facts))
         found.notes.extend(_notes(rows, calibration, any_rows))
