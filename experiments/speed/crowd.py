@@ -7,7 +7,7 @@ from experiments.speed.measuring import Inputs, Rows, calibrated
 from trackjax.analysis.report import report
 from trackjax.io.scenes import swarm_scene
 from trackjax.multi.detector.files import DETECTOR
-from trackjax.runner import programs
+from trackjax.runner import hosts, programs
 from trackjax.runner.cache import enable_cache
 
 _COUNTS, _FRAMES = (100, 1000), 31
@@ -17,6 +17,7 @@ _BRIEF_LEARNING = {"outlines": "blobs", "steps": 100}
 def measure(inputs: Inputs) -> Rows:
     """In CPU time, with one detector, and without calibration or compiling."""
     rows: Rows = []
+    hosts.keep_freed_memory()  # as a command does
     programs.keep_in(enable_cache())  # so that a second scan has its programs in memory
     detector = inputs.out / f"crowd-{DETECTOR}"
     for count in _COUNTS:

@@ -12,6 +12,7 @@ from unittest import mock
 from experiments.speed.measuring import Inputs, Rows
 from experiments.speed.whole import detector_of
 from trackjax.interface import Options
+from trackjax.runner import hosts
 from trackjax.runner.record import run_to_folder
 from trackjax.runner.steps import Program
 
@@ -20,6 +21,7 @@ _ROUNDS = 3
 
 def measure(inputs: Inputs) -> Rows:
     """Frames a second count decoding, rows, masks and logs. Seconds count the whole run."""
+    hosts.keep_freed_memory()  # as a command does
     options = Options.of("track", detector=detector_of(inputs, inputs.folder))
     rows, results = [], collections.defaultdict[Any, list[Any]](list)
     for turn in range(1 + _ROUNDS):

@@ -16,8 +16,9 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from trackjax.errors import InputError
 
 AXIS = "devices"
-_MALLOC = {-1: 128 << 20, -2: 64 << 20, -3: 32 << 20}
-"""Bytes for M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD."""
+_MALLOC = {-8: 1, -4: 0, -1: 512 << 20}
+"""M_ARENA_MAX, M_MMAP_MAX and M_TRIM_THRESHOLD. Only the first arena can hold a buffer of over
+64 MB, as a crowd's are."""
 _LONGEST_SHARE_SECONDS = 30 * 24 * 3600
 
 
