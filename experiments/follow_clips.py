@@ -13,7 +13,8 @@ from trackjax.io.frames import open_frames
 from trackjax.io.runs.results import upright
 from trackjax.io.sequences import Sequence
 
-_MOST_OBJECTS, _LEAST_FRAMES = 8, 50
+_MOST_OBJECTS = 8
+LEAST_FRAMES = 50
 
 
 class Clip(NamedTuple):
@@ -22,26 +23,26 @@ class Clip(NamedTuple):
     """x, y, width and height in each image."""
 
 
-def load_clips(sequence: Sequence) -> Iterator[tuple[str, Clip]]:
+def load_clips(sequence: Sequence, least_frames: int = LEAST_FRAMES) -> Iterator[tuple[str, Clip]]:
     """The sequence's one target, or else some of its objects, each with a name."""
     assert sequence.frames is not None
     images = [frame.image for frame in open_frames(sequence.frames).read()]
     if sequence.has_one_target:
         yield sequence.name, Clip(images, read_target_boxes(sequence))
         return
-    for identity, path in choose_objects(read_objects(str(sequence.truth))).items():
+    for identity, path in choose_objects(read_objects(str(sequence.truth)), least_frames).items():
         truth = path.to_numpy(copy=True)
         truth[:, :2] -= truth[:, 2:] / 2
         yield f"{sequence.name}-{identity}", Clip([images[index] for index in path.index], truth)
 
 
-def choose_objects(rows: pd.DataFrame) -> dict[int, pd.DataFrame]:
-    """Up to eight objects that are annotated in 50 frames, evenly spread over the identities.
+def choose_objects(rows: pd.DataFrame, least_frames: int) -> dict[int, pd.DataFrame]:
+    """Up to eight objects that are annotated in `least_frames`, evenly spread over the identities.
 
     Each has its upright box in every frame from its first to its last, which is NaN in a gap.
     """
     objects = upright(rows.query("scored")).groupby("id")
-    lasting = objects.size().loc[lambda counts: counts >= _LEAST_FRAMES].index
+    lasting = objects.size().loc[lambda counts: counts >= least_frames].index
     places = np.linspace(0, len(lasting) - 1, min(len(lasting), _MOST_OBJECTS)).round().astype(int)
     paths = {}
     for identity in lasting[places]:

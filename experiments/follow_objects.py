@@ -15,7 +15,7 @@ import pandas as pd
 from absl import app, flags
 
 import trackjax
-from experiments.follow_clips import Clip, load_clips
+from experiments.follow_clips import LEAST_FRAMES, Clip, load_clips
 from experiments.follow_live import create_peer
 from trackjax.cli.shared_flags import define_path
 from trackjax.io.sequences import find_sequences
@@ -26,6 +26,7 @@ OUT = define_path("out", None, "The CSV file to write, with a row for each run."
 PEER_MODELS = define_path("peer_models", None, "The folder of OpenCV's trackers' networks.")
 PRESETS = flags.DEFINE_list("presets", ["default", "precise"], "The presets to run.")
 EXCLUDED = flags.DEFINE_list("exclude", [], "Sequences to leave out.")
+LEAST = flags.DEFINE_integer("least_frames", LEAST_FRAMES, "Frames that an object must be in.")
 
 
 def follow_with_nano(clip: Clip) -> np.ndarray:
@@ -55,7 +56,7 @@ def main(argv: list[str]) -> None:
     for sequence in find_sequences(argv[1]):
         if sequence.name in EXCLUDED.value:
             continue
-        for label, clip in load_clips(sequence):
+        for label, clip in load_clips(sequence, LEAST.value):
             for name in (name for name in trackers if (name, label) not in done):
                 auc = score_one(follow(name, clip), clip.truth)["auc"]
                 rows.append(
@@ -63,7 +64,7 @@ def main(argv: list[str]) -> None:
                 )
                 write_table(out, pd.DataFrame(rows))
     if not rows:
-        raise app.UsageError("no object is annotated in 50 frames")
+        raise app.UsageError(f"no object is annotated in {LEAST.value} frames")
     table = pd.DataFrame(rows).pivot_table("auc", "sequence", "tracker", margins=True)
     print(table.drop(columns="All").round(3).to_string())
 

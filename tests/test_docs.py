@@ -63,6 +63,7 @@ SHORTER = {
     r"gate_study": ["--steps=1", "--seeds=1", "--length=2", "--lambdas=0.1", *SMALL_VGGM],
     r"--sequences=": ["--sequences=DragonBaby"],
     r"follow_ablation": ["--seeds=0", "--variants=default"],
+    r"follow_objects": ["--least_frames=2", "--presets=default"],
     r"train_extent": ["--groups=2", "--steps=30"],
     r"track_study": ["--trials=blobs"],
     r"detector_ablation": ["--trial=no adaptation"],
@@ -122,6 +123,7 @@ def data(tmp_path_factory):
     shutil.copy(folder / name / "groundtruth_rect.txt", folder / "published/MDNet/DragonBaby.txt")
     shutil.copytree(folder / "VOT", folder / "more-videos")
     (folder / "MOT13").symlink_to("MOT4")
+    (folder / "MORE7").symlink_to("MOT4")
     (folder / "SOT34").symlink_to("OTB9")
     shutil.copytree(first, folder / "MOVING/ETH-Sunnyday")
     shutil.copy(first / "video.mp4", folder)

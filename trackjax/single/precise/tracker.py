@@ -80,7 +80,8 @@ def step(
 ) -> tuple[State, Output]:
     """Finds and outlines the target, and remembers it if it is clear."""
     heads, thicker = default.enter_frame(state.heads, frame), thickening(state.heads.first_size)
-    last, frame_size = scaled(state.box, thicker).at[:2].add(heads.motion.camera), heads.frame_size
+    unmoved, frame_size = scaled(state.box, thicker), heads.frame_size
+    last = unmoved.at[:2].add(heads.motion.camera)
     seen, example, distractors = full_search(*HEADS, weights, heads, frame)
     expected = jnp.where(seen.found, seen.box, last)
 
@@ -116,7 +117,8 @@ def step(
         agreed, hparams.mask_share * fit, (clear | ~seen.found) & ~overruled & ~spilled
     )
     joined = seen.box + share * (reading.box - seen.box)
-    box = jnp.where(found, joined, last.at[2:].set(heads.last_found[2:]))
+    # A lost target's box stays put, since the scene's motion may now be an occluder's.
+    box = jnp.where(found, joined, unmoved.at[2:].set(heads.last_found[2:]))
     box = confine(box, heads.first_size * thicker, frame_size)
     taught = jnp.where(agreed & found, seen.box + clear * hparams.teaching * (box - seen.box), box)
     verdict = seen._replace(box=taught, found=found, reliable=clear, gain=1.0 * found)
