@@ -73,7 +73,7 @@ def _run(run: Run, images: list[np.ndarray], counts: list[int]) -> list[tuple[fl
     """Seconds and peak memory after each count of frames."""
     played = itertools.islice(itertools.cycle(images + images[-2:0:-1]), counts[-1])
     next(scan(run.setup, run.calibration, run.source, 16))  # compiles
-    marks, start = [], time.perf_counter()
+    marks, start = list[tuple[float, float]](), time.perf_counter()
     for chunk in scan(run.setup, run.calibration, open_frames(played, 25), 16):
         jax.block_until_ready(chunk.state)
         start += chunk.compile_seconds

@@ -158,7 +158,8 @@ def stream(
     frames, view = itertools.chain([first], frames), getattr(state, "view", None)
     size = chunk_size or min(_BATCH_BYTES // first[1].image.nbytes + 1, _MOST_BATCH_FRAMES)
     keyed = observe if isinstance(observe, KeyFrames) and observe.serves(first[1]) else None
-    groups = _groups(frames, size, chunk_size or _FIRST_BATCH_FRAMES, keyed and keyed.interval)
+    interval = keyed.interval if keyed else None
+    groups = _groups(frames, size, chunk_size or _FIRST_BATCH_FRAMES, interval)
     # A live run must not lag.
     hurry: Any = iter if chunk_size == 1 else _ahead
     if keyed:
@@ -328,6 +329,8 @@ def _joined(chunks: Iterator[Chunk], most: int, image_bytes: int) -> Iterator[Ch
 
 
 def _join(chunks: list[Chunk]) -> Chunk:
-    arrays = jax.tree.map(lambda *parts: np.concatenate(parts), *(each[:3] for each in chunks))
-    seconds, kept = sum(each.compile_seconds for each in chunks), [each.kept for each in chunks]
-    return Chunk(*arrays, chunks[-1].state, seconds, tuple(itertools.chain(*kept)))
+    stacked = ((each.indices, each.times, each.outputs) for each in chunks)
+    indices, times, outputs = jax.tree.map(lambda *parts: np.concatenate(parts), *stacked)
+    seconds = sum(each.compile_seconds for each in chunks)
+    kept = tuple(itertools.chain.from_iterable(each.kept for each in chunks))
+    return Chunk(indices, times, outputs, chunks[-1].state, seconds, kept)

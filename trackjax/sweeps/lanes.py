@@ -88,7 +88,7 @@ def stack(
     width = math.ceil(max(width, len(arguments)) / mesh.size) * mesh.size
     parts = list(zip(*arguments, *arguments[-1:] * (width - len(arguments)), strict=True))
     flags = list(map(_differing, parts))
-    lanes = Lanes(step, width, *flags)
+    lanes = Lanes(step, width, flags[0], flags[1], flags[2])
     hparams, weights, state = map(functools.partial(_gather, mesh), parts, flags)
     given = hparams, weights, state, frame
     # As a program, so that a command finds the answer on disk, and traces nothing.

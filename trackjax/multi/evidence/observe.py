@@ -78,8 +78,12 @@ def look(spec: Spec, hparams: Hparams, weights: Weights, view: View, frame: Fram
     needed = (urgent > 1).sum() * usable
     needed = jnp.where(frame.index % _full_interval(spec) == 0, urgent.size, needed)
     counts = budgets(spec.blocks, urgent.size)
-    ways = [lambda count=count: run(Blocks.highest(urgent, count)) for count in counts[:-1]]
-    ways.append(lambda: run(Blocks.every(urgent.shape)))
+
+    def in_blocks(count: int) -> Found:
+        every = Blocks.every(grid_of(image.shape))
+        return run(Blocks.highest(urgent, count) if count < urgent.size else every)
+
+    ways = [functools.partial(in_blocks, count) for count in counts]
     foreground, labels, found = one_of((needed > jnp.array(counts[:-1])).sum(), ways)
     own = slice(frame.image.shape[0]), slice(frame.image.shape[1])
     return Evidence(

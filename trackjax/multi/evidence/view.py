@@ -76,7 +76,7 @@ def seen_from(view: View, pose: camera.Pose) -> Packed:
     x, y = camera.places(camera.inverse(pose), (height, width))
     around = [(stored(pixel), weight) for pixel, weight in corners(view.pixels, x, y)]
     planes = [
-        sum(packed.colours(pixel)[colour] * weight for pixel, weight in around)
+        sum((packed.colours(pixel)[colour] * weight for pixel, weight in around), jnp.float32(0))
         for colour in range(3)
     ]
     known = sum((pixel >= 0) * weight for pixel, weight in around) > 0.99
