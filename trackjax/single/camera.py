@@ -20,7 +20,8 @@ def phase_spectrum(
         return ((jnp.arange(count) + 0.5) * length / count).astype(int)
 
     samples = image[lines(2 * _ROWS, frame_size[1])][:, lines(2 * _COLUMNS, frame_size[0])]
-    grey = sum(samples[..., channel].astype(float) for channel in range(3))
+    red, green, blue = (samples[..., channel].astype(float) for channel in range(3))
+    grey = red + green + blue
     grey = grey[::2, ::2] + grey[::2, 1::2] + grey[1::2, ::2] + grey[1::2, 1::2]
     taper = np.sqrt(np.outer(np.hanning(_ROWS), np.hanning(_COLUMNS)))
     spectrum = jnp.fft.rfft2((grey - grey.mean()) * taper)

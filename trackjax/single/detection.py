@@ -50,10 +50,11 @@ def full_search(
     # A neighbour or an occluder that the box once encloses is learned, so it grows less near one.
     gain = moves * jnp.clip(clarity, 0, 1) ** 2
     room = gain * (1 - distractors.crowding(state.distractors, example.to_image(peak)))
-    careful = hparams._replace(growth_share=hparams.growth_share * room)
     elapsed = jnp.maximum(frame.index - state.last_full_index, 1)
     box = when(
-        moves, lambda: _fit_box(spec, careful, weights, state, example, peak, elapsed), expected
+        moves,
+        lambda: _fit_box(spec, hparams, weights, state, example, peak, elapsed, room),
+        expected,
     )
     usual = jnp.maximum(_LONG_TERM_SHARE * jnp.maximum(state.usual_score, score), _TINY)
     seen = Detection(
@@ -85,9 +86,10 @@ def _fit_box(
     example: Example,
     peak: Box,
     elapsed: Array,
+    room: Array,
 ) -> Box:
     """The box in the image, once the box head and the extent network have moved a peak's sides."""
     box = search.refine(spec, hparams, state.shape.filters, example.pyramid, peak, elapsed)
     if state.reference:
-        box = fit_extent(hparams, weights, state.reference, example.pyramid, box)
+        box = fit_extent(hparams, weights, state.reference, example.pyramid, box, room)
     return example.to_image(box)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from trackjax.gated.vggm import Params
 from trackjax.geometry.boxes import Box, placed, within
@@ -35,9 +36,17 @@ def learn_extent(weights: Params, pyramid: Pyramid, box: Box) -> Reference:
 
 
 def fit_extent(
-    hparams: Hparams, weights: Params, reference: Reference, pyramid: Pyramid, box: Box
+    hparams: Hparams,
+    weights: Params,
+    reference: Reference,
+    pyramid: Pyramid,
+    box: Box,
+    room: ArrayLike = 1.0,
 ) -> Box:
-    """The box, with each side moved as far as the network is sure of it and of the target."""
+    """The box, with each side moved as far as the network is sure of it and of the target.
+
+    `room`, from 0 to 1, scales the outward moves.
+    """
     templates, margins = reference
     size = box[2:] / margins[2:]
     rough = jnp.concatenate([box[:2] - margins[:2] * size, size])
@@ -46,7 +55,7 @@ def fit_extent(
     known = jax.nn.sigmoid((extent.sameness - _EVEN_ODDS) / _SAMENESS_SCALE)
     outward = (extent.sides - sides) * jnp.array([-1, -1, 1, 1]) > 0
     sure = known / (1 + jnp.square(extent.errors / hparams.extent_doubt))
-    gains = hparams.extent_gain * sure * jnp.where(outward, hparams.growth_share, 1)
+    gains = hparams.extent_gain * sure * jnp.where(outward, hparams.growth_share * room, 1)
     tight = extent._replace(sides=sides + gains * (extent.sides - sides)).box()
     size = resized(size, jnp.log(tight[2:] / size), *freedom(hparams))
     return placed(margins, tight[:2], size)

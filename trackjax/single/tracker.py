@@ -225,7 +225,8 @@ def _store_example(
         return samples, scores, count_colours(example.patch, target)
 
     blank = jax.tree.map(lambda rows: jnp.zeros_like(rows[:1]), (state.memory.samples, kept_scores))
-    samples, scores, colours = when(wanted, measure, (*blank, state.colours[1]))
+    unchanged: tuple = (*blank, state.colours[1])
+    samples, scores, colours = when(wanted, measure, unchanged)
     location_scores, shape_scores = fill_slot(state.memory, kept_scores, scores, wanted)
     rate = hparams.long_term_rate * seen.familiarity**_FAMILIARITY_POWER
     rate = wanted * (rate + hparams.least_long_term_rate)
