@@ -10,6 +10,7 @@ from trackjax.errors import InputError
 from trackjax.interface import Options
 from trackjax.io.frames import FrameSource
 from trackjax.multi.detector import footage, lanes
+from trackjax.multi.detector.completion import complete
 from trackjax.multi.detector.files import DETECTOR, Learned, encode_detector
 from trackjax.multi.detector.material import SPRITES
 from trackjax.multi.detector.network import Weights
@@ -60,6 +61,9 @@ def prepare(
         scale = round_scale(
             study.scale * working_scale(study.background, balanced, upright), source
         )
+    if upright and not (hints.object_size or len(hints.boxes) or hints.marks.wanted.any()):
+        examples = complete(study.background, examples, scale / study.scale)
+        found, balanced = found._replace(examples=examples), balance(examples, SPRITES)
     looks = cues.rescale(cues.describe(study.background, examples), 1 / study.scale)
     empty = empty_scene(spec, study, hints, looks)
     bare = resting.without_examples(empty, examples)

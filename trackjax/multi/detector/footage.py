@@ -13,10 +13,12 @@ from trackjax.multi.detector.halos import find_halos, polarity_of
 from trackjax.multi.detector.learning import TrainingSet
 from trackjax.multi.detector.material import (
     TILES,
+    contrasts,
     cut_tiles,
     make_sprite,
     outline_tile,
     stack_sprites,
+    usual_contrast,
 )
 from trackjax.multi.detector.network import OBJECT_SIZE
 from trackjax.multi.detector.pasting import DOUBTFUL, Augmentations, Material, Tiles
@@ -62,9 +64,7 @@ def gather(
     `balanced` are the examples that are pasted, with the rare ones repeated.
     """
     random, examples = np.random.default_rng(seed % 2**32), found.examples
-    insides = (background.differences[each.sample][each.window][each.mask] for each in examples)
-    levels = [np.quantile(inside, 0.75) for inside in insides]
-    contrast = max(float(np.median(levels)), 4 * background.noise)
+    contrast = usual_contrast(background, examples)
     samples = np.stack([resize(sample, zoom) for sample in background.samples])
     empty, unknown = resize(background.image, zoom), _unknown(background, found, contrast, zoom)
     sprites = stack_sprites([make_sprite(e, zoom, samples[e.sample], empty) for e in balanced])
@@ -88,9 +88,8 @@ def gather(
     real = real._replace(labels=np.uint8(DOUBTFUL) * ~find_halos(real, polarity, contrast))
     material = Material._make([sprites, tiles, np.float32(contrast), np.bool_(upright)])
     differences = np.stack(list(map(difference, real.image, real.background)))
-    suited = _suited(background, found, np.array(levels))
     return Footage(
-        TrainingSet(material, real, differences, suited, np.float32(scale)),
+        TrainingSet(material, real, differences, _suited(background, found), np.float32(scale)),
         looks,
         count_objects(background, zoom),
         has_landmarks(background.image),
@@ -99,13 +98,14 @@ def gather(
     )
 
 
-def _suited(background: Background, found: Discovery, contrasts: np.ndarray) -> Augmentations:
+def _suited(background: Background, found: Discovery) -> Augmentations:
     """The factor by which each augmentation is tempered."""
     crowding = np.mean([packing(background, each) for each in found.examples])
     how = Augmentations._make([1.0] * len(Augmentations._fields))._replace(packed=float(crowding))
     if found.others:  # a faded example might be like what the user marked as no object
         how = how._replace(faded=0.0)
-    if np.log1p(contrasts).std() > _VARIED:  # as among stained cells, a faint neighbour may be real
+    if np.log1p(contrasts(background, found.examples)).std() > _VARIED:
+        # As among stained cells, a faint neighbour may be real.
         how = how._replace(echoes=0.0)
     return how
 

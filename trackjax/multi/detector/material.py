@@ -6,12 +6,24 @@ from jaxtyping import Float, UInt8
 
 from trackjax.multi.detector.pasting import DOUBTFUL, RAMP, SPRITE, TILE, Sprites, Tiles
 from trackjax.multi.examples.example import Example, depths, grow, without_thin_parts
+from trackjax.multi.scene.background import Background
 
 SPRITES, TILES = 128, 128
 _BEYOND = 16
 """Pixels that a tile may reach past the frame, so that scenes cut from it show the frame's rim."""
 _STOUT = 0.5
 """Another object is at least this share of an example's thickness."""
+
+
+def contrasts(background: Background, examples: list[Example]) -> Float[np.ndarray, " examples"]:
+    """The grey levels by which each example differs from the background."""
+    insides = (background.differences[each.sample][each.window][each.mask] for each in examples)
+    return np.array([np.quantile(inside, 0.75) for inside in insides])
+
+
+def usual_contrast(background: Background, examples: list[Example]) -> float:
+    """The examples' middle contrast, which is the unit of the detector's inputs."""
+    return max(float(np.median(contrasts(background, examples))), 4 * background.noise)
 
 
 def make_sprite(example: Example, scale: float, image: np.ndarray, background: np.ndarray) -> tuple:

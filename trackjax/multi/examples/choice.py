@@ -11,9 +11,9 @@ MOST_EXAMPLES, _LEADERS = 48, 5
 _NEAR_LEADERS = 0.5, 0.7
 """An example has a share of the chance of the middle one of the best few. That share is the chance
 itself, within these bounds, so that a doubtful video still has enough..."""
-_LEAST_CHANCE = 0.1
+_LEAST_CHANCE = 0.15
 """...and at least this chance."""
-_SIZE_POWER = 0.6
+_SIZE_POWER = 0.85
 """Of its area, by which the chance of a wider reading of an example is multiplied."""
 _SIZE_SIGMA = 0.2
 """Examples are of one size within about this much of its log."""
