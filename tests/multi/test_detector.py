@@ -12,16 +12,18 @@ from numpy.testing import assert_allclose
 from trackjax import InputError, make_frame, tracker
 from trackjax.io.banks import load_bank
 from trackjax.io.scenes import swarm_scene
+from trackjax.io.scenes.menagerie import render_menagerie
 from trackjax.multi.detector import files, halos, learning, network, pasting, survey, training
 from trackjax.multi.detector.blocks import Blocks, grid_of
 from trackjax.multi.detector.budget import choose_blocks
+from trackjax.multi.detector.completion import complete
 from trackjax.multi.detector.rendered import render_material
 from trackjax.multi.evidence import light, packed
 from trackjax.multi.evidence.instances import find_instances
 from trackjax.multi.evidence.observe import look
 from trackjax.multi.evidence.view import first_view
-from trackjax.multi.examples.example import Example, without_thin_parts
-from trackjax.multi.scene.background import Background
+from trackjax.multi.examples.example import Example, cut_example, without_thin_parts
+from trackjax.multi.scene.background import Background, estimate_background
 from trackjax.multi.settings import Hparams, Spec
 
 
@@ -168,6 +170,21 @@ def test_bright_gaps_between_dark_cells_are_halos_and_a_bright_animal_is_not():
     assert halos.polarity_of(background, [cell, cell, animal], 60) == 0
     found = halos.find_halos(pasting.Tiles(image[None], ground[None], None), -1, 60)[0]
     assert found[10:40, 23:27].all() and found[:50].sum() == 120 and not found[63:87, 63:87].any()
+
+
+def test_a_walkers_legs_are_completed_and_a_whole_walker_is_kept():
+    footage = render_menagerie(1007)  # which the pre-trained detector has not seen
+    background = estimate_background(footage.images, None, 0.15)
+    wholes = [cut_example(sample, labels == 1) for sample, labels in enumerate(footage.labels[:12])]
+    wholes = [each for each in wholes if each.area and each.is_inside(background.image.shape)]
+    zoom = network.OBJECT_SIZE / np.median([each.area for each in wholes]) ** 0.5
+    legs = [
+        each._replace(mask=each.mask & (np.indices(each.mask.shape)[0] > len(each.mask) / 2))
+        for each in wholes
+    ]
+    areas = np.array([each.area for each in complete(background, legs + wholes, zoom)])
+    ratios = areas.reshape(2, -1) / [each.area for each in wholes]
+    assert np.median(ratios, 1) == pytest.approx([1, 1], abs=0.2)
 
 
 @pytest.mark.parametrize("seed", [2, 3])
