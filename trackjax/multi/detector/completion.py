@@ -45,7 +45,7 @@ def _sure(weights: Weights, pairs: list[tuple]) -> np.ndarray:
     """The labels of the sure detections in each image over its background, padded to `SURVEYED`."""
     images, grounds = map(np.stack, zip(*(pairs * SURVEYED)[:SURVEYED], strict=True))
     apart = np.stack(list(map(difference, images, grounds)))
-    tiles = Tiles(images, grounds, np.full_like(apart, DOUBTFUL))
+    tiles = Tiles._make([images, grounds, np.full_like(apart, DOUBTFUL)])
     found = survey(tile_spec(Spec()), np.float32(0), Hparams().sure_score, weights, tiles, apart)
     return np.where(np.asarray(found.targets) == DOUBTFUL, 0, found.targets)
 

@@ -6,6 +6,7 @@ shares out the gaps in a colony among the cells.
 
 import numpy as np
 from jaxtyping import Bool
+from numpy.typing import ArrayLike
 
 from trackjax.multi.detector.network import OBJECT_SIZE
 from trackjax.multi.detector.pasting import Tiles
@@ -37,5 +38,5 @@ def find_halos(
     return np.stack([each & ~without_thin_parts(each, OBJECT_SIZE / 3) for each in contrary])
 
 
-def _lift(image: np.ndarray, background: np.ndarray) -> np.ndarray:
-    return (image.astype(np.float32) - background) @ np.full(3, 1 / 3, np.float32)
+def _lift(image: ArrayLike, background: ArrayLike) -> np.ndarray:
+    return np.subtract(image, background, dtype=np.float32) @ np.full(3, 1 / 3, np.float32)

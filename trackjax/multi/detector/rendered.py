@@ -48,11 +48,11 @@ def render_material(seed: int) -> Material:
             footage.labels[sample], empty.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT
         )
         tiles.append((samples[sample][window], empty[window], _number(labels, window)))
+    facts: tuple = np.float32(usual_contrast(background, examples)), np.bool_(upright)
     return Material(
         Sprites._make(map(np.stack, zip(*sprites, strict=True))),
         Tiles._make(map(np.stack, zip(*tiles, strict=True))),
-        np.float32(usual_contrast(background, examples)),
-        np.bool_(upright),
+        *facts,
     )
 
 
@@ -64,7 +64,7 @@ def _true_examples(random: np.random.Generator, footage: Footage) -> list[Exampl
         for label in np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1
     ]
     rated = []
-    for sample, label in random.choice(shown, 3 * _SPRITES):
+    for sample, label in random.choice(np.array(shown), 3 * _SPRITES):
         example = cut_example(sample, footage.labels[sample] == label)
         left, top, right, bottom = footage.boxes[sample][label - 1]
         seen = example.mask.size / (right - left) / (bottom - top)
