@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
+from matplotlib.rcsetup import cycler
 
 from experiments import studies
 from experiments.paper_runs import GRID
@@ -125,7 +126,7 @@ def write_information(out: Path, runs: pd.DataFrame) -> None:
     studies.publish(out, "information", "The chosen features' information", table.round(3))
     measures = table.columns.intersection(["Recall AUC", "Identity recall"])
     figure = Figure(figsize=(10, 3.8), layout="constrained")
-    styles = mpl.cycler(marker=list("osD")) * mpl.cycler(color=mpl.colormaps["tab10"](range(5)))
+    styles = cycler(marker=list("osD")) * cycler(color=mpl.colormaps["tab10"](range(5)))
     panels = figure.subplots(1, len(measures), squeeze=False)[0]
     for axes, measure in zip(panels, measures, strict=True):
         for (bank, row), style in zip(table.iterrows(), styles(), strict=False):

@@ -3,6 +3,8 @@
 It pays only on a CPU, and most if a frozen layer's kernel goes through `transform` beforehand.
 """
 
+from typing import Any
+
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
@@ -37,7 +39,8 @@ class TiledConv(nn.Module):
 
 def transform(kernel: Kernel) -> Float[Array, "25 channels features"]:
     """A 3x3 kernel's values at the 5x5 points. A NumPy array stays one."""
-    return (_FOR_KERNELS @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
+    values: Any = _FOR_KERNELS @ kernel.reshape(9, -1)
+    return values.reshape(-1, *kernel.shape[2:])
 
 
 def restore(kernel: Float[Array, "25 channels features"]) -> Kernel:

@@ -115,8 +115,9 @@ class TrackerSweep:
         }
 
     def load(self, values: Mapping[str, Any]) -> Trial:
-        changes = {**(self.options.changes or {}), **values}
-        flags = {name: changes.pop(name) for name in self._flags if name in changes}
+        flags = {name: value for name, value in values.items() if name in self._flags}
+        varied = {name: value for name, value in values.items() if name not in flags}
+        changes = {**(self.options.changes or {}), **varied}
         keywords = self._keywords | flags | {"changes": changes}
         options = Options.of(self.options.command, **keywords)
         loaded = setup.load(options, lambda spec, given: self._weights(spec)(given))
