@@ -22,7 +22,7 @@ from trackjax.cli.main import main
 from trackjax.io.frames import open_frames
 from trackjax.io.runs.encoding import write_video
 from trackjax.multi.detector import footage, lanes, learning
-from trackjax.multi.detector.files import load_detector
+from trackjax.multi.detector.files import PRETRAINED, load_detector
 from trackjax.runner.run import Run
 
 # Compiling takes longer than tracking, so these share a process.
@@ -322,7 +322,7 @@ def test_the_command_writes_every_output_in_source_frames(street, detector, tmp_
         ("a.png --set=outlines=yolo", "sam"),
         ("a.png --detector=notes.mp4", "notes.mp4"),
         ("a.png --detector=empty", "is a folder"),
-        ("a.png --detector=notes.mp4 --object_size=9", "not for --detector"),
+        ("a.png --detector=real.safetensors --object_size=9", "not for --detector"),
         ("a.png --colour", "colour"),
     ],
 )
@@ -330,6 +330,7 @@ def test_a_mistake_gives_one_line(arguments, message, tmp_path, monkeypatch, cap
     monkeypatch.chdir(tmp_path)
     (tmp_path / "empty").mkdir()
     (tmp_path / "notes.mp4").write_text("some notes")
+    (tmp_path / "real.safetensors").write_bytes(PRETRAINED.read_bytes())
     cv2.imwrite("a.png", np.zeros((40, 40), np.uint8))
     cv2.imwrite("small.png", np.ones((8, 8), np.uint8))
     assert main(["track", *arguments.split(), "--out=run"]) == 1
