@@ -107,9 +107,6 @@ def test_no_fly_leaves_its_chamber(awkward, track):
     assert sorted(tracks.to_dataframe().groupby("id")["region"].first()) == [1, 2, 3, 4]
 
 
-@pytest.mark.xfail(
-    raises=AssertionError, reason="boxes without wings are too narrow for the true squares"
-)
 def test_each_chambers_fly_matches_its_true_box(awkward, track):
     tracks = track(
         "chambers/video.mp4", regions=awkward / "chambers/mask.png", objects_per_region=1

@@ -178,13 +178,12 @@ def test_a_walkers_legs_are_completed_and_a_whole_walker_is_kept():
     wholes = [cut_example(sample, labels == 1) for sample, labels in enumerate(footage.labels[:12])]
     wholes = [each for each in wholes if each.area and each.is_inside(background.image.shape)]
     zoom = network.OBJECT_SIZE / np.median([each.area for each in wholes]) ** 0.5
-    legs = [
-        each._replace(mask=each.mask & (np.indices(each.mask.shape)[0] > len(each.mask) / 2))
-        for each in wholes
-    ]
-    areas = np.array([each.area for each in complete(background, legs + wholes, zoom)])
-    ratios = areas.reshape(2, -1) / [each.area for each in wholes]
-    assert np.median(ratios, 1) == pytest.approx([1, 1], abs=0.2)
+    legs = []
+    for sample, corner, mask in wholes:
+        legs.append(cut_example(sample, mask & (np.indices(mask.shape)[0] > len(mask) / 2), corner))
+    heights = np.array([len(each.mask) for each in complete(background, legs + wholes, zoom)])
+    ratios = heights.reshape(2, -1) / [len(each.mask) for each in wholes]
+    assert np.median(ratios, 1) == pytest.approx([1, 1], abs=0.1)
 
 
 @pytest.mark.parametrize("seed", [2, 3])
