@@ -47,8 +47,17 @@ def test_only_what_depends_on_a_varied_setting_gets_lanes_and_it_is_traced_once(
 
 def track_case(preset, changes):
     spec, hparams, weights = tracker.load_preset(preset, changes)
-    state = jax.jit(tracker.init, static_argnums=0)(spec, hparams, weights, KEY, FRAMES[0])
-    return tracker.step, spec, hparams, weights, state, FRAMES[1:]
+    # With no calibration, the objects must have the size that the detector expects.
+    frames = [f._replace(image=f.image[:32, :32].repeat(2, 0).repeat(2, 1)) for f in FRAMES]
+    state = jax.jit(tracker.init, static_argnums=0)(spec, hparams, weights, KEY, frames[0])
+    return tracker.step, spec, hparams, weights, state, frames[1:]
+
+
+def test_the_frame_given_to_init_is_the_background_from_the_next_one_on():
+    step, spec, hparams, weights, state, frames = track_case("default", {})
+    for frame in frames[:5]:
+        state, output = jax.jit(step, static_argnums=0)(spec, hparams, weights, state, frame)
+    assert output.seen.any()
 
 
 def follow_case(preset, changes, last):

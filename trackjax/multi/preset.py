@@ -48,8 +48,9 @@ def _concrete(spec: Spec) -> Spec:
 def _init(
     spec: Spec, hparams: Hparams, weights: Weights, key: Any, frame: Frame, start: Start | None
 ) -> State:
-    """Without a calibration, the first frame is the background."""
-    start = start or Start(frame.image, False, jnp.zeros((0, 4)), jnp.ones((1, 1), int))
+    """Without a calibration, the first frame is the background, unless it is blank."""
+    shows = jnp.ptp(jnp.asarray(frame.image)) > 0
+    start = start or Start(frame.image, shows, jnp.zeros((0, 4)), jnp.ones((1, 1), int))
     background, known, boxes, regions, size = jax.tree.map(jnp.asarray, start)
     population = update.init(_concrete(spec), hparams, boxes, regions)
     if frame.extras is not None:
