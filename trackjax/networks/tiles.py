@@ -39,13 +39,12 @@ class TiledConv(nn.Module):
 
 def transform(kernel: Kernel) -> Float[Array, "25 channels features"]:
     """A 3x3 kernel's values at the 5x5 points. A NumPy array stays one."""
-    values: Any = _FOR_KERNELS @ kernel.reshape(9, -1)
-    return values.reshape(-1, *kernel.shape[2:])
+    return (_FOR_KERNELS @ kernel.reshape(9, -1)).reshape(-1, *kernel.shape[2:])
 
 
 def restore(kernel: Float[Array, "25 channels features"]) -> Kernel:
     """Undoes `transform`."""
-    taps = np.linalg.pinv(_FOR_KERNELS) @ kernel.reshape(len(kernel), -1)
+    taps: Any = np.linalg.pinv(_FOR_KERNELS) @ kernel.reshape(len(kernel), -1)
     return taps.reshape(3, 3, *kernel.shape[1:])
 
 
