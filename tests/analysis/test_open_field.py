@@ -46,8 +46,5 @@ def test_time_in_the_centre(trial):
     assert mouse["zone_centre_s"] == pytest.approx(inside.sum() / FPS, rel=0.05)
 
 
-@pytest.mark.xfail(
-    raises=AssertionError, reason="a reflection in the wall is tracked for 130 frames"
-)
 def test_there_is_one_mouse_in_each(summary):
     assert summary["sequence"].tolist() == ["trial1", "trial2"]

@@ -9,7 +9,8 @@ from experiments.held_out import FOLDS, classifier_without
 from trackjax.io.scenes.menagerie import KINDS, render_menagerie
 from trackjax.io.weights.tensors import load_tensors
 from trackjax.multi.examples import classifier
-from trackjax.multi.examples.choice import choose
+from trackjax.multi.examples.choice import choose, widen
+from trackjax.multi.examples.cues import Table
 from trackjax.multi.examples.example import cut_example, find_overlaps, paint, without_thin_parts
 from trackjax.training import classifier as training
 from trackjax.training.outline_truth import kept, label_rendered
@@ -67,6 +68,12 @@ def test_a_rendered_object_lies_in_its_box(seed):
             left <= columns.start < columns.stop <= right
             and top <= rows.start < rows.stop <= bottom
         )
+
+
+def test_an_example_widens_to_its_wings_but_never_to_its_colony():
+    areas, inner, outer = np.array([100.0, 150, 15_000]), np.array([0, 0, 1]), np.array([1, 2, 2])
+    table = Table(None, None, None, areas, None, inner, outer, areas[inner])
+    assert widen(table, np.array([0.9, 0.7, 0.05]), np.array([0])).tolist() == [1]
 
 
 def test_a_classifier_learns_from_kept_scenes_and_comes_back_from_its_file(tmp_path, monkeypatch):

@@ -13,8 +13,9 @@ _NEAR_LEADERS = 0.5, 0.7
 itself, within these bounds, so that a doubtful video still has enough..."""
 _LEAST_CHANCE = 0.15
 """...and at least this chance."""
-_SIZE_POWER = 0.85
-"""Of its area, by which the chance of a wider reading of an example is multiplied."""
+_SIZE_POWER, _WIDEST = 0.85, 8
+"""The chance of a wider reading of an example is multiplied by this power of its area. One with
+over so many times the example's area is a group, however little chance that would need."""
 _SIZE_SIGMA = 0.2
 """Examples are of one size within about this much of its log."""
 _TWIN, _MANY = 0.85, 3
@@ -52,6 +53,7 @@ def widen(table: Table, chance: np.ndarray, chosen: np.ndarray) -> Int[np.ndarra
     """
     merit, wider = chance * table.area**_SIZE_POWER, []
     holds = table.shared > (1 - _OVERLAP) * table.area[table.first]
+    holds &= table.area[table.second] < _WIDEST * table.area[table.first]
     for index in chosen:
         readings = np.r_[index, table.second[holds & (table.first == index)]]
         wider.append(readings[merit[readings].argmax()])
