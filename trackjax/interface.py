@@ -342,4 +342,6 @@ def with_view(state: Any, view: Any) -> Any:
 
 def confirmed(rows: pd.DataFrame) -> pd.DataFrame:
     """The raw rows of confirmed objects, which are the final rows when nothing is linked."""
-    return rows[rows["id"] > 0].sort_values(["frame", "id"])
+    identity = rows["id"].to_numpy()
+    order = np.lexsort((identity, rows["frame"].to_numpy()))
+    return rows.take(order[identity[order] > 0])

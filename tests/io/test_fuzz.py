@@ -146,6 +146,16 @@ def test_tracks_are_read_as_they_were_written(folder, boxes):
         np.testing.assert_allclose(read_objects(path)[columns], expected[columns], atol=0.011)
 
 
+@given(st.lists(st.tuples(st.floats(), st.floats(width=32), st.integers(-9, 9), st.booleans())))
+@example([(0.0, 0.1, 1, True), (-0.0, np.nan, 1, False), (1e-5, 1e16, 0, True)])
+def test_numbers_are_written_as_pandas_writes_them(folder, rows):
+    table = pd.DataFrame(np.array(rows, "f8,f4,i8,?"))
+    (path := folder / "numbers.csv").unlink(missing_ok=True)
+    append_csv(path, table[:1])
+    append_csv(path, table[1:])
+    assert path.read_text() == table.to_csv(index=False, lineterminator="\n")
+
+
 @given(
     st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1), min_size=1)
 )

@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import shutil
+import subprocess
 import sys
 import threading
 from typing import NamedTuple
@@ -152,6 +153,19 @@ def test_it_runs_live_and_in_the_pure_form():
 
     assert jax.value_and_grad(last_x)(0.5) == pytest.approx((13, 2))
     assert tracker.rollout(*preset, state, frames)[1].seen.sum(1).tolist() == [2, 2, 0]
+
+
+ABANDONED = """import trackjax
+from tests.runner import test_toy
+trackjax.tracker.register(test_toy.TOY)
+live = trackjax.track_live(iter(test_toy.VIDEO), preset="toy")
+print(len(next(live)))"""
+
+
+@pytest.mark.slow
+def test_a_live_run_that_is_abandoned_ends_in_silence():
+    ended = subprocess.run([sys.executable, "-c", ABANDONED], capture_output=True, text=True)
+    assert (ended.stdout, ended.stderr) == ("2\n", "")
 
 
 def test_the_commands_run_it_and_sweep_it(scene, tmp_path):

@@ -68,9 +68,24 @@ def joined(
         last = block["frame"].max() if len(block) else -1
         while not (held["frame"] >= last).any() and (more := next(rest, None)) is not None:
             held = pd.concat([held[held["frame"] >= block["frame"].min()], more])
-        replaced = held.columns.difference(on)
-        yield block.drop(columns=replaced, errors="ignore").merge(held, "left", on)
+        yield with_columns_of(block, held, on)
         held = held[held["frame"] > last]
+
+
+def with_columns_of(block: pd.DataFrame, other: pd.DataFrame, on: list[str]) -> pd.DataFrame:
+    """A left join on two columns of counts, which name one row of the `other` at most.
+
+    The other's columns replace the block's own, and come as floats, with NaN where none matches.
+    """
+    own, others = (
+        table[on[0]].to_numpy(np.int64) << 32 | table[on[1]].to_numpy(np.int64)
+        for table in (block, other)
+    )
+    place = pd.Index(others).get_indexer(own)
+    added = {name: np.append(each.to_numpy(), np.nan)[place] for name, each in other.items()}
+    added = {name: values for name, values in added.items() if name not in on}
+    kept = {name: each.to_numpy() for name, each in block.items() if name not in added}
+    return pd.DataFrame(kept | added)
 
 
 def split_frames(block: pd.DataFrame, frames: Sequence[int]) -> Iterator[pd.DataFrame]:

@@ -7,10 +7,12 @@ from trackjax.analysis import touches
 from trackjax.analysis.measures import Conditions
 from trackjax.analysis.spells import Spells
 from trackjax.io.runs.archive import Archive
-from trackjax.io.threads import ahead
+from trackjax.io.threads import ahead, in_parallel
 
 _PAUSE = 2
 """A contact goes on through this many frames apart, since outlines flicker."""
+_BLOCKS_AHEAD = 256
+"""Touches are few, and one block of rows may need those of so many blocks of outlines."""
 _END = 0.25
 """The head and the tail begin this share of the length from the centroid."""
 _PARTS = ["unknown", "head", "body", "tail"]
@@ -27,11 +29,11 @@ class Contacts:
         assert archive.cover is not None
         self._step, self._aspect = conditions.step, conditions.pixel_aspect
         cover, gap = archive.cover, conditions.rules.gap(conditions.pixels_per_mm)
-        self._found = ahead(
-            (runs["frame"].max(), touches.find_touches(runs, cover, self._aspect, gap))
-            for runs in archive.outlines
-            if len(runs)
-        )
+
+        def find(runs: pd.DataFrame) -> tuple[int, pd.DataFrame]:
+            return runs["frame"].max(), touches.find_touches(runs, cover, self._aspect, gap)
+
+        self._found = ahead(in_parallel(find, filter(len, archive.outlines)), _BLOCKS_AHEAD)
         self._held, self._reached = touches.no_touches(), -1
         self._filled = pd.Series(dtype=float)
         self._spells = Spells(["id", "other_id"], ["clock", "other_clock"], _PAUSE)

@@ -19,6 +19,8 @@ Labels = UInt16[np.ndarray, "height width"]
 """Each pixel's identity, or 0."""
 KEY = ["frame", "outline"]
 """The columns that name a mask."""
+RUN = [*KEY, "length", "columns"]
+"""Those of a run of equal pixels, in a label image that has so many `columns`."""
 _BLUR = np.array([0.12, 0.76, 0.12])
 """Enough to round a pixel's corners, and too little to lose a line of one pixel's width."""
 

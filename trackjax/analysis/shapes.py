@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Shaped
 
+from trackjax.analysis.labels import RUN
 from trackjax.columns import CENTROID
 
 CUES = [f"cue_{index}" for index in range(4)]
@@ -40,7 +41,7 @@ def measure_masks(
     pixel is `aspect` wide. `axis` is in radians, and `elongation` runs from 0 for a disc to 1.
     Masks that are not `outlined` get only their intensities.
     """
-    frame, key, length, columns = runs[["frame", "outline", "length", "columns"]].to_numpy(int).T
+    frame, key, length, columns = (runs[name].to_numpy(int) for name in RUN)
     pixels = length.sum() // len(images)
     start, step = length.cumsum() - length, cover / (columns[0], pixels // columns[0])
     order = np.flatnonzero(key)
@@ -49,11 +50,11 @@ def measure_masks(
     opens = (np.diff(frame, prepend=-1) != 0) | (np.diff(key, prepend=0) != 0)
     before = length.cumsum() - length
     firsts, count = before[opens], np.diff(before[opens], append=length.sum())
-    image, place = np.divmod(np.repeat(start - before, length) + np.arange(length.sum()), pixels)
-    row, column = np.divmod(place.astype(np.int32), np.int32(columns[0]))
-    x, y = (
-        ((at + 0.5) * side).astype(np.float32) for at, side in [(column, step[0]), (row, step[1])]
-    )
+    # Each pixel's place in its own label image, and where each image's pixels begin among them.
+    place = np.repeat(start % pixels - before, length) + np.arange(length.sum())
+    begins = np.append(before, len(place))[np.searchsorted(start // pixels, range(1, len(images)))]
+    xs = ((np.arange(columns[0]) + 0.5) * step[0]).astype(np.float32)
+    ys = ((np.arange(pixels // columns[0]) + 0.5) * step[1]).astype(np.float32)
 
     def mean(values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, firsts, dtype=float) / count
@@ -61,11 +62,12 @@ def measure_masks(
     def spread(values: np.ndarray) -> np.ndarray:
         return np.repeat(values.astype(np.float32), count)
 
-    values = _look_up(images, image, x / size[0], y / size[1])
+    values = _look_up(images, place, begins, xs / size[0], ys / size[1])
     intensities, table = list(map(mean, values)), {"frame": frame[opens], "outline": key[opens]}
     named = {f"{INTENSITY}{channel}": each for channel, each in enumerate(intensities)}
     if not outlined:
         return pd.DataFrame(table | named)
+    x, y = np.tile(xs, len(ys))[place], np.repeat(ys, len(xs))[place]
     centroid = mean(x), mean(y)
     x, y = (x - spread(centroid[0])) * np.float32(aspect), y - spread(centroid[1])
     wide, high = step * (aspect, 1)
@@ -90,15 +92,21 @@ def measure_masks(
 
 
 def _look_up(
-    images: Sequence[Planes], image: np.ndarray, x: np.ndarray, y: np.ndarray
+    images: Sequence[Planes], place: np.ndarray, begins: np.ndarray, xs: np.ndarray, ys: np.ndarray
 ) -> Shaped[np.ndarray, "channel pixels"]:
-    """The values under points that are sorted by image, and are given as shares of its sides."""
+    """The values under places in a flattened grid, whose lines lie at shares of an image's sides.
+
+    The places are sorted by image, and `begins` has the first of each image after the first.
+    """
     height, width, channels = images[0].shape
     row, column = (
-        np.minimum((at * n).astype(np.int32), n - 1) for at, n in [(y, height), (x, width)]
+        np.minimum((at * n).astype(np.int32), n - 1) for at, n in [(ys, height), (xs, width)]
     )
-    places = np.split(row * width + column, np.searchsorted(image, range(1, len(images))))
-    found = [
-        each.reshape(-1, channels).take(at, 0) for each, at in zip(images, places, strict=True)
-    ]
-    return np.ascontiguousarray(np.concatenate(found).T)
+    first_value = (row[:, None] * width + column).ravel().astype(np.intp) * channels
+    values = np.empty((channels, len(place)), images[0].dtype)
+    places, parts = np.split(first_value[place], begins), np.split(values, begins, 1)
+    for image, at, part in zip(images, places, parts, strict=True):
+        flat = image.ravel()
+        for channel in range(channels):
+            flat[channel:].take(at, out=part[channel], mode="clip")
+    return values

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trackjax.analysis.blocks import expand
+from trackjax.analysis.labels import RUN
 
 COLUMNS = ["frame", "outline", "other_outline", "x", "y", "other_x", "other_y"]
 
@@ -22,9 +23,7 @@ def find_touches(
     The images span a width and height of `cover` in source pixels, each of which is `aspect` wide.
     `gap` is in pixel heights. None allows one pixel of the image, as a watershed leaves.
     """
-    frame, outline, length, columns = (
-        runs[["frame", "outline", "length", "columns"]].to_numpy(int).T
-    )
+    frame, outline, length, columns = (runs[name].to_numpy(int) for name in RUN)
     if not outline.any():
         return no_touches()
     width = columns[0]
@@ -53,12 +52,17 @@ def find_touches(
     middle = (left[pairs].max(0) + right[pairs].min(0)) / 2
     x = middle.clip(left[pairs] + 0.5, right[pairs] - 0.5) * pixel[0]
     y = (line[pairs] % height + 0.5) * pixel[1]
-    values = frame[pairs[0]], *outline[pairs], x[0], y[0], x[1], y[1]
-    table, key = pd.DataFrame(dict(zip(COLUMNS, values, strict=True))), COLUMNS[:3]
-    table["distance"] = np.hypot((x[0] - x[1]) * aspect, y[0] - y[1])
-    least = table.groupby(key)["distance"].transform("min")
-    nearest = table[table["distance"] <= least + max(wide, high)]
-    return nearest.groupby(key, as_index=False)[COLUMNS[3:]].mean()
+    if not len(distance := np.hypot((x[0] - x[1]) * aspect, y[0] - y[1])):
+        return no_touches()
+    keys = np.stack([frame[pairs[0]], *outline[pairs]])
+    order = np.lexsort(keys[::-1])
+    keys, places, distance = keys[:, order], np.stack([x[0], y[0], x[1], y[1]]), distance[order]
+    firsts = np.flatnonzero(np.diff(keys, prepend=-1).any(0))
+    least = np.repeat(np.minimum.reduceat(distance, firsts), np.diff(firsts, append=len(order)))
+    nearest = distance <= least + max(wide, high)
+    sums = np.add.reduceat(places[:, order] * nearest, firsts, axis=1)
+    means = sums / np.add.reduceat(nearest, firsts, dtype=int)
+    return pd.DataFrame(dict(zip(COLUMNS, [*keys[:, firsts], *means], strict=True)))
 
 
 def _segments(outline: np.ndarray, length: np.ndarray, width: int) -> tuple[np.ndarray, ...]:

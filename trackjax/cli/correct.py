@@ -16,6 +16,7 @@ from absl import flags
 
 from trackjax.cli import shared_flags
 from trackjax.errors import InputError
+from trackjax.io.text import counted
 from trackjax.units import resolve_units
 
 _UNITS = ("fps", "frame_interval", "pixels_per_mm", "um_per_pixel")
@@ -40,4 +41,4 @@ def run(arguments: list[str], values: flags.FlagValues) -> None:
     changes = Changes(file[0] if file else None, rules=rules, **given)
     for path, record in correct_runs(folder, changes):
         made = sum(each["action"] != "accept" for each in record["corrections"])
-        print(f"{path}: {record['tracks']} tracks, after {made} correction{'s' * (made != 1)}")
+        print(f"{path}: {counted(record['tracks'], 'track')}, after {counted(made, 'correction')}")

@@ -25,6 +25,7 @@ from absl import flags
 
 from trackjax.cli import shared_flags
 from trackjax.errors import InputError
+from trackjax.io.text import counted
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -62,7 +63,7 @@ def announce(record: dict[str, Any]) -> None:
     """Prints one line on a finished sequence, and its notes and doubts."""
     how = "causal" if record["causal"] else "looking ahead"
     speed = "already done" if record["skipped"] else f"{record['frames_per_second']:g} frames/s"
-    counts = f"{record['tracks']} tracks in {record['frame_count']} frames"
+    counts = f"{counted(record['tracks'], 'track')} in {counted(record['frame_count'], 'frame')}"
     print(f"{record['sequence']}: {counts}, {how}, {speed}", flush=True)
     for note in record["notes"] + record.get("doubts", []):
         print(f"{record['sequence']}: {note}", file=sys.stderr)

@@ -1,8 +1,13 @@
-"""File names as text for tables, plots and messages."""
+"""File names and counts as text for tables, plots and messages."""
 
 import re
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 track" or "2 tracks"."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def legible(name: str) -> str:

@@ -1,18 +1,21 @@
 """The top-level calls, which work in memory."""
 
+import atexit
 import collections
+import contextlib
 import io
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+import weakref
+from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from trackjax.analysis.blocks import joined, split_frames
+from trackjax.analysis.blocks import split_frames, with_columns_of
 from trackjax.analysis.labels import KEY, LabelImages, label_images
 from trackjax.analysis.measures import Measurer
 from trackjax.analysis.report import for_users, report
@@ -33,6 +36,7 @@ from trackjax.runner.tables import corner_boxes, pictures_of
 from trackjax.runner.tracks import Followed, Tracks
 
 File = str | os.PathLike[str]
+_LIVE = weakref.WeakSet[Generator[pd.DataFrame, None, None]]()
 
 
 def track(
@@ -188,7 +192,12 @@ def track_live(
     asked = Options.of(
         "track", preset=preset, changes=changes, fps=fps, pixels_per_mm=pixels_per_mm, **options
     )
-    run = _start(source, asked)
+    _LIVE.add(live := _live_rows(source, asked))
+    return live
+
+
+def _live_rows(source: Source, options: Options) -> Generator[pd.DataFrame, None, None]:
+    run = _start(source, options)
     conditions = run.conditions
     latest, numbers, measurer = list[pd.DataFrame](), list[int](), Measurer(conditions)
 
@@ -200,8 +209,16 @@ def track_live(
     chunks = run.scan(chunk_size=None if run.source.rereadable else 1)
     for rows in link(run.setup, run.calibration, map(tabulate, chunks)).rows:
         if latest:
-            (rows,) = joined([run.with_outline(rows)], latest, KEY)
+            rows = with_columns_of(run.with_outline(rows), latest[0], KEY)
         yield from split_frames(for_users(measurer(rows), conditions), numbers)
+
+
+@atexit.register
+def _close_live_runs() -> None:
+    """Python would close those that were abandoned only once the modules they need are gone."""
+    for live in list(_LIVE):
+        with contextlib.suppress(ValueError):  # it is running, on a daemon thread
+            live.close()
 
 
 def follow(

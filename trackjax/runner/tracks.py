@@ -23,6 +23,7 @@ from trackjax.io.runs.mask_folder import MASKS, write_masks
 from trackjax.io.runs.results import append_tracks, tidy
 from trackjax.io.runs.run_folder import RECORD, RunFolder, read_finished
 from trackjax.io.tables import read_table
+from trackjax.io.text import counted
 from trackjax.io.weights.tensors import load_tensors, save_tensors
 from trackjax.provenance import fingerprint
 from trackjax.runner.export import save_geff
@@ -107,7 +108,8 @@ class Tracks:
         return len(self.summary)
 
     def __repr__(self) -> str:
-        return f"Tracks({len(self)} tracks in {self.info['frame_count']} frames)"
+        frames = counted(self.info["frame_count"], "frame")
+        return f"Tracks({counted(len(self), 'track')} in {frames})"
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Writes a run's folder, which `load` and the commands read."""

@@ -13,9 +13,11 @@ from av.video.reformatter import ColorRange
 
 from trackjax.errors import InputError
 from trackjax.io.atomic import replacing
+from trackjax.io.threads import ahead
 
 # Frames are converted by BT.601, and players would guess BT.709 for large frames unless told.
 _COLOUR_TAGS = {"colorspace": "smpte170m", "color_primaries": "bt709", "color_trc": "bt709"}
+_FRAMES_AHEAD = 4
 
 
 def write_video(
@@ -56,9 +58,15 @@ def write_video(
         codec.color_range = ColorRange.MPEG
         # x264's output depends on its number of threads, so that is not left to the machine.
         codec.thread_count = 2
-        for index, image in enumerate(itertools.chain([first], images)):
-            even: Any = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-            frame = av.VideoFrame.from_ndarray(even, "rgb24").reformat(format="yuv420p", threads=1)
+        frames = map(_to_yuv, itertools.chain([first], images))
+        # Frames are read, drawn and converted while the encoder works.
+        for index, frame in enumerate(ahead(frames, _FRAMES_AHEAD)):
             frame.pts, frame.time_base = index, period
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+
+
+def _to_yuv(image: np.ndarray) -> av.VideoFrame:
+    height, width = image.shape[:2]
+    even: Any = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
+    return av.VideoFrame.from_ndarray(even, "rgb24").reformat(format="yuv420p", threads=1)

@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from trackjax.columns import BOX, CENTROID
-from trackjax.io.tables import append_csv
+from trackjax.io.tables import append_csv, append_numbers
 
 COLUMNS = ["frame", "time_s", "id", *BOX, "confidence"]
 OPTIONAL = ["filled", "parent", "region", "reassigned"]
@@ -17,10 +18,11 @@ OPTIONAL = ["filled", "parent", "region", "reassigned"]
 MEASURES = [*CENTROID, "area_px", "length_px", "heading_deg", "speed_px_s", "nearest_px"]
 MEASURES += ["nearest_id", "zone"]
 """Those that come after the box in millimetres, and before the intensities."""
-LENGTHS = BOX[:4]
 _DECIMALS = {**dict.fromkeys(BOX, 2), "time_s": 6, "confidence": 3}
 _ROWS_AT_ONCE = 20_000
-_MILLIMETRES = r"_mm(?=2?$|_s$)"
+_MILLIMETRES, _INTENSITY = re.compile(r"_mm(?=2?$|_s$)"), re.compile(r"intensity_\d+")
+
+Columns = pd.DataFrame | dict[str, np.ndarray]
 
 
 def tidy(
@@ -30,66 +32,81 @@ def tidy(
     microns: bool = False,
 ) -> pd.DataFrame:
     """Rows as users get them: the standard columns first, rounded, and other units if asked."""
-    measures = pd.concat([rows.filter(MEASURES), rows.filter(regex=r"^intensity_\d+$")], axis=1)
-    rows = rows[COLUMNS + [name for name in OPTIONAL if name in rows]]
-    rows = rows.astype(dict.fromkeys(_DECIMALS, float)).round(_DECIMALS)
+    # As arrays, since a live run tidies each frame's few rows, and pandas costs for every step.
+    names = set(rows.columns)
+    columns = {name: rows[name].to_numpy() for name in COLUMNS}
+    columns |= {name: rows[name].to_numpy() for name in OPTIONAL if name in names}
+    columns |= {name: columns[name].astype(float).round(n) for name, n in _DECIMALS.items()}
+    measured = [name for name in MEASURES if name in names]
+    measured += [name for name in rows.columns.tolist() if _INTENSITY.fullmatch(str(name))]
+    measures = {name: rows[name].to_numpy() for name in measured}
     if pixels_per_mm is not None:
-        lengths = _in_square_pixels(rows, pixel_aspect) / pixels_per_mm
         decimals = max(6, 3 + math.ceil(math.log10(pixels_per_mm)))
-        rows = rows.join(lengths.round(decimals).add_suffix("_mm"))
-    measures = pd.concat([measures, in_millimetres(measures, pixels_per_mm)], axis=1)
-    rows = pd.concat([rows, rounded(measures, decimals=0)], axis=1)
+        for name, length in _in_square_pixels(columns, pixel_aspect).items():
+            columns[f"{name}_mm"] = (length / pixels_per_mm).round(decimals)
+    columns |= _rounded(measures | _in_millimetres(measures, pixels_per_mm), decimals=0)
     if microns:
-        rows = pd.concat([rows, rounded(in_microns(rows))], axis=1)
-    return rows
+        columns |= _rounded(_in_microns(columns))
+    return pd.DataFrame(columns, rows.index)
 
 
 def in_millimetres(table: pd.DataFrame, pixels_per_mm: float | None) -> pd.DataFrame:
     """The columns that have `_px` in their names, or none without a scale."""
-    if not pixels_per_mm:
-        return pd.DataFrame({}, table.index)
+    return pd.DataFrame(_in_millimetres(table, pixels_per_mm), table.index)
+
+
+def _in_millimetres(table: Columns, pixels_per_mm: float | None) -> dict[str, Any]:
     columns = {}
-    for name in table.filter(like="_px"):
-        power, unit = (2, "_mm2") if name.endswith("area_px") else (1, "_mm")
-        columns[name.replace("_px", unit)] = table[name] / pixels_per_mm**power
-    return pd.DataFrame(columns, table.index)
+    for name in table:
+        if pixels_per_mm and "_px" in name:
+            power, unit = (2, "_mm2") if name.endswith("area_px") else (1, "_mm")
+            columns[name.replace("_px", unit)] = table[name] / pixels_per_mm**power
+    return columns
 
 
 def in_microns(table: pd.DataFrame) -> pd.DataFrame:
     """The columns that are in millimetres, in microns."""
+    return pd.DataFrame(_in_microns(table), table.index)
+
+
+def _in_microns(table: Columns) -> dict[str, Any]:
     columns = {}
-    for name in table.filter(regex=_MILLIMETRES):
+    for name in filter(_MILLIMETRES.search, table):
         factor = 1e6 if name.endswith("_mm2") else 1e3
-        columns[re.sub(_MILLIMETRES, "_um", name)] = table[name] * factor
-    return pd.DataFrame(columns, table.index)
+        columns[_MILLIMETRES.sub("_um", name)] = table[name] * factor
+    return columns
 
 
 def rounded(table: pd.DataFrame, decimals: int = 6) -> pd.DataFrame:
     """The table with its fractions cut to their `significant` digits."""
-    columns = {
+    return pd.DataFrame(_rounded(table, decimals), table.index)
+
+
+def _rounded(table: Columns, decimals: int = 6) -> dict[str, Any]:
+    return {
         name: significant(each, decimals) if each.dtype.kind == "f" else each
         for name, each in table.items()
     }
-    return pd.DataFrame(columns, table.index)
 
 
-def significant(values: pd.Series, decimals: int = 0) -> np.ndarray:
+def significant(values: pd.Series | np.ndarray, decimals: int = 0) -> np.ndarray:
     """Six significant digits, as a cell's speed needs, or `decimals` if those are more."""
-    numbers = values.to_numpy(float)
+    numbers = np.asarray(values, float)
     magnitude = np.floor(np.log10(np.nan_to_num(np.abs(numbers), nan=1).clip(1e-17)))
     factor = 10 ** np.maximum(5 - magnitude, decimals)
     return np.round(numbers * factor) / factor
 
 
-def _in_square_pixels(rows: pd.DataFrame, aspect: float) -> pd.DataFrame:
+def _in_square_pixels(rows: Columns, aspect: float) -> dict[str, np.ndarray]:
     """The centre and the sides, with lengths along x stretched by `aspect`."""
     angle = np.radians(rows["angle_deg"])
     cos, sin = np.cos(angle), np.sin(angle)
-    return rows[LENGTHS].assign(
-        cx=rows["cx"] * aspect,
-        width=rows["width"] * np.hypot(aspect * cos, sin),
-        height=rows["height"] * np.hypot(aspect * sin, cos),
-    )
+    return {
+        "cx": rows["cx"] * aspect,
+        "cy": rows["cy"],
+        "width": rows["width"] * np.hypot(aspect * cos, sin),
+        "height": rows["height"] * np.hypot(aspect * sin, cos),
+    }
 
 
 def append_tracks(folder: Path, rows: pd.DataFrame) -> None:
@@ -131,5 +148,4 @@ def append_mot(path: Path, rows: pd.DataFrame) -> None:
             "height": rows["height"],
         }
     ).round(2)
-    table = table.assign(confidence=rows["confidence"], x=-1, y=-1, z=-1)
-    table.to_csv(path, mode="a", header=False, index=False, lineterminator="\n")
+    append_numbers(path, table.assign(confidence=rows["confidence"], x=-1, y=-1, z=-1))

@@ -26,7 +26,9 @@ _LISTED = 5
 
 def causal_rows(block: pd.DataFrame) -> pd.DataFrame:
     """The rows of confirmed objects, as they stood when each frame was tracked."""
-    return confirmed(block).assign(filled=False, reassigned=False)[COLUMNS]
+    rows, never = confirmed(block), ("filled", "reassigned")
+    columns = {name: False if name in never else rows[name].to_numpy() for name in COLUMNS}
+    return pd.DataFrame(columns, rows.index)
 
 
 class Joined(NamedTuple):

@@ -36,13 +36,13 @@ class _Rows:
         self.frames = self.skipped = self.saturated = 0
         watching, self.watching = self.watching, None
         for block in self.raw:
-            clock = block[block["tracklet"] == 0]
-            self.frames += len(clock)
-            self.last_frame = int(clock["frame"].iloc[-1])
-            self.skipped += int((~clock["usable"]).sum())
-            self.saturated += int(clock["saturated"].sum())
-            scaled = {name: block[name] / self.scale for name in CENTROID}
-            block = block.assign(area=block["area"] / self.scale**2, **scaled)
+            clock = block["tracklet"].to_numpy() == 0
+            self.frames += int(clock.sum())
+            self.last_frame = int(block["frame"].to_numpy()[clock][-1])
+            self.skipped += int((~block["usable"].to_numpy()[clock]).sum())
+            self.saturated += int(block["saturated"].to_numpy()[clock].sum())
+            scaled = {name: block[name].to_numpy() / self.scale for name in CENTROID}
+            block = block.assign(area=block["area"].to_numpy() / self.scale**2, **scaled)
             if watching:
                 watching.add(block)
             yield block
@@ -85,7 +85,8 @@ def link(
             any_rows |= len(block) > 0
             if not options.live:
                 outcome.add(block)
-            block = block.assign(width=block["width"] * growth, height=block["height"] * growth)
+            if growth != 1:
+                block = block.assign(width=block["width"] * growth, height=block["height"] * growth)
             if counted:
                 crossings.add(block)
             yield block.drop(columns=[name for name in wanted if not wanted[name]])
