@@ -17,7 +17,7 @@ _BRIEF_LEARNING = {"outlines": "blobs", "steps": 100}
 def measure(inputs: Inputs) -> Rows:
     """In CPU time, with one detector, and without calibration or compiling."""
     rows: Rows = []
-    hosts.keep_freed_memory()  # as a command does
+    hosts.tune_process(frames_in_parallel=True)  # as a command does
     programs.keep_in(enable_cache())  # so that a second scan has its programs in memory
     detector = inputs.out / f"crowd-{DETECTOR}"
     for count in _COUNTS:

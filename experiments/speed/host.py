@@ -21,7 +21,7 @@ _ROUNDS = 3
 
 def measure(inputs: Inputs) -> Rows:
     """Frames a second count decoding, rows, masks and logs. Seconds count the whole run."""
-    hosts.keep_freed_memory()  # as a command does
+    hosts.tune_process(frames_in_parallel=True)  # as a command does
     options = Options.of("track", detector=detector_of(inputs, inputs.folder))
     rows, results = [], collections.defaultdict[Any, list[Any]](list)
     for turn in range(1 + _ROUNDS):
@@ -44,5 +44,7 @@ def replaying(results: dict[Any, list[Any]], record: bool) -> Iterator[None]:
         turns[program.stage] += 1
         return results[program.stage][turns[program.stage] - 1]
 
-    with mock.patch.object(Program, "__call__", call):
+    # The cores are all the host's, as they are beside an accelerator.
+    spare = mock.patch.object(hosts, "has_spare_cores", lambda: True)
+    with mock.patch.object(Program, "__call__", call), spare:
         yield

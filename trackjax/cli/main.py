@@ -81,7 +81,7 @@ def _dispatch(argv: list[str], own_process: bool) -> None:
 
         if own_process:
             hosts.share_memory()
-            hosts.keep_freed_memory()
+            hosts.tune_process(frames_in_parallel=argv[0] == "track")
         folder = cache.enable_cache()
         programs.keep_in(folder if own_process else None)
     with _plain_notes():

@@ -9,6 +9,8 @@ import cv2
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+FEW_CORES = 2
+"""On so few, handing frames from thread to thread costs more than it saves, beside a tracker."""
 
 
 def cores() -> int:

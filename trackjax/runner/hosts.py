@@ -8,17 +8,19 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import cv2
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from trackjax.errors import InputError
+from trackjax.interface import LEAN
+from trackjax.io import threads
 
 AXIS = "devices"
-_MALLOC = {-8: 1, -4: 0, -1: 512 << 20}
-"""M_ARENA_MAX, M_MMAP_MAX and M_TRIM_THRESHOLD. Only the first arena can hold a buffer of over
-64 MB, as a crowd's are."""
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_MAX, _ARENA_MAX = -1, -2, -4, -8
+"""glibc's numbers for the options of `mallopt`."""
 _LONGEST_SHARE_SECONDS = 30 * 24 * 3600
 
 
@@ -102,11 +104,25 @@ def share_memory() -> None:
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
-def keep_freed_memory() -> None:
-    """Has glibc reuse frames' buffers, which it would give back and fault in again each time."""
+def tune_process(frames_in_parallel: bool = False) -> None:
+    """Has glibc reuse frames' buffers, which it would give back and fault in again each time.
+
+    Only its first arena can keep a buffer of over 64 MB, so all threads share that one. With
+    `frames_in_parallel` they would wait for it, and for OpenCV's own threads. So each then has an
+    arena, if the compiler is one that `track` can ask for smaller buffers.
+    """
+    options = {_MMAP_MAX: 0, _TRIM_THRESHOLD: 512 << 20}
+    options |= {_TOP_PAD: 64 << 20} if frames_in_parallel and LEAN else {_ARENA_MAX: 1}
     if platform.libc_ver()[0] == "glibc":
-        for option, value in _MALLOC.items():
+        for option, value in options.items():
             ctypes.CDLL(None).mallopt(option, value)
+    if frames_in_parallel:
+        cv2.setNumThreads(1)
+
+
+def has_spare_cores() -> bool:
+    """Whether the host's stages gain from more threads. A tracker keeps a few cores busy itself."""
+    return threads.cores() > threads.FEW_CORES or not on_a_cpu()
 
 
 def on_a_cpu() -> bool:

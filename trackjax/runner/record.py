@@ -23,8 +23,9 @@ from trackjax.io.runs.archive import ARCHIVE, write_archive
 from trackjax.io.runs.mask_folder import MASKS, write_masks
 from trackjax.io.runs.run_folder import RowLog, RunFolder
 from trackjax.io.sequences import Recording, Sequence, find_sequences, is_data_set
+from trackjax.io.threads import in_parallel
 from trackjax.provenance import fingerprint
-from trackjax.runner import collection, convoy, tables
+from trackjax.runner import collection, convoy, hosts, tables
 from trackjax.runner.finished import ZONES, describe_input, finished_masks, zone_files
 from trackjax.runner.pictures import (
     OCCUPANCY,
@@ -52,6 +53,8 @@ from trackjax.runner.setup import (
 from trackjax.runner.shared import learn_once
 
 CHECKPOINT_SECONDS = 5.0
+_MOST_MEASURING = 3
+"""Chunks whose rows and masks are measured at once."""
 _PACKAGES = ["trackjax", "jax", "jaxlib", "flax", "numpy", "av"]
 
 
@@ -238,15 +241,16 @@ def _scan(
     """Tracks the frames after the last checkpoint. Returns the fault that ended them, if any."""
     leaves, stored = folder.resume()
     run.progress = progress = stored or {"count": 0, "seconds": 0.0, "compile_seconds": 0.0}
-    chunks = run.scan(None, leaves)
+    most = _MOST_MEASURING if run.source.rereadable and hosts.has_spare_cores() else 1
+    chunks = in_parallel(lambda chunk: (chunk, run.tables(chunk)), run.scan(None, leaves), most)
     done, saved = run.calibration.warm_up + progress["count"], time.perf_counter()
     with progress_bar(name, run.source, run.setup.options.frames, initial=done) as bar:
         previous = saved
         try:
-            for chunk in chunks:
+            for chunk, made in chunks:
                 if stopped and stopped.is_set():
                     raise KeyboardInterrupt
-                run.add(chunk)
+                run.add(chunk, made)
                 if needs_labels and not run.has_labels:
                     break
                 now = time.perf_counter()

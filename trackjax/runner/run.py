@@ -118,10 +118,15 @@ class Run:
         runs = labels.encode(outputs.labels, outputs.tracklets, chunk.indices)
         return [runs] if chunk.kept[0] is None else [runs, self._measure(runs, chunk.kept)]
 
-    def add(self, chunk: Chunk) -> None:
-        """Stores a chunk's rows, label images and measures."""
-        self.raw.append(self.tabulate(chunk))
-        for log, table in zip((self.outlines, self.shapes), self.outline(chunk), strict=False):
+    def tables(self, chunk: Chunk) -> list[pd.DataFrame]:
+        """What `add` stores of a chunk. It may be asked on any thread."""
+        return [self.tabulate(chunk), *self.outline(chunk)]
+
+    def add(self, chunk: Chunk, tables: list[pd.DataFrame] | None = None) -> None:
+        """Stores a chunk's rows, label images and measures, or its `tables` if they are made."""
+        raw, *of_masks = tables or self.tables(chunk)
+        self.raw.append(raw)
+        for log, table in zip((self.outlines, self.shapes), of_masks, strict=False):
             log.append(table)
             self.progress["cover"] = self._cover.tolist()
             self.progress["measured"] = log is self.shapes

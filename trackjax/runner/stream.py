@@ -97,7 +97,8 @@ def prepare_frames(
         return frame, small, calibration.prepare(small)
 
     # A live frame must not wait for the next.
-    resized = in_parallel(shrink, remaining) if source.rereadable else map(shrink, remaining)
+    each: Any = in_parallel if source.rereadable and hosts.has_spare_cores() else map
+    resized = each(shrink, remaining)
     index = None
     for index, (frame, small, image) in enumerate(resized):
         if index == 0:

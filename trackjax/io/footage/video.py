@@ -16,7 +16,7 @@ from av.video.reformatter import VideoReformatter
 from trackjax.errors import InputError, note
 from trackjax.io.footage.pixels import PixelSize, Reader, SourceFrame, Timing, check_size, spread
 from trackjax.io.footage.ser import read_ser_times
-from trackjax.io.threads import cores
+from trackjax.io.threads import FEW_CORES, cores
 
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg draws text files as videos
 # Cameras write tags that are not UTF-8. From 19 on, PyAV has no such option and needs none.
@@ -27,7 +27,6 @@ _WITHOUT_A_RATE = {"fits", "image2", "ser"}  # which FFmpeg does not flag as suc
 _TS_SYNC = 0x47
 _TS_PACKETS = [(188, 188), (188, 192), (204, 204)]  # bytes from the sync byte on, and in all
 _REORDERED = 16  # frames by which the order of decoding may differ from that of showing
-_FEW_CORES = 2  # on which threads over frames cost more than they save, beside a tracker
 _SLACK_FRAMES = 2.5  # by which a whole file may end before its declared duration
 
 
@@ -75,7 +74,7 @@ class VideoReader(Reader):
 
     def read(self, indices: range) -> Iterator[SourceFrame]:
         reformatter = VideoReformatter()
-        decoded = self._decode_in_parallel() if cores() > _FEW_CORES else self._decode()
+        decoded = self._decode_in_parallel() if cores() > FEW_CORES else self._decode()
         wanted = itertools.islice(decoded, indices.start, indices.stop, indices.step)
         for frame, index, time in wanted:
             yield SourceFrame(_to_image(frame, reformatter), index, self._time(index, time))
@@ -214,7 +213,7 @@ class VideoReader(Reader):
         self, targets: list[int], indices: range
     ) -> Iterator[tuple[av.VideoFrame, int, float]]:
         """A frame near each target, numbered by its time and the average rate."""
-        reach = len(indices) * indices.step // (4 * len(targets))
+        reach = len(indices) * indices.step // (2 * len(targets))
         earliest = indices.start
         with self._open(hurried=True) as (container, stream):
             for target in targets:
