@@ -13,8 +13,9 @@ from trackjax.analysis.lineage import Lineage
 from trackjax.columns import BOX
 from trackjax.errors import InputError
 from trackjax.interface import Calibration, Options
-from trackjax.multi.link import boxes, matching, stage, tracklets
-from trackjax.multi.link.linker import link
+from trackjax.multi.link import boxes, links, matching, stage, tracklets
+from trackjax.multi.link.costs import total_cost
+from trackjax.multi.link.linker import join, link
 from trackjax.multi.link.raw import DESCRIPTOR
 from trackjax.multi.link.settings import Linking
 from trackjax.multi.settings import Spec
@@ -372,3 +373,12 @@ def test_a_count_prefers_an_animal_to_a_spot_that_is_seen_for_longer():
 def test_what_never_stirs_is_kept_only_if_it_is_as_sure_as_what_roams(confidence, tracks):
     still = tracklet(0, 99, (200, 200), side=30.0, confidence=confidence)
     assert len(chains(linked(raw(still, tracklet(0, 99, (20, 50), (380, 50))))[0])) == tracks
+
+
+def test_links_that_are_weighed_in_parts_cost_the_same(monkeypatch):
+    parts = [tracklet(k, k + 8, (20 + 3 * k, 50 + 40 * (k % 3))) for k in range(0, 90, 4)]
+    joined = join(raw(*parts), Linking(), SIZE, divide=False)
+    possible = joined.model, joined.tracks.rates, joined.tracklets
+    whole = total_cost(links.propose(*possible))
+    monkeypatch.setattr(links, "_PART", len(whole) // 5)
+    assert_allclose(total_cost(links.propose(*possible)), whole, rtol=1e-12)

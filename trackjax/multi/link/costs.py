@@ -31,7 +31,7 @@ def gap_cost(links: Links) -> Costs:
 def area_cost(links: Links) -> Costs:
     """Of the change of area."""
     linking, (before, after) = links.model.linking, links.states
-    growth = after.log_area - before.log_area
+    growth = after.log_area[links.later] - before.log_area[links.earlier]
     return linking.area_weight * student(growth / linking.area_sigma, linking.link_tails)
 
 

@@ -80,6 +80,7 @@ def scatter(differences: np.ndarray) -> np.ndarray:
 
 
 def _terms(first: Embedded, second: Embedded) -> np.ndarray:
-    distance = np.log1p(((first.point - second.point) ** 2).sum(1))
+    apart = first.point - second.point
+    distance = np.log1p(np.einsum("ij,ij->i", apart, apart))
     noise = np.sqrt((1 / np.maximum(first.rows, 1) + 1 / np.maximum(second.rows, 1)) / 2)
     return np.c_[np.ones_like(noise), noise, distance, noise * distance]

@@ -18,7 +18,7 @@ def account_for(
         label = block["label"].to_numpy(int)
         confidence = np.zeros(len(block))
         for frame, rows in block.groupby("frame").indices.items():
-            confidence[rows] = np.r_[0, scores(int(frame))][label[rows]]
+            confidence[rows] = np.append(0, scores(int(frame)))[label[rows]]
         kept += int(np.count_nonzero(label))
         yield block.assign(confidence=confidence)
     total = sum(len(scores(frame)) for frame in tracked())

@@ -1,20 +1,23 @@
 """The links that might be made, from the end of one tracklet to the start of a later one."""
 
 import dataclasses
+from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy
 from jaxtyping import Float, Int
 
+from trackjax.io.threads import in_parallel
 from trackjax.multi.link.model import Model, Rates
 from trackjax.multi.link.motion import misfit
-from trackjax.multi.link.tracklets import End, State, Tracklets, state, take
+from trackjax.multi.link.tracklets import End, State, Tracklets, concatenate, state, take
 
 _MANY = 1000
 """Tracklets that are worth another thread."""
+_PART = 16_000
 _NEIGHBOURS = 8
 """The starts that are considered for each end, at each scale of gap."""
 
@@ -67,9 +70,8 @@ class Links:
 
     @cached_property
     def states(self) -> tuple[State, State]:
-        """Of the object before the link, and after it."""
-        head, tail = self.tracklets.head, self.tracklets.tail
-        return take(state(tail), self.earlier), take(state(head), self.later)
+        """Of each tracklet's object at its end, and at its start."""
+        return state(self.tracklets.tail), state(self.tracklets.head)
 
     @cached_property
     def moves(self) -> Moves:
@@ -78,7 +80,13 @@ class Links:
         hidden = (self.gap > 1) * (tail.shrinkage[self.earlier] + head.shrinkage[self.later])
         ends = linking.slack**2 + shared * linking.shared_slack**2
         ends += (linking.hidden_slack * hidden) ** 2
-        return Moves(*misfit(self.model.motion, *self.states, self.gap), ends)
+        before, after = self.states
+
+        def measure(earlier: np.ndarray, later: np.ndarray, gap: np.ndarray) -> tuple:
+            return misfit(self.model.motion, take(before, earlier), take(after, later), gap)
+
+        error, variance = _in_parts(measure, self.earlier, self.later, self.gap)
+        return Moves(error, variance, ends)
 
     @cached_property
     def likeness(self) -> Float[np.ndarray, " links"]:
@@ -88,9 +96,22 @@ class Links:
 
 def likeness(model: Model, rates: Rates, *ends: tuple[End, np.ndarray]) -> np.ndarray:
     """The odds, by appearance, that pairs are one object. Each side is ends and indices in them."""
-    first, second = (take(model.embedding.embed(end), index) for end, index in ends)
-    log_odds = np.minimum(model.embedding.log_odds(first, second), model.linking.appearance_limit)
+    first, second = (model.embedding.embed(end) for end, _ in ends)
+
+    def compare(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return model.embedding.log_odds(take(first, one), take(second, other))
+
+    log_odds = _in_parts(compare, *(index for _, index in ends))
+    log_odds = np.minimum(log_odds, model.linking.appearance_limit)
     return rates.changing + (1 - rates.changing) * np.exp(log_odds)
+
+
+def _in_parts(function: Callable[..., Any], *columns: np.ndarray) -> Any:
+    """`function(*columns)`, in parts that stay in a core's cache and are shared among the cores."""
+    if (count := len(columns[0]) // _PART) < 2:
+        return function(*columns)
+    parts = zip(*(np.array_split(column, count) for column in columns), strict=True)
+    return concatenate(list(in_parallel(lambda part: function(*part), parts)))
 
 
 def propose(model: Model, rates: Rates, tracklets: Tracklets) -> Links:
@@ -108,7 +129,8 @@ def propose(model: Model, rates: Rates, tracklets: Tracklets) -> Links:
         starts = np.c_[after.place.real, after.place.imag, pace * head.tick, apart]
         ahead = before.place + before.known * before.velocity * model.motion.carried(scale)
         ends = np.c_[ahead.real, ahead.imag, pace * (tail.tick + scale), apart]
-        later = scipy.spatial.KDTree(starts).query(ends, ranks, workers=threads)[1]
+        tree = scipy.spatial.KDTree(starts, balanced_tree=False)
+        later = tree.query(ends, ranks, workers=threads)[1]
         possible = (head.tick[later] > tail.tick[:, None]) & (region[later] == region[:, None])
         found.append((np.arange(count)[:, None] * count + later)[possible])
     # `np.unique` would hash these, which is many times slower.
