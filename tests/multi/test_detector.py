@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 from trackjax import InputError, make_frame, tracker
 from trackjax.io.banks import load_bank
+from trackjax.io.frames import resize
 from trackjax.io.scenes import swarm_scene
 from trackjax.io.scenes.menagerie import render_menagerie
 from trackjax.multi.detector import files, halos, learning, network, pasting, survey, training
@@ -134,7 +135,7 @@ def test_few_blocks_find_what_all_do_and_a_crowd_or_a_resting_object_is_not_miss
 
 
 @pytest.mark.parametrize(
-    ("needed", "blocks"), [([0], 16), ([40] * 35 + [300], 48), ([40, 100], 64), ([300], 400)]
+    ("needed", "blocks"), [([0], 16), ([40] * 35 + [300], 48), ([40, 100], 48), ([300], 400)]
 )
 def test_the_budget_of_blocks_serves_most_frames(needed, blocks):
     assert choose_blocks(np.array(needed), (320, 320)) == blocks
@@ -181,7 +182,9 @@ def test_a_walkers_legs_are_completed_and_a_whole_walker_is_kept():
     legs = []
     for sample, corner, mask in wholes:
         legs.append(cut_example(sample, mask & (np.indices(mask.shape)[0] > len(mask) / 2), corner))
-    heights = np.array([len(each.mask) for each in complete(background, legs + wholes, zoom)])
+    samples = np.stack([resize(sample, zoom) for sample in background.samples])
+    completed = complete(background, legs + wholes, samples, zoom)
+    heights = np.array([len(each.mask) for each in completed])
     ratios = heights.reshape(2, -1) / [len(each.mask) for each in wholes]
     assert np.median(ratios, 1) == pytest.approx([1, 1], abs=0.1)
 

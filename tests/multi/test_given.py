@@ -15,7 +15,8 @@ from trackjax.errors import InputError
 from trackjax.io.frames import open_frames
 from trackjax.io.given.detections import read_detections
 from trackjax.io.runs.encoding import write_video
-from trackjax.multi.evidence import flow, given, steady
+from trackjax.multi.detector.blocks import to_canvas
+from trackjax.multi.evidence import given, steady
 
 pytestmark = pytest.mark.xdist_group("given")
 
@@ -61,6 +62,14 @@ def test_boxes_without_scores_and_points_are_linked_as_they_are():
     assert_allclose(rows[["cx", "cy", "width", "height"]], POINTS.assign(w=10, h=8).iloc[:, 1:])
     rows = trackjax.track(VIDEO, detections=POINTS, object_size=6).to_dataframe()
     assert_allclose(rows[["id", "width"]], [[1, 6], [2, 6]] * 24)
+
+
+def test_a_video_of_a_similar_size_compiles_nothing(caplog):
+    first = trackjax.track(VIDEO, detections=BOXES).to_dataframe()
+    with jax.log_compiles():
+        second = trackjax.track(VIDEO[:, :57, :91], detections=BOXES).to_dataframe()
+    assert_allclose(second[["id", "cx", "cy"]], first[["id", "cx", "cy"]])
+    assert not [line for line in caplog.messages if "XLA compilation" in line]
 
 
 def test_a_detector_whose_scores_are_all_low_is_followed_and_keeps_them():
@@ -131,11 +140,14 @@ def test_a_mistake_is_named(options, message):
 
 def test_a_camera_that_jolts_turns_and_zooms_is_measured_and_a_still_one_is_left_still():
     shape, random = (120, 180), np.random.default_rng(1)
+    nothing = given.from_boxes(np.zeros((0, 4)), np.zeros(0), shape, 64).on_canvas()
 
-    @jax.jit
     def motion(*images):
-        views = (flow.thumbnail(each[..., None], 0 * each, np.zeros((1, 4))) for each in images)
-        return flow.camera_motion(*views, shape)
+        view = given.first_view(np.zeros((*nothing.labels.shape, 3)))
+        for grey in images:
+            image = to_canvas(np.dstack([np.uint8(grey.round().clip(0, 255))] * 3))
+            view, evidence = OBSERVE(True, view, image, nothing)
+        return evidence.motion
 
     def view(move):
         crop = move[:, :2], move[:, 2] + (move[:, :2] @ [-39.5, -39.5]) - 0.5

@@ -11,6 +11,7 @@ import sys
 from unittest import mock
 
 import cv2
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -106,6 +107,13 @@ def track(detector, monkeypatch):
 def test_objects_that_cross_or_stop_keep_their_identities(tracks):
     assert_follows(tracks, ACROSS, BACK, STOPS, within=5)
     assert tracks.info["causal"] is False
+
+
+def test_a_second_video_of_a_similar_size_compiles_nothing(street, tracks, caplog):
+    with jax.log_compiles():
+        other = trackjax.track(street[:100, :116, :154], fps=25, changes=BRIEFLY)
+    assert len(other) == 3
+    assert not [line for line in caplog.messages if "XLA compilation" in line]
 
 
 def test_summary_and_masks_describe_each_track(tracks):

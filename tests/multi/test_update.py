@@ -36,7 +36,7 @@ def draw(things, usable=True, motion=(0, 0)):
     for index, (x, y, score, half, grey, label) in enumerate(things, 1):
         inside = ((columns - x) / half[0]) ** 2 + ((rows - y) / half[1]) ** 2 < 1
         image[inside], labels[inside], scores[label or index] = grey, label or index, score
-    labels, found = given.from_labels(labels, SHAPE, 8)
+    labels, found, _ = given.from_labels(labels, SHAPE, 8)
     found.score[: len(scores)] = list(scores.values())
     moved = np.float32(np.c_[np.eye(2), motion])
     return Evidence(image, np.float32(labels > 0), np.int32(labels), found, moved, np.bool_(usable))

@@ -4,6 +4,7 @@ import dataclasses
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ from trackjax.errors import Unworkable
 from trackjax.interface import Calibration, Options
 from trackjax.io.frames import FrameSource, resize
 from trackjax.multi import teaching
-from trackjax.multi.detector.blocks import canvas_of, round_up, to_canvas
+from trackjax.multi.detector.blocks import round_up, to_canvas
 from trackjax.multi.detector.budget import choose_blocks, count_urgent
 from trackjax.multi.detector.files import DETECTOR, Learned, load_detector, require_fit
 from trackjax.multi.detector.footage import count_objects
@@ -34,6 +35,16 @@ _CLEAR = 0.6
 """A stream is watched until its examples have this chance of being whole objects."""
 
 
+class _Plan(NamedTuple):
+    """What a calibration has left to do."""
+
+    given: Learned | None
+    """The user's detector, or the one that an interrupted run kept."""
+    studies: bool
+    seeks_examples: bool
+    trains: bool
+
+
 def calibrate(
     spec: Spec,
     wanted: list[tuple[Hparams, int]],
@@ -47,23 +58,23 @@ def calibrate(
     It learns a detector, unless the user gave one or an interrupted run `kept` its own.
     """
     hints = read_hints(source, options)
-    ready = _ready(spec, hints, kept)
-    if ready and hints.detector and not hints.detector.bare and options.causal:
-        return [_assemble(spec, ready, None, None, source, options, hints)] * len(wanted)
+    plan = _plan(spec, hints, kept, options.causal)
+    if plan.given and not plan.studies:
+        return [_assemble(spec, plan.given, None, None, source, options, hints)] * len(wanted)
     studies = _studies(spec, source, options, hints, [seed for _, seed in wanted])
     videos = {}
-    for seed, study in ({} if ready else studies).items():
+    for seed, study in (studies if plan.seeks_examples else {}).items():
         if video := teaching.prepare(spec, study, source, hints, seed, options.scale):
             videos[seed] = video
     lanes = [Lane(each, videos[seed].footage, seed) for each, seed in wanted if seed in videos]
-    taught = iter(_teach(spec, weights, lanes, hints))
+    taught = iter(_teach(spec, weights, lanes, plan))
 
     def finish(seed: int) -> Calibration:
         study, video, notes = studies[seed], videos.get(seed), []
         if study.warm_up:
             notes = [f"the first {study.warm_up} frames were used to learn the scene"]
-        learned = next(taught) if video else ready or hints.detector
-        if not (video or ready or (learned and learned.bare)):
+        learned = next(taught) if video else plan.given
+        if plan.trains and not video:
             notes = [why_no_examples(study)]
         if not learned and spec.network is not None:
             raise Unworkable(why_no_examples(study))
@@ -90,24 +101,28 @@ def gather(spec: Spec, source: FrameSource, options: Options) -> TrainingSet:
     raise Unworkable(why_no_examples(study))
 
 
-def _ready(spec: Spec, hints: Hints, kept: Mapping[str, bytes]) -> Learned | None:
-    """The detector, if there is one that needs no examples."""
-    given = _reload(kept[DETECTOR]) if DETECTOR in kept else hints.detector
+def _plan(spec: Spec, hints: Hints, kept: Mapping[str, bytes], causal: bool) -> _Plan:
+    """Marks adapt a user's detector, and bare weights need the facts of the video's examples."""
+    own = hints.detector
+    given = _reload(kept[DETECTOR]) if DETECTOR in kept else own
     if given:
         require_fit(spec, given.weights)
-    if given and DETECTOR not in kept and (given.bare or len(hints.marks.frame)):
-        return None
-    return given
+    if causal and own and not own.bare:
+        return _Plan(given, studies=False, seeks_examples=False, trains=False)
+    if DETECTOR in kept:
+        return _Plan(given, studies=True, seeks_examples=False, trains=False)
+    if own and not len(hints.marks.frame):
+        return _Plan(given, studies=True, seeks_examples=own.bare, trains=False)
+    return _Plan(given, studies=True, seeks_examples=True, trains=True)
 
 
-def _teach(spec: Spec, weights: Weights, lanes: list[Lane], hints: Hints) -> list[Learned]:
-    """Weights that come without marks are not trained, and only get the examples' facts."""
-    if hints.detector and not len(hints.marks.frame):
-        given = hints.detector.weights
-        scaled = [given._replace(scale=lane.footage.data.scale) for lane in lanes]
+def _teach(spec: Spec, weights: Weights, lanes: list[Lane], plan: _Plan) -> list[Learned]:
+    """Weights that are not to be trained only get the examples' facts."""
+    if plan.given and not plan.trains:
+        scaled = [plan.given.weights._replace(scale=lane.footage.data.scale) for lane in lanes]
         pairs = zip(scaled, lanes, strict=True)
         return [describe(spec, each, lane.footage, lane.seed) for each, lane in pairs]
-    return teaching.learn(spec, weights, lanes, hints.detector) if lanes else []
+    return teaching.learn(spec, weights, lanes, plan.given) if lanes else []
 
 
 def _staying(hints: Hints, study: Study) -> Hints:
@@ -186,11 +201,7 @@ def _assemble(
         facts["contrast_ratio"] = round(background.contrast / float(learned.weights.contrast), 2)
         facts |= {"noise": round(background.noise, 2)}
     boxes = hints.boxes * np.tile(np.divide(size, (source.width, source.height)), 2)
-    regions = hints.regions_at(size[::-1])
-    spare = np.subtract(canvas_of(regions.shape), regions.shape)
-    regions = np.pad(regions, [(0, spare[0]), (0, spare[1])], "edge")
-    known = np.bool_(bool(study))
-    start = Start(to_canvas(image), known, np.float32(boxes), regions, np.array(size, np.int32))
+    start = Start.on_canvas(image, bool(study), boxes, hints.regions_at(size[::-1]))
     objects *= smallness(learned.looks, scale)
     # Room for a crowd that grows, and more if its end has not been seen.
     slots = _room((4 if options.causal else 2.5) * objects)

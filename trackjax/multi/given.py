@@ -17,6 +17,7 @@ from trackjax.io.checks import zoom_of
 from trackjax.io.frames import FrameSource
 from trackjax.io.given.detections import Detections, Found, read_detections
 from trackjax.io.given.model import Model
+from trackjax.multi.detector.blocks import to_canvas
 from trackjax.multi.evidence import given, steady
 from trackjax.multi.hints import read_hints
 from trackjax.multi.settings import MOST_SLOTS, Spec
@@ -158,19 +159,20 @@ def _assemble(
 
     def extras(frame: int) -> given.Given:
         if outlined:
-            return given.from_labels(source_labels(frame), shape, room)
+            return given.from_labels(source_labels(frame), shape, room).on_canvas()
         now = feed.weighed(frame)
-        return given.from_boxes(now.boxes * np.tile(zoom, 2), now.scores, shape, room)
+        return given.from_boxes(now.boxes * np.tile(zoom, 2), now.scores, shape, room).on_canvas()
 
     spec = dataclasses.replace(spec, redraw=False, upright=False, detections=room)
     spec = settings.resolve(spec, slots=min(2 * room, MOST_SLOTS), moving_camera=True)
-    boxes = np.float32(hints.boxes * np.tile(zoom, 2))
+    boxes = hints.boxes * np.tile(zoom, 2)
     top = float(known.found.scores.max())
     about = {"kind": known.kind, "count": len(known.frames), "certain": certain, "top_score": top}
     return Calibration(
         spec,
-        start=Start(np.zeros((1, 1, 3), np.uint8), np.False_, boxes, hints.regions_at(shape)),
+        start=Start.on_canvas(np.zeros((1, 1, 3), np.uint8), False, boxes, hints.regions_at(shape)),
         scale=scale,
+        prepare=to_canvas,
         extras=extras,
         source_labels=source_labels if outlined else None,
         source_scores=source_scores,

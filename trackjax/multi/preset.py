@@ -12,7 +12,7 @@ from trackjax.frame import Frame
 from trackjax.interface import LEAN, Calibration, InLanes, KeyFrames, Linked, Runtime, Tracker
 from trackjax.multi import update
 from trackjax.multi.detector.network import Weights
-from trackjax.multi.evidence import camera, flow, given, observe, registration
+from trackjax.multi.evidence import camera, flow, given, observe, packed, registration
 from trackjax.multi.evidence.record import Evidence
 from trackjax.multi.evidence.view import KEY_INTERVAL, View, first_view, learn
 from trackjax.multi.link.settings import Linking
@@ -49,8 +49,9 @@ def _init(
     spec: Spec, hparams: Hparams, weights: Weights, key: Any, frame: Frame, start: Start | None
 ) -> State:
     """Without a calibration, the first frame is the background, unless it is blank."""
-    shows = jnp.ptp(jnp.asarray(frame.image)) > 0
-    start = start or Start(frame.image, shows, jnp.zeros((0, 4)), jnp.ones((1, 1), int))
+    if start is None:
+        flat = observe.is_flat(packed.pack(frame.image), jnp.array(frame.image.shape[1::-1]))
+        start = Start(frame.image, ~flat, jnp.zeros((0, 4)), jnp.ones((1, 1), int))
     background, known, boxes, regions, size = jax.tree.map(jnp.asarray, start)
     population = update.init(_concrete(spec), hparams, boxes, regions)
     if frame.extras is not None:
@@ -142,6 +143,15 @@ _OPTIONS = {
     "objects_per_region": int,
     "divide": bool,
 }
+_OPTIONS_FOR_XLA = LEAN and LEAN | {
+    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
+    "xla_cpu_multi_thread_eigen": False,
+    "xla_cpu_enable_concurrency_optimized_scheduler": False,
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    "xla_multiheap_size_constraint_per_heap": 32 << 20,
+    "xla_cpu_prefer_vector_width": 512,
+}
+"""The frames keep the cores busy, so a kernel that was shared among them would only wait."""
 _FILES = ("crossings.csv", "lineage.csv", "lineage.png", "detector.safetensors", "examples.png")
 
 DEFAULT = Tracker(
@@ -163,6 +173,6 @@ DEFAULT = Tracker(
         calibrated_by=CALIBRATED_BY,
         learn_once=_learn_once,
         files=_FILES,
-        compiler_options=LEAN,
+        compiler_options=_OPTIONS_FOR_XLA,
     ),
 )

@@ -8,7 +8,7 @@ import numpy as np
 
 from trackjax.errors import InputError
 from trackjax.interface import Options
-from trackjax.io.frames import FrameSource
+from trackjax.io.frames import FrameSource, resize
 from trackjax.multi.detector import footage, lanes
 from trackjax.multi.detector.completion import complete
 from trackjax.multi.detector.files import DETECTOR, Learned, encode_detector
@@ -56,14 +56,14 @@ def prepare(
     if not (examples := found.examples):
         return None
     upright = not spec.divisions and footage.stand_upright(examples)
-    balanced = balance(examples, SPRITES)
     if not scale:
-        scale = round_scale(
-            study.scale * working_scale(study.background, balanced, upright), source
-        )
+        wanted = working_scale(study.background, balance(examples, SPRITES), upright)
+        scale = round_scale(study.scale * wanted, source)
+    zoom = scale / study.scale
+    samples = np.stack([resize(sample, zoom) for sample in study.background.samples])
     if upright and not (hints.object_size or len(hints.boxes) or hints.marks.wanted.any()):
-        examples = complete(study.background, examples, scale / study.scale)
-        found, balanced = found._replace(examples=examples), balance(examples, SPRITES)
+        examples = complete(study.background, examples, samples, zoom)
+        found = found._replace(examples=examples)
     looks = cues.rescale(cues.describe(study.background, examples), 1 / study.scale)
     empty = empty_scene(spec, study, hints, looks)
     bare = resting.without_examples(empty, examples)
@@ -73,7 +73,7 @@ def prepare(
         box = np.r_[np.add(corner, shift), mask.shape[::-1]] / study.scale
         places.append((int(frame), *box.round(1).tolist()))
     return Prepared(
-        footage.gather(bare, found, balanced, looks, scale, scale / study.scale, upright, seed),
+        footage.gather(bare, found, samples, looks, scale, zoom, upright, seed),
         scale,
         examples_sheet(study.background, examples),
         list(map(list, dict.fromkeys(places))),

@@ -229,7 +229,7 @@ def _candidates(
         whole = parts.find_wholes(hparams, predicted, body, score, region)
         body, score = parts.unite(body, whole), score * (whole == index)
         evidence = evidence._replace(
-            labels=jnp.append(0, whole + 1)[evidence.labels],
+            wholes=jnp.append(0, whole + 1),
             detections=evidence.detections._replace(bounds=body.bounds),
         )
     looks = appearance.describe_all(spec.lattice, evidence, body, score > 0)
@@ -247,7 +247,7 @@ def _share(
     """Each slot's detection, whether it is shared, its body, and who owns the shared pixels."""
     if not spec.redraw:
         return won, jnp.zeros(len(won), bool), take(found.body, won), None
-    joined, shared = competition.join(hparams, predicted, found, evidence.labels, won)
+    joined, shared = competition.join(hparams, predicted, found, evidence, won)
     # Few slots share at once, so only so many pay for it. Whole groups beyond that do without.
     wanted = jnp.where(shared, joined, NONE)
     groups = jnp.zeros(len(found.score) + 1, int).at[wanted + 1].add(1)

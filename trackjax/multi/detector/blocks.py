@@ -111,7 +111,7 @@ class Blocks(NamedTuple):
         if (extra := len(kernel) - stride) == 0:
             return maps @ kernel[0, 0]
         if spare := -maps.shape[-1] % 8:  # whole vectors are gathered faster
-            maps = jnp.pad(maps, [(0, 0)] * 3 + [(0, spare)])
+            maps = stored(jnp.pad(maps, [(0, 0)] * 3 + [(0, spare)]))
             kernel = jnp.pad(kernel, [(0, 0), (0, 0), (0, spare), (0, 0)])
         margins, side = (extra // 2, extra - extra // 2), maps.shape[1] // stride
         if side > 2:

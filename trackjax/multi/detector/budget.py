@@ -11,6 +11,8 @@ from trackjax.multi.scene.background import Background
 
 _WORTHWHILE = 0.7
 """Above this share of the work, looking at fewer blocks does not repay its compiling."""
+_TRAIL = 1.4
+"""A frame needs up to this times a sample's blocks, since those that were just left count too."""
 
 
 def count_urgent(background: Background, size: tuple[int, ...], contrast: float) -> np.ndarray:
@@ -27,6 +29,7 @@ def count_urgent(background: Background, size: tuple[int, ...], contrast: float)
 def choose_blocks(needed: np.ndarray, size: tuple[int, ...]) -> int:
     """The usual number of blocks, for which the samples that `needed` so many cost least."""
     every = math.prod(grid_of(canvas_of(size)))
+    needed = np.concatenate([needed, _TRAIL * needed])
 
     def work(usual: int) -> float:
         counts = np.array(budgets(usual, every))

@@ -50,8 +50,10 @@ def as_learned(given: Weights | str | os.PathLike[str]) -> Learned:
 
 def require_fit(spec: Spec, weights: Weights) -> None:
     """Refuses weights that are not those of the network in `spec`."""
-    network = choose_network(spec)
-    usual = jax.eval_shape(lambda key: init_params(key, network), jax.random.key(0))
+    if spec.network is None:  # whose shapes are known without tracing it
+        usual = load_detector(PRETRAINED).weights.params
+    else:
+        usual = jax.eval_shape(lambda k: init_params(k, choose_network(spec)), jax.random.key(0))
     whose = "ours, and no `network` is set" if spec.network is None else "the `network` that is set"
     require_like(weights.params, usual, f"the detector is damaged, or is not {whose}")
 

@@ -12,6 +12,7 @@ from trackjax.io.frames import resize
 from trackjax.multi.detector.halos import find_halos, polarity_of
 from trackjax.multi.detector.learning import TrainingSet
 from trackjax.multi.detector.material import (
+    SPRITES,
     TILES,
     contrasts,
     cut_tiles,
@@ -22,9 +23,10 @@ from trackjax.multi.detector.material import (
 )
 from trackjax.multi.detector.network import OBJECT_SIZE
 from trackjax.multi.detector.pasting import DOUBTFUL, Augmentations, Material, Tiles
+from trackjax.multi.examples.choice import balance
 from trackjax.multi.examples.discovery import Discovery
 from trackjax.multi.examples.example import Example, grow
-from trackjax.multi.scene.background import Background, difference
+from trackjax.multi.scene.background import Background, Stack, difference
 from trackjax.multi.scene.camera import has_landmarks
 
 _ALIGNED = 0.6
@@ -52,20 +54,20 @@ class Footage(NamedTuple):
 def gather(
     background: Background,
     found: Discovery,
-    balanced: list[Example],
+    samples: Stack,
     looks: np.ndarray,
     scale: float,
     zoom: float,
     upright: bool,
     seed: int,
 ) -> Footage:
-    """The detector sees the samples at `zoom` times their size, which is the video at `scale`.
+    """The detector sees these `samples`, which are the background's at `zoom` times their size.
 
-    `balanced` are the examples that are pasted, with the rare ones repeated.
+    That is the video at `scale`. `looks` are those of the examples that were `found`.
     """
     random, examples = np.random.default_rng(seed % 2**32), found.examples
-    contrast = usual_contrast(background, examples)
-    samples = np.stack([resize(sample, zoom) for sample in background.samples])
+    own_contrasts, balanced = contrasts(background, examples), balance(examples, SPRITES)
+    contrast = usual_contrast(background, own_contrasts)
     empty, unknown = resize(background.image, zoom), _unknown(background, found, contrast, zoom)
     sprites = stack_sprites([make_sprite(e, zoom, samples[e.sample], empty) for e in balanced])
     tiles, real = _cut_samples(random, samples, empty, unknown)
@@ -88,8 +90,9 @@ def gather(
     real = real._replace(labels=np.uint8(DOUBTFUL) * ~find_halos(real, polarity, contrast))
     material = Material._make([sprites, tiles, np.float32(contrast), np.bool_(upright)])
     differences = np.stack(list(map(difference, real.image, real.background)))
+    suited = _suited(background, found, own_contrasts)
     return Footage(
-        TrainingSet(material, real, differences, _suited(background, found), np.float32(scale)),
+        TrainingSet(material, real, differences, suited, np.float32(scale)),
         looks,
         count_objects(background, zoom),
         has_landmarks(background.image),
@@ -98,13 +101,13 @@ def gather(
     )
 
 
-def _suited(background: Background, found: Discovery) -> Augmentations:
+def _suited(background: Background, found: Discovery, own_contrasts: np.ndarray) -> Augmentations:
     """The factor by which each augmentation is tempered."""
     crowding = np.mean([packing(background, each) for each in found.examples])
     how = Augmentations._make([1.0] * len(Augmentations._fields))._replace(packed=float(crowding))
     if found.others:  # a faded example might be like what the user marked as no object
         how = how._replace(faded=0.0)
-    if np.log1p(contrasts(background, found.examples)).std() > _VARIED:
+    if np.log1p(own_contrasts).std() > _VARIED:
         # As among stained cells, a faint neighbour may be real.
         how = how._replace(echoes=0.0)
     return how

@@ -34,6 +34,8 @@ def find_halos(
     tiles: Tiles, polarity: float, contrast: float
 ) -> Bool[np.ndarray, "tiles side side"]:
     """What differs against the polarity, and is too thin to be an object of another colour."""
+    if not polarity:
+        return np.zeros(np.shape(tiles.image)[:-1], bool)
     contrary = polarity * _lift(tiles.image, tiles.background) < -_CLEAR * contrast
     return np.stack([each & ~without_thin_parts(each, OBJECT_SIZE / 3) for each in contrary])
 

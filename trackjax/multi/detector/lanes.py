@@ -13,7 +13,7 @@ from trackjax.multi.detector.files import Learned
 from trackjax.multi.detector.footage import Footage
 from trackjax.multi.detector.network import Weights
 from trackjax.multi.detector.pasting import Tiles
-from trackjax.multi.detector.survey import SURVEYED, survey, tile_spec
+from trackjax.multi.detector.survey import survey_all
 from trackjax.multi.settings import Hparams, Spec
 
 _SAME = 0.6
@@ -100,9 +100,13 @@ def describe(spec: Spec, weights: Weights, footage: Footage, seed: int) -> Learn
 
 def box_growth(spec: Spec, weights: Weights, footage: Footage) -> float:
     """How much larger the user draws boxes than the detector does, as far as the marks show it."""
+    if not footage.boxed:
+        return 1.0
+    rows, areas = zip(*footage.boxed, strict=True)
+    tiles: Any = Tiles._make(map(np.stack, zip(*rows, strict=True)))
+    found = survey_all(spec, Hparams().trim, 1.0, weights, tiles, np.zeros_like(tiles.labels))
     ratios = []
-    detections = _detect(spec, weights, [tile for tile, _ in footage.boxed])
-    for ((*_, marked), area), (labels, bounds) in zip(footage.boxed, detections, strict=True):
+    for marked, area, labels, bounds in zip(tiles.labels, areas, *found[:2], strict=True):
         label = np.bincount(labels[marked == 1], minlength=1).argmax()
         detected, meant = labels == label, marked == 1
         # A detection that takes in a neighbour says nothing of how boxes are drawn.
@@ -113,14 +117,3 @@ def box_growth(spec: Spec, weights: Weights, footage: Footage) -> float:
         return 1.0
     usual, variance = np.median(ratios), (np.var(ratios) + _SLOPPINESS**2) / len(ratios)
     return float(np.exp(usual**3 / (usual**2 + variance)))
-
-
-def _detect(spec: Spec, weights: Weights, rows: list[tuple]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The label image and the detections' bounds in each of these rows of `Tiles`."""
-    results, trim = list[tuple[np.ndarray, np.ndarray]](), np.float32(Hparams().trim)
-    for start in range(0, len(rows), SURVEYED):
-        batch = [rows[min(start + place, len(rows) - 1)] for place in range(SURVEYED)]
-        tiles = Tiles._make(map(np.stack, zip(*batch, strict=True)))
-        found = survey(tile_spec(spec), trim, 1.0, weights, tiles, np.zeros_like(tiles.labels))
-        results += zip(np.asarray(found.labels), np.asarray(found.bounds), strict=True)
-    return results[: len(rows)]

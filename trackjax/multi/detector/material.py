@@ -21,9 +21,9 @@ def contrasts(background: Background, examples: list[Example]) -> Float[np.ndarr
     return np.array([np.quantile(inside, 0.75) for inside in insides])
 
 
-def usual_contrast(background: Background, examples: list[Example]) -> float:
-    """The examples' middle contrast, which is the unit of the detector's inputs."""
-    return max(float(np.median(contrasts(background, examples))), 4 * background.noise)
+def usual_contrast(background: Background, contrasts: Float[np.ndarray, " examples"]) -> float:
+    """The middle one of the examples' `contrasts`, which is the unit of the detector's inputs."""
+    return max(float(np.median(contrasts)), 4 * background.noise)
 
 
 def make_sprite(example: Example, scale: float, image: np.ndarray, background: np.ndarray) -> tuple:

@@ -163,9 +163,10 @@ def make_inputs(
     """
     difference = (image - background) * (3 / contrast)
     size = jnp.sqrt(sum(difference**2) / 3 + 1e-6)
-    channels = stored(jnp.concatenate([(image - level) / contrast, difference, size[None]]))
-    # Like asinh, and much quicker.
-    return jnp.moveaxis(stored(channels / jnp.sqrt(1 + jnp.abs(channels))), 0, -1)
+    channels = jnp.concatenate([(image - level) / contrast, difference, size[None]])
+    flat = stored(stored(channels).ravel())
+    compressed = stored(flat / jnp.sqrt(1 + jnp.abs(flat)))  # like asinh, and much quicker
+    return jnp.moveaxis(stored(compressed.reshape(channels.shape)), 0, -1)
 
 
 def _enlarge(edged: Float[Array, "batch rows columns features"]) -> Array:

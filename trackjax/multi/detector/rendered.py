@@ -6,7 +6,7 @@ import numpy as np
 from trackjax.io.frames import resize
 from trackjax.io.scenes.creatures import UPRIGHT
 from trackjax.io.scenes.menagerie import HARD_KINDS, KINDS, Footage, render_menagerie
-from trackjax.multi.detector.material import make_sprite, tile_window, usual_contrast
+from trackjax.multi.detector.material import contrasts, make_sprite, tile_window, usual_contrast
 from trackjax.multi.detector.pasting import DOUBTFUL, LABELLED, TILE, Material, Sprites, Tiles
 from trackjax.multi.detector.scale import working_scale
 from trackjax.multi.examples.example import Example, cut_example
@@ -48,7 +48,8 @@ def render_material(seed: int) -> Material:
             footage.labels[sample], empty.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT
         )
         tiles.append((samples[sample][window], empty[window], _number(labels, window)))
-    facts: tuple = np.float32(usual_contrast(background, examples)), np.bool_(upright)
+    contrast = usual_contrast(background, contrasts(background, examples))
+    facts: tuple = np.float32(contrast), np.bool_(upright)
     return Material(
         Sprites._make(map(np.stack, zip(*sprites, strict=True))),
         Tiles._make(map(np.stack, zip(*tiles, strict=True))),

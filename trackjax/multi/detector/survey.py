@@ -1,6 +1,7 @@
 """What a detector makes of real tiles: labels to train on, and how well its outlines fit."""
 
 import functools
+import operator
 from typing import Any, NamedTuple
 
 import jax
@@ -63,6 +64,18 @@ def survey(
         return Survey(labels, found.bounds, targets, *_fall(image, background, labels))
 
     return jax.lax.map(of_tile, (tiles, differences))
+
+
+def survey_all(
+    spec: Spec, trim: float, sure_score: float, weights: Weights, tiles: Tiles, differences: Any
+) -> Survey:
+    """`survey` on the host, for any number of tiles but none."""
+    count, parts = len(differences), []
+    for start in range(0, count, SURVEYED):
+        rows = np.minimum(start + np.arange(SURVEYED), count - 1)  # the last one fills a batch
+        batch = jax.tree.map(operator.itemgetter(rows), (tiles, differences))
+        parts.append(survey(tile_spec(spec), np.float32(trim), sure_score, weights, *batch))
+    return jax.tree.map(lambda *each: np.concatenate(each)[:count], *parts)
 
 
 def _targets(

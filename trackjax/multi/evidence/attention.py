@@ -28,7 +28,9 @@ def budgets(usual: int, every: int) -> list[int]:
     """The numbers of blocks that can be looked at. A frame takes the least that is enough."""
     if usual >= every:
         return [every]
-    return [usual, 2 * usual, every] if 4 * usual < every else [usual, every]
+    # Each number is compiled apart, which one that is near the whole frame's would not repay.
+    more = [count for count in (3 * usual // 2, 3 * usual) if usual < count < every / 2]
+    return [usual, *more, every]
 
 
 def highest_in_blocks(cells: Cells) -> Float[Array, "rows columns"]:

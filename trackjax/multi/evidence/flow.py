@@ -5,6 +5,8 @@ from jaxtyping import Array, Bool, Float, UInt8
 
 from trackjax.branching import stored
 from trackjax.geometry.pooling import box_mean, pool
+from trackjax.multi.detector.blocks import Size, shown
+from trackjax.multi.evidence import packed
 from trackjax.multi.evidence.registration import (
     Points,
     as_matrix,
@@ -34,15 +36,32 @@ Detail = Float[Array, "2 rows columns"]
 
 
 def thumbnail(
-    image: UInt8[Array, "height width 3"], foreground: Array, bounds: Float[Array, "found 4"]
+    image: UInt8[Array, "height width 3"],
+    foreground: Array,
+    bounds: Float[Array, "found 4"],
+    size: Size | None = None,
 ) -> Thumbnail:
-    """`bounds` are the detections' left, top, right and bottom. Empty ones are padding."""
+    """`bounds` are the detections' left, top, right and bottom. Empty ones are padding.
+
+    `size` is the frame's width and height, if it is padded to a canvas.
+    """
     cell = _cell(foreground.shape)
-    grey = box_mean(
-        pool(stored(image[..., 0] / 3 + image[..., 1] / 3 + image[..., 2] / 3), cell), 1
-    )
-    free = box_mean(pool(foreground, cell), 2) < 0.01
-    return jnp.stack([grey, 1.0 * free, 1.0 * _far_from(bounds / cell, grey.shape)])
+    grey = box_mean(pool(stored(packed.grey(stored(packed.pack(image)))), cell), 1)
+    cells = _cells(foreground.shape, size)
+    # The blur darkens a frame's rim, which would seem to hold still.
+    free = (box_mean(pool(foreground, cell), 2) < 0.01) & _inner(grey.shape, cells, 2)
+    ground = _far_from(bounds / cell, grey.shape) & _inner(grey.shape, cells, 3)
+    return jnp.stack([grey, 1.0 * free, 1.0 * ground])
+
+
+def _cells(shape: tuple[int, ...], size: Size | None) -> Size:
+    """The columns and rows of a thumbnail that show the frame."""
+    return (jnp.array(shape[::-1]) if size is None else size) // _cell(shape)
+
+
+def _inner(shape: tuple[int, ...], cells: Size, margin: int) -> Bool[Array, "rows columns"]:
+    x, y = jnp.arange(shape[1]), jnp.arange(shape[0])[:, None]
+    return (x >= margin) & (y >= margin) & shown(shape, cells - margin)
 
 
 def _far_from(
@@ -56,35 +75,39 @@ def _far_from(
     return jnp.matmul(1.0 * down.T, 1.0 * across) == 0
 
 
-def camera_motion(last: Thumbnail, now: Thumbnail, shape: tuple[int, ...]) -> Float[Array, "2 3"]:
-    """The affine map from the last frame's pixels to this one's, for frames of a `shape`.
+def camera_motion(
+    last: Thumbnail, now: Thumbnail, shape: tuple[int, ...], size: Size | None = None
+) -> Float[Array, "2 3"]:
+    """The affine map from the last frame's pixels to this one's, for a canvas of a `shape`.
 
     Phase correlation finds a jolt, and robust Lucas-Kanade steps refine it. It is taken for the
     camera's only if the ground follows it, and on plain ground the camera is taken to be still.
     """
     # Thumbnails are blurred, so every other point says as much.
     points, image = Points.of(last[0], last[1] > 0, _EVERY_OTHER), only(now[0], now[1] > 0)
-    starts = jnp.zeros((2, 4)).at[1, :2].set(phase_correlate(last[0], now[0])[0])
+    cells = _cells(shape, size)
+    starts = jnp.zeros((2, 4)).at[1, :2].set(phase_correlate(last[0], now[0], cells)[0])
     move = points.refine(image, points.best(image, starts, 1), _REFINEMENTS, _DAMPING)
     move *= points.misfit(image, move) < _LEAST_GAIN * points.misfit(image, starts[0])
     old, new = stored((_detail(last)[:, *_EVERY_OTHER], _detail(now)))
     x, y = carry(move, points.x, points.y, image.shape)
     followed = stored(jnp.stack([sample(plane, x, y) for plane in new]).reshape(old.shape))
-    move *= _ground_follows(old, new[:, *_EVERY_OTHER], followed)
+    move *= _ground_follows(old, new[:, *_EVERY_OTHER], followed, cells.prod() / 4)
     return as_matrix(move, image.shape) * jnp.array([1, 1, _cell(shape)])
 
 
 def _detail(view: Thumbnail) -> Detail:
-    """Without smooth shading, which looks the same after any move, and without the dark border."""
+    """Without smooth shading, which looks the same after any move."""
     grey, _, ground = view
-    inner = jnp.zeros_like(ground).at[3:-3, 3:-3].set(1)
-    return jnp.stack([grey - box_mean(grey, 2), ground * inner])
+    return jnp.stack([grey - box_mean(grey, 2), ground])
 
 
-def _ground_follows(last: Detail, still: Detail, followed: Detail) -> Bool[Array, ""]:
+def _ground_follows(
+    last: Detail, still: Detail, followed: Detail, points: Array
+) -> Bool[Array, ""]:
     """Whether much of the ground's detail is found again after the move, and less without it.
 
-    Noise is never found again, so it counts for neither.
+    Noise is never found again, so it counts for neither. So many `points` show the frame.
     """
     free = last[1] * still[1] * (followed[1] > 0.999)
     detail, if_still, if_moved = (
@@ -92,7 +115,7 @@ def _ground_follows(last: Detail, still: Detail, followed: Detail) -> Bool[Array
     )
     found_again = (free > 0) & (jnp.minimum(if_still, if_moved) + _FAINTEST < detail / 2)
     moving, resting = found_again & (if_moved < if_still), found_again & (if_moved >= if_still)
-    return (moving.mean() > _LEAST_GROUND) & (moving.sum() > resting.sum())
+    return (moving.sum() > _LEAST_GROUND * points) & (moving.sum() > resting.sum())
 
 
 def _cell(shape: tuple[int, ...]) -> int:

@@ -1,6 +1,6 @@
 """Evidence from a user's own detections: boxes, points or label images."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 from jaxtyping import Array, Float, Int, UInt8
 
+from trackjax.multi.detector.blocks import Size, to_canvas
 from trackjax.multi.evidence import flow
 from trackjax.multi.evidence.record import Detections, Evidence
 from trackjax.multi.subtrackers.bodies import PIXEL_VARIANCE
@@ -21,6 +22,13 @@ class Given(NamedTuple):
 
     labels: Int[Array | np.ndarray, "height width"]
     detections: Detections
+    size: Size | None = None
+    """The frame's width and height, if it and the labels are padded to a canvas."""
+
+    def on_canvas(self) -> "Given":
+        labels = np.asarray(self.labels)
+        size: Any = np.array(labels.shape[::-1], np.int32)
+        return Given(to_canvas(labels), self.detections, size)
 
 
 def best_first(scores: np.ndarray) -> np.ndarray:
@@ -101,6 +109,9 @@ def observe(
     labels = jnp.asarray(given.labels)
     foreground, now, motion = 1.0 * (labels > 0), last, jnp.eye(2, 3)
     if moving_camera:
-        now = flow.thumbnail(image, foreground, given.detections.bounds)
-        motion = flow.camera_motion(last, now, foreground.shape)
-    return now, Evidence(image, foreground, labels, given.detections, motion, jnp.bool_(True))
+        now = flow.thumbnail(image, foreground, given.detections.bounds, given.size)
+        motion = flow.camera_motion(last, now, foreground.shape, given.size)
+    usable = jnp.bool_(True)
+    return now, Evidence(
+        image, foreground, labels, given.detections, motion, usable, size=given.size
+    )

@@ -48,7 +48,7 @@ def relight(image: Packed, gains: Gains) -> Packed:
         factors = jnp.exp(without_slight(gains))
         for axis in (2, 1):
             factors = _enlarge(stored(factors), axis, image.shape[axis - 1], _cell(image.shape))
-        pairs = zip(colours(image), factors, strict=True)
+        pairs = zip(colours(image), stored(factors), strict=True)
         return from_planes([(colour + BLACK) * factor - BLACK for colour, factor in pairs])
 
     return when((jnp.abs(gains) > _SLIGHT_GAIN).any(), undo, image)

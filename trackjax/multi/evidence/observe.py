@@ -128,14 +128,18 @@ def _full_interval(spec: Spec) -> int:
     return spec.full_interval // KEY_INTERVAL * KEY_INTERVAL or spec.full_interval
 
 
+def is_flat(image: Packed, size: Size) -> Bool[Array, ""]:
+    """Whether the width and height of `size` show nothing."""
+    planes, inside = packed.to_planes(image), shown(image.shape, size)
+    return planes.max(where=inside, initial=0) - planes.min(where=inside, initial=255) < _FLAT
+
+
 def _is_blank(image: Packed, ground: Packed, known: Array, size: Size) -> Bool[Array, ""]:
     """Whether the frame is flat, unless the empty scene is just like it."""
 
     def check() -> Array:
-        planes, inside = packed.to_planes(image), shown(image.shape, size)
-        flat = planes.max(where=inside, initial=0) - planes.min(where=inside, initial=255) < _FLAT
         usual = packed.difference(image, ground).sum() < 3 * _FLAT * size.prod()
-        return flat & ~(known.any() & usual)
+        return is_flat(image, size) & ~(known.any() & usual)
 
     # Nearly every frame is cleared by its first column.
     green = jnp.where(jnp.arange(len(image)) < size[1], image[:, 0], image[0, 0]) >> 8 & 255

@@ -50,6 +50,8 @@ class Evidence(NamedTuple):
     """The frame's width and height, if the maps are padded beyond them."""
     alignment: Alignment | None = None
     """If there is a background. `motion` is then left to be found from successive poses."""
+    wholes: Int[Array, " labels"] | None = None
+    """The label that each of the `labels` stands for, once parts have been joined."""
 
     @property
     def frame_size(self) -> Float[Array, "2"]:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, Bool, Float, Int
 
@@ -75,10 +76,10 @@ class Points(NamedTuple):
     @classmethod
     def of(cls, image: Grey, usable: Bool[Array, "height width"], grid: tuple[slice, ...]) -> Self:
         """Those on a grid of rows and columns."""
-        y, x = jnp.indices(image.shape) + 0.5
+        y, x = np.indices(image.shape, np.float32) + 0.5
         image = stored(image)
         maps = x, y, image, *gradients(image), usable
-        return cls(*stored([each[grid].ravel() for each in maps]))
+        return cls(*[stored(stored(each[grid]).ravel()) for each in maps])
 
     def misfit(self, image: Grey, move: Move) -> Array:
         """The mean root of the error along edges, in an image that `only` gave."""
@@ -135,7 +136,9 @@ def phase_correlate(last: Grey, now: Grey, size: Array | None = None) -> Int[Arr
     )
     cross = first * second.conj()
     power = cross.real**2 + cross.imag**2
-    match = jnp.fft.irfft2(cross / (jnp.exp(0.4 * jnp.log(power + 1e-30)) + 1e-6), now.shape)
+    # Stored, or a CPU would divide by a complex number, one at a time.
+    weight = stored(1 / (jnp.exp(0.4 * jnp.log(stored(power) + 1e-30)) + 1e-6))
+    match = jnp.fft.irfft2(jax.lax.complex(cross.real * weight, cross.imag * weight), now.shape)
     y, x = ((jnp.arange(side) + side // 2) % side - side // 2 for side in now.shape)
     shifts = []
     for _ in range(2):

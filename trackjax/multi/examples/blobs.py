@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from trackjax.io.threads import in_parallel
 from trackjax.multi.examples.example import Example
 from trackjax.multi.scene.background import Background
 
@@ -40,9 +41,10 @@ def at_every_level(
 
 def count_moving(background: Background) -> np.ndarray:
     """How many patches differ clearly from the background, in each sample."""
-    counts = []
-    for differences in background.differences:
-        clear = (differences > 2 * background.limit).view(np.uint8)
-        areas = cv2.connectedComponentsWithStats(clear)[2][1:, cv2.CC_STAT_AREA]
-        counts.append((areas >= LEAST_AREA).sum())
-    return np.array(counts)
+    least = int(2 * background.limit)
+
+    def count(differences: np.ndarray) -> int:
+        stats = cv2.connectedComponentsWithStats((differences > least).view(np.uint8))[2]
+        return int((stats[1:, cv2.CC_STAT_AREA] >= LEAST_AREA).sum())
+
+    return np.array(list(in_parallel(count, background.differences)))

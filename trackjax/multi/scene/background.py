@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
+from trackjax.io.threads import in_parallel
 from trackjax.multi.evidence.light import BLACK, without_slight
 
 Image = UInt8[np.ndarray, "height width 3"]
@@ -85,11 +86,13 @@ def difference(first: Image, second: Image) -> UInt8[np.ndarray, "height width"]
 
 def differences(samples: Stack, image: Image) -> UInt8[np.ndarray, "samples height width"]:
     """The `difference` of each sample from one image."""
-    blurred, result = cv2.GaussianBlur(image, (3, 3), 0), np.empty(samples.shape[:3], np.uint8)
-    for sample, mean in zip(samples, result, strict=True):
+    blurred = cv2.GaussianBlur(image, (3, 3), 0)
+
+    def compare(sample: Image) -> np.ndarray:
         red, green, blue = cv2.split(cv2.absdiff(cv2.GaussianBlur(sample, (3, 3), 0), blurred))
-        mean[:] = (red.astype(np.uint16) + green + blue + 1) // 3
-    return result
+        return ((red.astype(np.uint16) + green + blue + 1) // 3).astype(np.uint8)
+
+    return np.stack(list(in_parallel(compare, samples, len(samples))))
 
 
 def median(values: np.ndarray, valid: np.ndarray | None = None) -> np.ndarray:
@@ -142,7 +145,7 @@ def estimate_background(samples: Stack, valid: np.ndarray | None, threshold: flo
     usual = samples[np.argsort(samples[:, ::8, ::8].mean((1, 2, 3)))[len(samples) // 2]]
     few = samples[:: -(-len(samples) // 7)]
     reference = median(np.stack([relight(each, usual) for each in few]))
-    samples = np.stack([relight(sample, reference) for sample in samples])
+    samples = np.stack(list(in_parallel(lambda sample: relight(sample, reference), samples)))
     image = median(samples, valid)
     if valid is not None:
         samples = np.where(valid[..., None], samples, image)

@@ -31,6 +31,12 @@ def blank(lattice: int) -> Appearance:
     return Appearance(jnp.zeros(FEATURES), jnp.zeros((lattice, lattice)), jnp.zeros(2))
 
 
+def labels_at(evidence: Evidence, x: Array, y: Array) -> Array:
+    """1 more than the whole detection under each point, or 0."""
+    labels = look_up(evidence.labels, x, y)
+    return labels if evidence.wholes is None else evidence.wholes.at[labels].get(mode="clip")
+
+
 def describe(lattice: int, evidence: Evidence, body: Body, label: Int[Array, ""]) -> Appearance:
     """Samples the pixels that have a label, on a lattice laid along their body.
 
@@ -43,7 +49,7 @@ def describe(lattice: int, evidence: Evidence, body: Body, label: Int[Array, ""]
     x, y = to_image(stored(ellipse), along, across)
     right, bottom = evidence.frame_size - 1
     inner = stored((jnp.minimum(x, right), jnp.minimum(y, bottom)))
-    mask = (look_up(evidence.labels, *inner) == label) * look_up(evidence.foreground, *inner)
+    mask = (labels_at(evidence, *inner) == label) * look_up(evidence.foreground, *inner)
     red, green, blue = stored(look_up(evidence.image, *inner).T / 255)
     grey = (red + green + blue) / 3
     # Points near the outline are partly background.

@@ -137,14 +137,14 @@ def pick(values: Array, column: Int[Array, " rows"]) -> Array:
 
 
 def join(
-    hparams: Hparams, predicted: Subtracker, found: Candidates, labels: Array, won: Array
+    hparams: Hparams, predicted: Subtracker, found: Candidates, evidence: Evidence, won: Array
 ) -> tuple[Int[Array, " slots"], Bool[Array, " slots"]]:
     """Lets losers into the detection that they lie in, if it is large enough to hold them too.
 
     Returns each subtracker's detection, and whether it shares it. None shares for longer than it
     has been seen alone, so that the parts of one object do not stay apart for good.
     """
-    under = look_up(labels, *predicted.body.centre.T) - 1
+    under = appearance.labels_at(evidence, *predicted.body.centre.T) - 1
     guest = (won == NONE) & (predicted.identity > 0) & (predicted.unseen <= hparams.share_unseen)
     guest &= (predicted.shared < predicted.age) & (found.region[under] == predicted.region)
     wanted = jnp.where(guest, under, won)
@@ -169,8 +169,8 @@ def share(
     places = jnp.indices((side, side))[::-1].reshape(2, -1) + 0.5
     points = bounds[:, :2, None] + cell[..., None] * places
     x, y = stored((points[:, 0], points[:, 1]))
-    mass = (look_up(evidence.labels, x, y) == won[:, None] + 1) * look_up(evidence.foreground, x, y)
-    mass = stored(mass)
+    inside = appearance.labels_at(evidence, x, y) == won[:, None] + 1
+    mass = stored(inside * look_up(evidence.foreground, x, y))
     together = won[:, None] == won
 
     def claim(centre: Array, covariance: Array) -> Array:
@@ -212,23 +212,35 @@ def paint(evidence: Evidence, won: Int[Array, " slots"], owners: Owners | None) 
     labels, count = evidence.labels, len(evidence.detections.score)
 
     def by_label(detections: Array) -> Array:
+        """For each pixel, 1 more than the place of its detection among these, or 0."""
         places = (jnp.arange(len(detections)) + 1) * (detections != NONE)
         table = jnp.zeros(count + 1, int).at[detections + 1].max(places).astype(jnp.int16)
-        return table.at[labels].get(mode="clip", wrap_negative_indices=False)
+        if evidence.wholes is not None:
+            table = stored(table[evidence.wholes])
+        return _entries(table, labels)
 
     whole = by_label(won)
     if owners is None:
         return whole
 
     def with_parts() -> Array:
-        sharer, side = by_label(owners.detection) - 1, owners.slot.shape[1]
-        bounds = evidence.detections.bounds[owners.detection]
-        left, top, right, bottom = (edge[sharer] for edge in bounds.T)
-        y, x = jnp.indices(labels.shape) + 0.5
-        row, column = (
-            jnp.clip((place - low) / jnp.maximum(high - low, 1) * side, 0, side - 1).astype(int)
-            for place, low, high in [(y, top, bottom), (x, left, right)]
-        )
-        return jnp.where(sharer == NONE, whole, jnp.int16(owners.slot + 1)[sharer, row, column])
+        (height, width), side = labels.shape, owners.slot.shape[1]
+        left, top, right, bottom = evidence.detections.bounds[owners.detection].T
+
+        def cells(low: Array, high: Array, length: int) -> Array:
+            """For each sharer, the cell of its lattice that each row or column is in."""
+            place = (jnp.arange(length) + 0.5 - low[:, None]) / jnp.maximum(high - low, 1)[:, None]
+            return stored(jnp.clip(place * side, 0, side - 1).astype(int))
+
+        sharer = stored(by_label(owners.detection)).astype(int) - 1
+        row = _entries(cells(top, bottom, height), sharer * height + jnp.arange(height)[:, None])
+        column = _entries(cells(left, right, width), sharer * width + jnp.arange(width))
+        owner = _entries(stored(jnp.int16(owners.slot + 1)), (sharer * side + row) * side + column)
+        return jnp.where(sharer == NONE, whole, owner)
 
     return jax.lax.cond((owners.detection != NONE).any(), with_parts, lambda: whole)
+
+
+def _entries(table: Array, places: Array) -> Array:
+    """Those at some places in the flattened table, or the nearest at its ends."""
+    return table.ravel().at[places].get(mode="clip", wrap_negative_indices=False)
