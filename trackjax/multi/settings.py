@@ -42,7 +42,7 @@ class Spec:
     """The most objects that are detected in one frame."""
     blocks: Annotated[int, (1, MOST_BLOCKS)] = auto(int)
     """The detector looks at so many blocks of 16 px, where the frame differs from the background.
-    If more do, it looks at half as many again, at three times as many, or at all."""
+    If more do, it looks at 1.5, 2 or 3 times as many, or at all."""
     upright: bool = auto(bool)
     """Whether objects are seen from the side, so that a coat above legs may be one of them."""
     moving_camera: bool = auto(bool)

@@ -25,9 +25,12 @@ from trackjax.runner.convoy import Convoy
 from trackjax.runner.setup import Setup
 from trackjax.runner.steps import Given, Program
 
-_BATCH_BYTES, _CHUNK_BYTES = 8 << 20, 48 << 20
+_BATCH_BYTES, _CHUNK_BYTES = 8 << 20, 24 << 20
 """Short batches are joined into chunks, since the host pays for each chunk."""
 _MOST_BATCH_FRAMES, _MOST_CHUNK_FRAMES = 64, 400
+_BATCHES_TO_JOIN = 8
+"""So many may wait, or the scan would stop whenever a joined chunk is measured."""
+_FRAMES_AHEAD = 8
 _FIRST_BATCH_FRAMES = 2
 """Batches start this short and double, so that no thread waits long for its first."""
 
@@ -99,6 +102,8 @@ def prepare_frames(
     # A live frame must not wait for the next.
     each: Any = in_parallel if source.rereadable and hosts.has_spare_cores() else map
     resized = each(shrink, remaining)
+    if source.rereadable and calibration.extras:  # making those would hold up the decoder
+        resized = ahead(resized, _FRAMES_AHEAD)
     index = None
     for index, (frame, small, image) in enumerate(resized):
         if index == 0:
@@ -176,7 +181,9 @@ def stream(
     state = with_view(state, None) if observe else state
     chunks = _updated(tracker, given, state, batches, None if observe else convoy.current())
     # Several processes must all come to their exchanges in one order.
-    chunks = map(_fetched, chunks if jax.process_count() > 1 else hurry(chunks))
+    if jax.process_count() == 1 and chunk_size != 1:
+        chunks = _ahead(chunks, _BATCHES_TO_JOIN if keyed else 2)
+    chunks = map(_fetched, chunks)
     if keyed:
         chunks = _joined(chunks, chunk_size or _MOST_CHUNK_FRAMES, first[1].image.nbytes)
     yield from chunks
@@ -194,7 +201,7 @@ def as_arrays(tree: Any) -> Any:
     return jax.tree.map(convert, tree)
 
 
-def _ahead(items: Iterator[Any]) -> Iterator[Any]:
+def _ahead(items: Iterator[Any], depth: int = 2) -> Iterator[Any]:
     """On another thread, which works on the same device as this one."""
     device = jax.config.values["jax_default_device"]
 
@@ -202,7 +209,7 @@ def _ahead(items: Iterator[Any]) -> Iterator[Any]:
         with jax.default_device(device):
             return next(items, None)
 
-    return ahead(iter(draw, None))
+    return ahead(iter(draw, None), depth)
 
 
 def _groups(

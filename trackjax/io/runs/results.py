@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ _DECIMALS = {**dict.fromkeys(BOX, 2), "time_s": 6, "confidence": 3}
 _ROWS_AT_ONCE = 20_000
 _MILLIMETRES, _INTENSITY = re.compile(r"_mm(?=2?$|_s$)"), re.compile(r"intensity_\d+")
 
-Columns = pd.DataFrame | dict[str, np.ndarray]
+Columns: TypeAlias = pd.DataFrame | dict[str, np.ndarray]
 
 
 def tidy(

@@ -32,8 +32,8 @@ _SMALL_CHUNK = 2**22
 _GATHERED_ROWS = 20_000
 
 
-def pack_rows(rows: pd.DataFrame) -> bytes:
-    """One chunk of a log, compressed."""
+def pack_rows(rows: pd.DataFrame, level: int = 1) -> bytes:
+    """One chunk of a log, compressed at that level of zlib."""
     columns = {name: column.to_numpy() for name, column in rows.items()}
     # Text gets a fixed width, since NumPy would pickle it otherwise.
     columns |= {name: each.astype(str) for name, each in columns.items() if each.dtype == object}
@@ -42,7 +42,7 @@ def pack_rows(rows: pd.DataFrame) -> bytes:
         records[name] = each
     # Through memory, since NumPy's own writing does not say that a disk is full.
     np.save(data := io.BytesIO(), records, False)
-    packed = zlib.compress(data.getbuffer(), 1)
+    packed = zlib.compress(data.getbuffer(), level)
     return len(packed).to_bytes(8) + packed
 
 
@@ -87,8 +87,10 @@ class RowLog:
         self.path, self._least = path, _GATHERED_ROWS if gather else 0
 
     def append(self, rows: pd.DataFrame) -> None:
+        # Measurements hardly shrink, whereas the integers of run lengths do.
+        measured = any(dtype.kind == "f" for dtype in rows.dtypes)
         with self.path.open("ab") as file:
-            file.write(pack_rows(rows))
+            file.write(pack_rows(rows, level=0 if measured else 1))
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         with self.path.open("rb") as file:

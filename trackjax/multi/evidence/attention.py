@@ -29,7 +29,7 @@ def budgets(usual: int, every: int) -> list[int]:
     if usual >= every:
         return [every]
     # Each number is compiled apart, which one that is near the whole frame's would not repay.
-    more = [count for count in (3 * usual // 2, 3 * usual) if usual < count < every / 2]
+    more = [count for count in (3 * usual // 2, 2 * usual, 3 * usual) if usual < count < every / 2]
     return [usual, *more, every]
 
 
