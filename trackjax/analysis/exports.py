@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import tifffile
 
 from trackjax.analysis.blocks import by_frame
 from trackjax.analysis.labels import LabelImages, relabel
 from trackjax.io.runs.ctc import RESULT_TABLE, unbroken_tracks
-from trackjax.io.runs.mask_folder import Makers, made
+from trackjax.io.runs.mask_folder import Makers, made, write_mask
 from trackjax.io.runs.results import read_csv_chunks
 from trackjax.io.threads import in_parallel
 
@@ -29,9 +28,9 @@ def write_ctc(folder: Path, masks: Callable[[], Makers], parents: Mapping[int, i
 
     def write(job: tuple[int, tuple[np.ndarray, Mapping[int, int]]]) -> None:
         number, (image, new) = job
-        result = np.zeros(image.shape, np.uint16)
-        result[image > 0] = relabel(image[image > 0], pd.Series(new, dtype=int))
-        tifffile.imwrite(folder / f"mask{number:0{digits}}.tif", result, compression="zlib")
+        result, objects = np.zeros(image.shape, np.uint16), image > 0
+        result[objects] = relabel(image[objects], pd.Series(new, dtype=int))
+        write_mask(folder / f"mask{number:0{digits}}.tif", result)
 
     for _ in in_parallel(write, enumerate(zip(made(masks()), labels, strict=True)), most=2):
         pass

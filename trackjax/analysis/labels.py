@@ -23,6 +23,7 @@ RUN = [*KEY, "length", "columns"]
 """Those of a run of equal pixels, in a label image that has so many `columns`."""
 _BLUR = np.array([0.12, 0.76, 0.12])
 """Enough to round a pixel's corners, and too little to lose a line of one pixel's width."""
+_BORDER = cv2.BORDER_REPLICATE
 
 
 class LabelImages(Mapping[int, Labels]):
@@ -68,7 +69,7 @@ def encode(
 def decode(runs: pd.DataFrame, identities: pd.Series) -> Labels:
     """One frame's runs as an image, in which each outline has its identity."""
     values = relabel(runs["outline"].to_numpy(), identities)
-    return np.repeat(values, runs["length"]).reshape(-1, runs["columns"].iloc[0])
+    return np.repeat(values, runs["length"].to_numpy()).reshape(-1, runs["columns"].iloc[0])
 
 
 def relabel(labels: np.ndarray, identities: pd.Series) -> UInt16[np.ndarray, "..."]:
@@ -87,15 +88,18 @@ def resample(labels: Labels, cover: Iterable[float], size: tuple[int, int]) -> L
     """
     step = np.array(labels.shape[::-1]) / list(cover)
 
-    def interpolate(mask: np.ndarray, origin: np.ndarray, low: np.ndarray, high: Any) -> np.ndarray:
-        matrix = np.c_[np.diag(step), (low + 0.5) * step - 0.5 - origin]
-        flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
-        extent = tuple(np.subtract(high, low).tolist())
-        smooth = cv2.sepFilter2D(mask.astype(np.float32), -1, _BLUR, _BLUR, borderType=border)
-        return cv2.warpAffine(smooth, matrix, extent, None, flags, border)
+    def blurred(mask: np.ndarray) -> np.ndarray:
+        return cv2.sepFilter2D(mask.astype(np.float32), -1, _BLUR, _BLUR, borderType=_BORDER)
 
-    zero, result = np.zeros(2, int), np.zeros(size[::-1], np.uint16)
-    best = interpolate(labels == 0, zero, zero, size)
+    def interpolate(smooth: np.ndarray, origin: Any, low: np.ndarray, high: Any) -> np.ndarray:
+        """The pixels from `low` to `high`, of a map whose corner is at `origin` in the labels."""
+        x, y = (low + 0.5) * step - 0.5 - origin
+        matrix, extent = np.array([[step[0], 0, x], [0, step[1], y]]), (high - low).tolist()
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(smooth, matrix, extent, None, flags, _BORDER)
+
+    ground, result = blurred(labels == 0), np.zeros(size[::-1], np.uint16)
+    best = np.zeros(size[::-1], np.float32)
     for label, found in enumerate(scipy.ndimage.find_objects(labels), 1):
         if not found:
             continue
@@ -106,9 +110,10 @@ def resample(labels: Labels, cover: Iterable[float], size: tuple[int, int]) -> L
         if (high > low).all():
             mask = labels[first[1] : last[1], first[0] : last[0]] == label
             window = np.s_[low[1] : high[1], low[0] : high[0]]
-            share = interpolate(mask, first, low, high)
+            share = interpolate(blurred(mask), first, low, high)
+            rival = np.maximum(best[window], interpolate(ground, 0, low, high))
             # Its peak too, or an object of one pixel would vanish.
-            result[window][(share > best[window]) | (share > 0.99 * share.max())] = label
+            result[window][(share > rival) | (share > 0.99 * share.max())] = label
             np.maximum(best[window], share, out=best[window])
     return result
 

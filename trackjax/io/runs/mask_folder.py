@@ -24,12 +24,16 @@ def write_masks(run: Path, makers: Makers) -> None:
 
     def write(maker: tuple[int, Callable[[], np.ndarray]]) -> None:
         frame, make = maker
-        path = run / MASKS / f"mask{frame:05}.tif"
-        tifffile.imwrite(path, make(), compression="zlib", compressionargs={"level": 1})
+        write_mask(run / MASKS / f"mask{frame:05}.tif", make())
 
     (run / MASKS).mkdir()
     for _ in in_parallel(write, makers, _MOST_AT_ONCE):
         pass
+
+
+def write_mask(path: Path, labels: np.ndarray) -> None:
+    """At the quickest level of compression, which shrinks a label image nearly as well."""
+    tifffile.imwrite(path, labels, compression="zlib", compressionargs={"level": 1})
 
 
 def made(makers: Makers) -> Iterator[np.ndarray]:
