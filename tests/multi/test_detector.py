@@ -135,9 +135,10 @@ def test_few_blocks_find_what_all_do_and_a_crowd_or_a_resting_object_is_not_miss
 
 
 @pytest.mark.parametrize(
-    ("needed", "blocks"), [([0], 16), ([40] * 35 + [300], 48), ([40, 100], 48), ([300], 400)]
+    ("needed", "blocks"), [([0], 16), ([40] * 35 + [300], 32), ([40, 100], 48), ([300], 400)]
 )
 def test_the_budget_of_blocks_serves_most_frames(needed, blocks):
+    """From 32, the rungs 48 and 64 hold 40 blocks and their trail. From 48 they would take 72."""
     assert choose_blocks(np.array(needed), (320, 320)) == blocks
 
 

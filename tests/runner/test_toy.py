@@ -480,7 +480,7 @@ def test_names_in_latin_1_are_read_as_such(scene, tmp_path, capsys):
 
 
 def test_an_interruption_stops_the_videos_that_run_beside_it(data_set, tmp_path, monkeypatch):
-    def add(run, chunk):
+    def add(run, *_):
         if run.source.files[0].stem == "a":
             assert begun.wait(60)
             raise KeyboardInterrupt
