@@ -43,7 +43,7 @@ VARIANTS: dict[str, dict[str, object]] = {
     "default": {},
     "with_gate": {"gate": True},
     "with_mmd": {"mmd": True},
-    "no_extent": {"extent": False},
+    "no_extent": {"refine": False},
     "no_fast_search": {"fast_search": False},
     "no_camera": {"camera": False},
     "no_distractors": {"distractor_weight": 0},

@@ -7,9 +7,9 @@ The data sets hold annotated sequences, of one target or of many; OTB's footage 
 `--work` keeps the maps of the training patches, at 0.3 MB a group, for a second run to reuse.
 """
 
+import operator
 import sys
 from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,9 @@ from absl import app, flags
 from flax.traverse_util import flatten_dict
 from jaxtyping import Array
 
-from experiments.extent.scenes import POSES, Example, Studio
+from experiments.extent.drift import POSES
+from experiments.extent.filming import Example
+from experiments.extent.scenes import Studio
 from experiments.extent.things import gather
 from trackjax.cli.shared_flags import define_path
 from trackjax.gated.vggm import Params
@@ -28,16 +30,20 @@ from trackjax.interface import LEAN
 from trackjax.io.training_videos import select_sequences
 from trackjax.io.weights.backbone import EXTENT_KIND, load_backbone
 from trackjax.io.weights.tensors import save_tensors
-from trackjax.single import extent
+from trackjax.networks.resnet import transform_kernels
+from trackjax.single import cues, extent
 from trackjax.single.colour import add_colour, count_colours
+from trackjax.single.extent import Extent
 from trackjax.single.features import STRIDES, run_backbone, unit
 
 OUT = define_path("out", None, "The file to write.", required=True)
 WORK = define_path("work", None, "A folder for the training maps.", required=True)
-GROUPS = flags.DEFINE_integer("groups", 8_000, "Targets to draw, each in four poses.")
-STEPS = flags.DEFINE_integer("steps", 8_000, "Steps of AdamW.")
-BATCH = 6
-"""Groups in a step. One pose of each is its first frame, and another group gives a stranger."""
+GROUPS = flags.DEFINE_integer("groups", 28_000, "Targets to draw, each in four poses.")
+STEPS = flags.DEFINE_integer("steps", 20_000, "Steps of Muon.")
+BATCH = 10
+"""Groups in a step."""
+_FIRST_ODDS = (4, 1, 1, 1)
+_CUES_ALONE = 0.1  # the share of groups in which the network is not shown the features
 
 Group = dict[str, Array]
 
@@ -48,9 +54,8 @@ def describe(backbone: Params, examples: Example, shares: Array) -> Group:
     counts = jax.vmap(count_colours)(patches, jnp.asarray(examples.rough + 2 * examples.box) / 3)
     shares *= 1 - jnp.eye(POSES)
     histograms = jnp.tensordot(shares / shares.sum(1, keepdims=True), counts, 1)
-    pyramid = jax.tree.map(
-        lambda maps: unit(maps)[:, None], run_backbone({"backbone": backbone}, patches)
-    )
+    maps = jax.lax.map(lambda patch: run_backbone({"backbone": backbone}, patch[None]), patches)
+    pyramid = jax.tree.map(unit, maps)
     pyramid = jax.vmap(add_colour, (0, 0, 0, None))(pyramid, patches[:, None], histograms, 1.0)
     packed = jax.tree.map(
         lambda maps: jnp.round(255 * jnp.sqrt(maps[:, 0])).astype("uint8"), pyramid
@@ -59,11 +64,12 @@ def describe(backbone: Params, examples: Example, shares: Array) -> Group:
         "rough": examples.rough,
         "box": examples.box,
         "mask": examples.mask[:, ::2, ::2],
+        "visible": examples.visible,
     }
 
 
 def store_groups(studio: Studio, folder: Path, count: int) -> None:
-    backbone = jax.device_put(load_backbone())
+    backbone = jax.device_put(transform_kernels(load_backbone()))
     described = jax.jit(describe, compiler_options=LEAN)
     files: dict[str, np.ndarray] = {}
     for index in range(count):
@@ -77,45 +83,47 @@ def store_groups(studio: Studio, folder: Path, count: int) -> None:
 
 
 def group_loss(params: Params, group: Group, key: Array) -> tuple[Array, Array]:
-    """The loss on three poses and a stranger, given the first pose; and the poses' overlaps."""
-    keys = jax.random.split(key)
-    pyramids = {name: jnp.square(group[name] / 255) for name in STRIDES}
+    """The loss on the later poses, given the first; and their overlaps before and after."""
+    keys = jax.random.split(key, 3)
+    first, later = (jax.tree.map(operator.itemgetter(at), group) for at in (0, slice(1, None)))
     # People draw first boxes loosely, more often than tightly.
     noise, slack = jax.random.normal(keys[0], (2, 4))
-    first = _moved(group["box"][0], (0.04 * noise).at[2:].add(0.08 * jnp.abs(slack[0] * slack[2:])))
-    templates = extent.make_templates({name: maps[0] for name, maps in pyramids.items()}, first)
+    given = _moved(first["box"], (0.04 * noise).at[2:].add(0.08 * jnp.abs(slack[0] * slack[2:])))
+    exemplars = cues.make_exemplars(_unpacked(first), given)
+    params = extent.scale_features(params, jax.random.uniform(keys[1]) > _CUES_ALONE)
 
-    def one(pyramid: Group, rough: Array, box: Array, mask: Array, key: Array) -> tuple:
-        rough, pyramid = _mislead(rough, pyramid, key)
-        found = extent.measure(params, templates, pyramid, rough)
-        sides = jnp.concatenate([box[:2] - box[2:] / 2, box[:2] + box[2:] / 2])
-        errors = jnp.abs(found.sides - sides) / jnp.tile(box[2:], 2)
-        doubt = jax.lax.stop_gradient(errors) / found.errors + jnp.log(found.errors)
-        wanted = extent.sample(mask[..., None] / 255, 2, rough, extent.FINE)[..., 0]
-        outline = optax.sigmoid_binary_cross_entropy(found.mask, wanted).mean() * mask.any()
-        loss = jnp.log(errors + 0.15).mean() + 0.1 * doubt.mean() + 2 * outline
-        return loss, found.sameness, overlap(jnp.stack([rough, found.box()]), box)
+    def one(pose: Group, noise: Array) -> tuple[Array, Array]:
+        rough = _moved(pose["rough"], 0.05 * noise[:4])
+        pyramid = _faded(_unpacked(pose), jnp.clip(2 * noise[4] - 1, 0, 1))
+        found = extent.measure(params, exemplars, pyramid, rough)
+        overlaps = overlap(jnp.stack([rough, found.box()]), pose["box"])
+        return _pose_loss(found, pose, rough), overlaps
 
-    parts = pyramids, group["rough"], group["box"], group["mask"]
-    later: Any = *jax.tree.map(lambda each: each[1:], parts), jax.random.split(keys[1], POSES)
-    losses, sameness, overlaps = jax.vmap(one)(*later)
-    mistaken = jax.nn.softplus(-sameness[:-1]).mean() + jax.nn.softplus(sameness[-1])
-    right = ((sameness[:-1] > 0).mean() + (sameness[-1] < 0)) / 2
-    return losses[:-1].mean() + 0.15 * mistaken, jnp.append(overlaps[:-1].mean(0), right)
+    losses, overlaps = jax.vmap(one)(later, jax.random.normal(keys[2], (POSES - 1, 5)))
+    return losses.mean(), overlaps.mean(0)
 
 
-def _mislead(rough: Array, pyramid: Group, key: Array) -> tuple[Array, Group]:
-    """As a tracker goes wrong: its box slides onto a part, and its colours say nothing."""
-    first, second = jax.random.split(key)
-    noise, (slides, axis, share, pale) = (
-        jax.random.normal(first, [5]),
-        jax.random.uniform(second, [4]),
-    )
-    cut = 0.45 * share * (slides < 0.25) * (jnp.arange(2) == (axis < 0.5))
-    change = 0.04 * noise[:4] + jnp.concatenate([jnp.sign(noise[4]) * cut, jnp.log1p(-cut)])
-    colour = pyramid["layer1"][..., -1]
-    colour += jnp.clip(4 * pale - 2.7, 0, 1) * (colour.mean() - colour)
-    return _moved(rough, change), pyramid | {"layer1": pyramid["layer1"].at[..., -1].set(colour)}
+def _pose_loss(found: Extent, pose: Group, rough: Array) -> Array:
+    centre, size = pose["box"].reshape(2, 2)
+    sides = jnp.concatenate([centre - size / 2, centre + size / 2])
+    errors = jnp.abs(found.sides - sides) / jnp.tile(size, 2)
+    doubt = jax.lax.stop_gradient(errors) / found.errors + jnp.log(found.errors)
+    wanted = cues.sample(pose["mask"][..., None] / 255, 2, rough, cues.FINE)
+    outline = optax.sigmoid_binary_cross_entropy(found.mask, wanted).mean()
+    outline *= pose["mask"].any() | (pose["visible"] == 0)
+    hidden = optax.sigmoid_binary_cross_entropy(found.visible, pose["visible"])
+    return jnp.log(errors + 0.12).mean() + 0.1 * doubt.mean() + 3 * outline + 0.3 * hidden
+
+
+def _unpacked(pose: Group) -> Group:
+    return {name: jnp.square(pose[name] / 255) for name in STRIDES}
+
+
+def _faded(pyramid: Group, share: Array) -> Group:
+    """The maps with less of their colour channel, as when the light has changed."""
+    early = pyramid["layer1"]
+    colour = early[..., -1:] + share * (early[..., -1].mean() - early[..., -1:])
+    return pyramid | {"layer1": jnp.concatenate([early[..., :-1], colour], -1)}
 
 
 def _moved(box: Array, change: Array) -> Array:
@@ -124,9 +132,12 @@ def _moved(box: Array, change: Array) -> Array:
 
 def train(groups: dict[str, np.ndarray], steps: int) -> Params:
     random, params = np.random.default_rng(0), extent.init_params(jax.random.key(0))
-    rate = optax.warmup_cosine_decay_schedule(0, 3e-3, steps // 30, steps)
+    warm, cool = steps // 40, steps * 2 // 3
+    rate = optax.piecewise_interpolate_schedule(
+        "linear", 1e-4, {warm: 40, steps - cool: 1, steps: 0.01}
+    )
     optimizer = optax.chain(
-        optax.clip_by_global_norm(1), optax.adamw(rate, b2=0.98, weight_decay=0.05)
+        optax.clip_by_global_norm(1), optax.contrib.muon(rate, weight_decay=0.1, consistent_rms=0.2)
     )
 
     def step(params: Params, moments: optax.OptState, batch: Group, index: int) -> tuple:
@@ -142,17 +153,16 @@ def train(groups: dict[str, np.ndarray], steps: int) -> Params:
 
     descend, moments, history = jax.jit(step, compiler_options=LEAN), optimizer.init(params), []
     for index in range(1, steps + 1):
-        poses = random.permuted(np.tile(np.arange(POSES), (BATCH, 1)), axis=1)
-        chosen = random.integers(len(groups["box"]), size=(BATCH, 2)).repeat([POSES, 1], 1)
-        batch = {name: each[chosen, np.c_[poses, poses[:, 0]]] for name, each in groups.items()}
+        chosen = random.integers(len(groups["box"]), size=BATCH)
+        # Any pose in which the target shows may come first, but most often the one meant to.
+        odds = groups["visible"][chosen] ** 8 * _FIRST_ODDS
+        poses = np.argsort(-odds / random.exponential(size=odds.shape))
+        batch = {name: each[chosen[:, None], poses] for name, each in groups.items()}
         params, moments, overlaps = descend(params, moments, batch, index)
         history.append(np.asarray(overlaps))
         if index % 200 == 0:
-            before, after, right = np.mean(history[-200:], 0)
-            print(
-                f"step {index}: IoU {before:.3f} becomes {after:.3f}; {right:.1%} told apart",
-                file=sys.stderr,
-            )
+            before, after = np.mean(history[-200:], 0)
+            print(f"step {index}: IoU {before:.3f} becomes {after:.3f}", file=sys.stderr)
     return params
 
 

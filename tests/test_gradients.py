@@ -19,7 +19,7 @@ PAPER |= {"first_shape_sigma": 3, "chosen_features": 24}  # no small step change
 DEFAULT = {"slots": 4, "detections": 4, "lattice": 4, "rounds": 1, "sharers": 2}
 MOVING = DEFAULT | {"moving_camera": True}
 FOLLOW = {"patch_size": 49, "target_size": 16, "memory_size": 1}
-FOLLOW |= {"first_rounds": 3, "memory_interval": 2, "location_interval": 2, "box_interval": 2}
+FOLLOW |= {"first_rounds": 3, "memory_interval": 2, "location_interval": 2}
 FOLLOW |= {"colour_gain": 0}  # colours are counted in whole bins, which differences would see
 UNOPTIMISED = {"xla_backend_optimization_level": 0}
 

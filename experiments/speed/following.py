@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +27,10 @@ def contenders(
     }
 
 
-def run_command(data: Path, out: Path) -> dict[str, float]:
+def run_command(data: Path, out: Path, changes: Iterable[str] = ()) -> dict[str, float]:
     """Speed and memory of `trackjax follow`, after a short run has filled the cache."""
     command = [sys.executable, "-m", "trackjax", "follow", str(data), f"--out={out}", "--overwrite"]
+    command += [f"--set={change}" for change in changes]
     subprocess.run([*command, "--frames=0:2"], stdout=sys.stderr, check=True)
     began = time.perf_counter()
     process = subprocess.Popen(command, stdout=sys.stderr)

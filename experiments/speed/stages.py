@@ -95,14 +95,9 @@ def _following() -> Iterator[Stage]:
         lambda one: one.repeat(count, 0), jax.jit(features.run_backbone)(weights, patch)
     )
     boxes = jnp.tile(jnp.array([0.0, 0, 30, 30]), (count, 1))
-    both = {"location": heads.location_head(spec, hparams), "box": heads.box_head(spec, hparams)}
-    for (name, head), samples in zip(both.items(), take_samples(maps, boxes), strict=True):
-        given = (learning.fit_afresh(head, *samples, 0), *samples, np.ones(count, np.float32))
-        yield (
-            f"follow: a round of the {name} head",
-            functools.partial(learning.improve, head),
-            given,
-        )
+    head, samples = heads.location_head(spec, hparams), take_samples(maps, boxes)
+    given = (learning.fit_afresh(head, *samples, 0), *samples, np.ones(count, np.float32))
+    yield "follow: a round of the location head", functools.partial(learning.improve, head), given
 
     spec, _, weights = trackjax.tracker.load_preset("paper", command="follow")
     stem, trunk, rest = (

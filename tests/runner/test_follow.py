@@ -22,7 +22,7 @@ from trackjax.io.annotations import read_target_boxes
 from trackjax.io.sequences import find_sequences
 from trackjax.metrics.one import score_one
 from trackjax.metrics.scoring import score
-from trackjax.single.heads import box_head, location_head
+from trackjax.single.heads import location_head
 from trackjax.single.learning import score_targets
 
 WIDTH, HEIGHT = 352, 288
@@ -236,8 +236,8 @@ def test_follower_equals_follow_and_restarts_without_compiling(followed):
             live.update(frame)
 
 
-def test_the_kept_scores_are_those_of_the_present_heads_on_the_remembered_frames():
-    follower = trackjax.Follower(changes={"memory_interval": 1, "box_interval": 3})
+def test_the_kept_scores_are_those_of_the_present_head_on_the_remembered_frames():
+    follower = trackjax.Follower(changes={"memory_interval": 1})
     follower.init(SCENE[0], GROWING[0])
     for image in SCENE[1:]:
         follower.update(image)
@@ -245,16 +245,9 @@ def test_the_kept_scores_are_those_of_the_present_heads_on_the_remembered_frames
     spec, hparams, _ = trackjax.tracker.load_preset(command="follow")
     assert state.memory.written > spec.memory_size
 
-    @jax.jit
-    def afresh(state):
-        both = [(location_head, state.location), (box_head, state.shape)]
-        return [
-            score_targets(head(spec, hparams), fit.filters, *samples)
-            for (head, fit), samples in zip(both, state.memory.samples, strict=True)
-        ]
-
-    kept = [state.location.scores, state.shape.scores]
-    chex.assert_trees_all_close(afresh(state), kept, atol=1e-4)
+    head, fit = location_head(spec, hparams), state.location
+    afresh = jax.jit(lambda: score_targets(head, fit.filters, *state.memory.samples))()
+    chex.assert_trees_all_close(afresh, fit.scores, atol=1e-4)
 
 
 def test_the_documented_got10k_adapter_runs(sequence, followed):

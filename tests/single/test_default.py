@@ -12,7 +12,7 @@ from trackjax.single.features import GATE, STRIDES, join
 from trackjax.single.memory import AUGMENTATION_COUNT, augment, remember, shares, start_memory
 from trackjax.single.settings import Hparams, Spec
 
-SPEC, HPARAMS = Spec(patch_size=65, box_bins=2, memory_size=2), Hparams()
+SPEC, HPARAMS = Spec(patch_size=65, location_bins=2, memory_size=2), Hparams()
 BOXES = np.array([[1.0, -2, 14, 18], [-3, 2, 16, 15]], np.float32)
 
 
@@ -23,22 +23,23 @@ def random_pyramid(seed, channels=3):
 
 
 def test_separable_scores_equal_pooling_each_box():
-    head, pyramid = heads.box_head(SPEC, HPARAMS), random_pyramid(0)
+    head, pyramid = heads.location_head(SPEC, HPARAMS), random_pyramid(0)
     filters = {name: np.random.default_rng(1).normal(size=(3, 2, 2)) for name in head.layers}
     lattices, _ = jax.jit(jax.vmap(head.targets))(BOXES)
     scores = jax.jit(heads.score, static_argnums=0)(head, filters, pyramid, lattices)
-    box = np.array(lattices)[:, 1, [0, 1], [30, 8]].ravel()
+    box = np.array(lattices)[:, 1, [0, 1], [7, 5]].ravel()
     x, y = box[:2, None] + head.context * box[2:, None] * ((np.arange(200) + 0.5) / 200 - 0.5)
     for name in head.layers:
         cells = np.arange(-32, 33, STRIDES[name])
         dense = RegularGridInterpolator((cells, cells), pyramid[name][1])((y[:, None], x))
         pooled = dense.reshape(2, 100, 2, 100, 3).mean((1, 3))
         expected = np.einsum("ijc,cij", pooled, filters[name]) / 2
-        assert scores[name][1, 8, 30] == pytest.approx(expected, abs=1e-3)
+        assert scores[name][1, 5, 7] == pytest.approx(expected, abs=1e-3)
 
 
 def test_conjugate_gradients_reach_the_ridge_solution():
-    head, pyramid = heads.box_head(SPEC, HPARAMS._replace(box_ridge=1e-2)), random_pyramid(0)
+    evenly = HPARAMS._replace(location_ridge=1e-2, label_boost=0.0, easy_weight=1.0)
+    head, pyramid = heads.location_head(SPEC, evenly), random_pyramid(0)
     fit = jax.jit(lambda: learning.fit_afresh(head, pyramid, BOXES, 60))()
     flat, unflatten = jax.flatten_util.ravel_pytree(fit.filters)
     lattices, labels = jax.jit(jax.vmap(head.targets))(BOXES)
@@ -54,7 +55,7 @@ def test_conjugate_gradients_reach_the_ridge_solution():
 
 
 def test_the_mmd_term_holds_a_head_near_its_start():
-    head, later = heads.box_head(SPEC, HPARAMS), random_pyramid(1)
+    head, later = heads.location_head(SPEC, HPARAMS), random_pyramid(1)
     lattices, _ = jax.jit(jax.vmap(head.targets))(BOXES)
 
     def drift(weight):
@@ -111,16 +112,6 @@ def test_memory_drops_its_oldest_frame_and_keeps_the_first():
     weights = shares(memory, 0.3)
     assert weights.sum() == pytest.approx(1) and weights[:AUGMENTATION_COUNT].sum() >= 0.3
     assert weights[-1] == pytest.approx(HPARAMS.memory_decay * weights[-2])
-
-
-def test_the_box_head_sees_any_box_as_the_unit_one():
-    x, y = np.meshgrid(*[np.arange(-64.0, 65, 4)] * 2)
-    places = {"layer1": np.dstack([x, y]), "layer2": np.dstack([x, y])[::2, ::2]}
-    box = jnp.array([5.0, -3, 15, 27])
-    for name, window in heads.box_window(places, box).items():
-        steps = STRIDES[name] * (np.arange(len(window)) - len(window) // 2) / heads.UNIT_BOX[2]
-        expected = np.dstack(np.meshgrid(5 + 15 * steps, -3 + 27 * steps))
-        np.testing.assert_allclose(window, expected, atol=1e-3)
 
 
 def test_each_peak_is_located_and_scored_under_each_of_the_filters():

@@ -8,13 +8,13 @@ import pytest
 import safetensors.numpy
 from scipy.interpolate import RegularGridInterpolator
 
-from trackjax import make_frame, tracker
+from trackjax import tracker
 from trackjax.geometry.boxes import overlap
 from trackjax.io.weights.backbone import fetch_backbone
 from trackjax.io.weights.tensors import ASSETS, load_tensors
 from trackjax.presets.follow import for_this_device
 from trackjax.presets.weights import save_weights
-from trackjax.single import extent
+from trackjax.single import cues
 from trackjax.single.colour import count_colours
 from trackjax.single.fitting import fit_extent, learn_extent
 from trackjax.single.patches import describe
@@ -30,7 +30,7 @@ def ellipse(width, height, colour=(220, 60, 40)):
 
 @pytest.fixture(scope="module")
 def fit():
-    """The first box after six corrections on a later patch, and the odds of its sameness."""
+    """The first box after six corrections on a later patch, and what the network last said."""
     spec, hparams, weights = tracker.load_preset(command="follow")
 
     @jax.jit
@@ -38,14 +38,14 @@ def fit():
         pyramid = describe(spec, hparams, weights, patches, count_colours(patches[0], FIRST))
         reference = learn_extent(weights, pyramid, FIRST)
         later = jax.tree.map(lambda maps: maps[1:], pyramid)
-        box = jax.lax.fori_loop(
-            0, 6, lambda _, box: fit_extent(hparams, weights, reference, later, box), FIRST
-        )
-        maps = jax.tree.map(lambda maps: maps[0], later)
-        sameness = extent.measure(weights["extent"], reference.templates, maps, FIRST).sameness
-        return box, jax.nn.sigmoid((sameness - 3) / 1.5)
 
-    def fit(patch, **changes):
+        def correct(box, _=None):
+            return fit_extent(hparams, weights, reference, later, box)
+
+        box, _ = jax.lax.scan(correct, FIRST, length=5)
+        return correct(box)
+
+    def fit(patch, weights=weights, **changes):
         patches = np.stack([ellipse(30, 30), patch])
         return jax.device_get(run(hparams._replace(**changes), weights, patches))
 
@@ -64,35 +64,32 @@ def test_gains_of_zero_fix_the_scale_and_the_aspect(fit):
     assert width == pytest.approx(height, rel=1e-4) and width > 35
 
 
-def test_the_target_is_known_better_than_a_stranger_and_an_empty_patch_moves_nothing(fit):
-    stranger = ellipse(30, 30, (120, 120, 120))
-    stranger[25:56:2, 25:56] = (40, 200, 230)
-    assert fit(stranger)[1] < 0.5 < 0.8 < fit(ellipse(34, 26))[1]
-    assert overlap(fit(ellipse(30, 30, (120, 120, 120)))[0], FIRST) > 0.8
+def test_an_empty_patch_is_doubted_and_moves_nothing(fit):
+    box, empty = fit(ellipse(30, 30, (120, 120, 120)))
+    _, shown = fit(ellipse(34, 26))
+    assert overlap(box, FIRST) > 0.8
+    assert empty.visible < 0 < shown.visible and empty.errors.min() > 2 * shown.errors.max()
 
 
 def test_a_small_window_is_sampled_bilinearly():
     maps, box = np.random.default_rng(0).random((9, 9, 2), np.float32), np.float32([3, -2, 12, 20])
-    x, y = box[:2, None] + extent.window(box)[:, None] * np.linspace(-0.45, 0.45, 10)
+    x, y = box[:2, None] + cues.window(box)[2:, None] * np.linspace(-0.45, 0.45, 10)
     cells = np.arange(-32, 33, 8)
     expected = RegularGridInterpolator((cells, cells), maps)((y[:, None], x))
-    np.testing.assert_allclose(extent.sample(maps, 8, box, 10), expected, atol=1e-5)
+    np.testing.assert_allclose(cues.sample(maps, 8, box, 10), expected, atol=1e-5)
 
 
-def test_another_backbone_is_followed_without_the_network_that_cannot_read_it(tmp_path):
-    assert "extent" in tracker.load_preset(command="follow", weights=fetch_backbone()).weights
+def test_with_another_backbone_the_network_reads_only_its_cues(fit, tmp_path):
+    ours = tracker.load_preset(command="follow", weights=fetch_backbone()).weights
+    assert ours["extent"]["fine_features"]["kernel"].any()
     tensors = safetensors.numpy.load_file(fetch_backbone())
     tensors["conv1.weight"] = -tensors["conv1.weight"]
     safetensors.numpy.save_file(tensors, other := tmp_path / "other.safetensors")
-    with pytest.warns(match="extent network is left out"):
-        preset = tracker.load_preset(command="follow", weights=other)
-    assert "extent" not in preset.weights
-
-    def run(frame):
-        state = tracker.init(*preset, jax.random.key(0), frame, np.float32([25, 25, 30, 30]))
-        return tracker.step(*preset, state, frame)[1]
-
-    assert jax.eval_shape(run, make_frame(np.uint8(ellipse(30, 30)))).box.shape == (1, 5)
+    with pytest.warns(match="boxes will be less exact"):
+        weights = tracker.load_preset(command="follow", weights=other).weights
+    assert not weights["extent"]["fine_features"]["kernel"].any()
+    box, _ = fit(ellipse(44, 22), weights)
+    assert overlap(box, np.float32([0, 0, 44, 22])) > 0.8
 
 
 def test_weights_are_plain_when_loaded_even_if_they_were_saved_for_the_cpu(tmp_path):

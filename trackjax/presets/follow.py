@@ -21,6 +21,7 @@ from trackjax.interface import LEAN, Calibration, Options, Runtime, Tracker
 from trackjax.networks.resnet import transform_kernels
 from trackjax.output import Output, numbered, one_object
 from trackjax.single import tracker as default
+from trackjax.single.extent import scale_features
 from trackjax.single.precise import tracker as precise
 from trackjax.single.precise.masks import paint
 
@@ -170,12 +171,13 @@ def _load_resnet(spec: Any, given: Any) -> Any:
 
     path = Path(given).expanduser() if given else None
     weights = {"backbone": load_backbone(path)} | ({"gate": load_gate()} if spec.gate else {})
-    if not (spec.extent and spec.refine):
+    if not spec.refine:
         return weights
+    extent = load_extent()
     if path and not is_pinned(path, BACKBONE):
-        note(f"the extent network is left out, since it reads only the maps of {BACKBONE}")
-        return weights
-    return weights | {"extent": load_extent()}
+        note(f"boxes will be less exact, since the extent network was trained on {BACKBONE}")
+        extent = scale_features(extent, 0)
+    return weights | {"extent": extent}
 
 
 def _load_precise(spec: Any, given: Any) -> Any:

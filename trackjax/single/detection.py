@@ -1,15 +1,16 @@
 """The two ways of seeking the target in a frame: a fast search, and a full one."""
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
-from jaxtyping import Array
 
 from trackjax.branching import when
 from trackjax.frame import Frame
 from trackjax.gated.vggm import Params
 from trackjax.geometry.boxes import Box
-from trackjax.single import distractors, search
+from trackjax.single import distractors
 from trackjax.single.candidates import claim_sigma, find_candidates
-from trackjax.single.fitting import fit_extent
+from trackjax.single.fitting import fit_extent, resized
 from trackjax.single.motion import predict
 from trackjax.single.patches import Example
 from trackjax.single.settings import Hparams, Spec
@@ -20,16 +21,25 @@ _LONG_TERM_SHARE = 0.9  # of the usual score, which the long-term filters give a
 _TINY = 1e-3
 
 
-def fast_search(hparams: Hparams, state: State, frame: Frame) -> Detection:
+class Search(NamedTuple):
+    """All that a full search made of one frame."""
+
+    seen: Detection
+    example: Example
+    distractors: distractors.Distractors
+
+
+def fast_search(spec: Spec, hparams: Hparams, state: State, frame: Frame) -> Detection:
     """Matches the template where the target is expected. It is reliable if little has changed."""
     box, likeness = match_nearby(state.template, frame, predict(state.motion, state.box))
-    reliable = likeness > hparams.fast_search_likeness
+    size = resized(hparams, state.box[2:], box[2:]) if spec.refine else state.box[2:]
+    box, reliable = box.at[2:].set(size), likeness > hparams.fast_search_likeness
     return state.last_full_search._replace(box=box, reliable=reliable, gain=jnp.float32(1))
 
 
 def full_search(
     spec: Spec, hparams: Hparams, weights: Params, state: State, frame: Frame
-) -> tuple[Detection, Example, distractors.Distractors]:
+) -> Search:
     """Runs the network, and takes the best of its peaks for the target and others for distractors.
 
     `state` is what `tracker.enter_frame` gave for this frame.
@@ -47,15 +57,15 @@ def full_search(
     reliable = found & (evidence > hparams.learn_score) & (clarity > hparams.learn_clarity)
     moves = found | (evidence > hparams.hunch_score) | (not spec.recover)
 
-    # A neighbour or an occluder that the box once encloses is learned, so it grows less near one.
     gain = moves * jnp.clip(clarity, 0, 1) ** 2
-    room = gain * (1 - distractors.crowding(state.distractors, example.to_image(peak)))
-    elapsed = jnp.maximum(frame.index - state.last_full_index, 1)
-    box = when(
-        moves,
-        lambda: _fit_box(spec, hparams, weights, state, example, peak, elapsed, room),
-        expected,
-    )
+    box = jnp.where(moves, example.to_image(peak), expected)
+    if reference := state.reference:
+
+        def fit() -> Box:
+            fitted, _ = fit_extent(hparams, weights, reference, example.pyramid, peak)
+            return example.to_image(fitted)
+
+        box = when(moves, fit, box)
     usual = jnp.maximum(_LONG_TERM_SHARE * jnp.maximum(state.usual_score, score), _TINY)
     seen = Detection(
         box=box,
@@ -72,24 +82,7 @@ def full_search(
         candidates.centres,
         candidates.scores.at[best].set(jnp.where(moves, 0, score)),
         claim_sigma(hparams, state),
-        elapsed,
+        jnp.maximum(frame.index - state.last_full_index, 1),
         target_score=jnp.where(found, long_term_score + hparams.distractor_margin, 0),
     )
-    return seen, example, others
-
-
-def _fit_box(
-    spec: Spec,
-    hparams: Hparams,
-    weights: Params,
-    state: State,
-    example: Example,
-    peak: Box,
-    elapsed: Array,
-    room: Array,
-) -> Box:
-    """The box in the image, once the box head and the extent network have moved a peak's sides."""
-    box = search.refine(spec, hparams, state.shape.filters, example.pyramid, peak, elapsed)
-    if state.reference:
-        box = fit_extent(hparams, weights, state.reference, example.pyramid, box, room)
-    return example.to_image(box)
+    return Search(seen, example, others)

@@ -25,7 +25,7 @@ _LEAST_SHARE = 0.6  # of `target_size`, which even the tiniest target is enlarge
 def thickening(size: Float[Array, "2"]) -> Float[Array, "2"]:
     """Factors for the sides of a first box that is too thin or small to be learned or sought.
 
-    The heads then follow the thicker box round it.
+    The tracker then follows the thicker box round it.
     """
     least = jnp.maximum(_SHORTEST_SIDE, _THINNEST * size.max())
     return jnp.where(size < least, least / size, 1)
@@ -61,7 +61,7 @@ def join(spec: Spec, weights: Params, pyramid: Pyramid) -> Pyramid:
 
 
 def blank_pyramid(side: int) -> Pyramid:
-    """Zeros in the shapes of the maps that the heads read, for one patch of this side."""
+    """Zeros in the shapes of the maps that a search reads, for one patch of this side."""
     cells = {name: side // stride + 1 for name, stride in STRIDES.items()}
     return {name: jnp.zeros((1, count, count, _CHANNELS[name])) for name, count in cells.items()}
 

@@ -1,4 +1,4 @@
-"""Linear heads over a grid of bins, which score every box of a lattice at once.
+"""The location head: a linear filter over a grid of bins, which scores a lattice of boxes at once.
 
 Coordinates here are pixels of the patch, measured from its centre.
 """
@@ -8,19 +8,15 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float
 
-from trackjax.geometry.boxes import Box, overlap
-from trackjax.single.features import STRIDES, Pyramid, resample
+from trackjax.geometry.boxes import Box
+from trackjax.single.features import STRIDES, Pyramid
 from trackjax.single.settings import Hparams, Spec
 
 Filters = dict[str, Float[Array, "channels bins bins"]]
 Scores = Float[Array, "maps rows columns"]
 LOCATION_LAYERS = ("layer2", "layer3")
-UNIT_BOX = np.array([0, 0, 30, 30], np.float32)
-"""The box in a `box_window`."""
-_WINDOW_CELLS = {"layer1": 21, "layer2": 11}
 
 
 class Lattice(NamedTuple):
@@ -81,49 +77,12 @@ def location_head(spec: Spec, hparams: Hparams) -> Head:
     )
 
 
-def box_head(spec: Spec, hparams: Hparams) -> Head:
-    """Predicts the squared overlap with the target, among nearby boxes of many shapes."""
-
-    def targets(box: Box) -> TrainingTargets:
-        lattice = warped_lattice(box, jnp.linspace(-0.3, 0.3, 7), jnp.linspace(-0.4, 0.4, 5))
-        return TrainingTargets(lattice, overlap(lattice.boxes(), box) ** 2)
-
-    return Head(
-        layers=tuple(_WINDOW_CELLS),
-        bins=spec.box_bins,
-        context=hparams.box_context,
-        ridge=hparams.box_ridge,
-        anchor=hparams.box_anchor,
-        targets=targets,
-        emphasis=lambda labels, scores: jnp.ones_like(labels),
-        loss=spec.loss,
-    )
-
-
-def box_window(pyramid: Pyramid, box: Box) -> Pyramid:
-    """What the box head reads: one patch's early maps round a box, which becomes `UNIT_BOX`.
-
-    The maps have no batch axis.
-    """
-    windows = {}
-    for name, cells in _WINDOW_CELLS.items():
-        window = box.at[2:].multiply(cells * STRIDES[name] / UNIT_BOX[2:])
-        windows[name] = resample(pyramid[name], STRIDES[name], window, cells)
-    return windows
-
-
 def sliding_lattice(side: int, box: Box, spacing: float) -> Lattice:
     """Boxes of one size across a patch, `spacing` apart, of which `box` is one."""
     reach = int((side // 2 - 8) / spacing)
     phase = box[:2] - spacing * jnp.round(box[:2] / spacing)
     centres = phase[:, None] + spacing * jnp.arange(-reach, reach + 1)
     return Lattice(centres, jnp.broadcast_to(box[2:, None], centres.shape))
-
-
-def warped_lattice(box: Box, shifts: Array, log_scales: Array) -> Lattice:
-    """Each side of `box` under every shift, in its own lengths, and every change of scale."""
-    shifts, log_scales = (grid.ravel() for grid in jnp.meshgrid(shifts, log_scales))
-    return Lattice(box[:2, None] + box[2:, None] * shifts, box[2:, None] * jnp.exp(log_scales))
 
 
 def score(head: Head, filters: Filters, pyramid: Pyramid, lattices: Lattice) -> dict[str, Scores]:

@@ -1,4 +1,4 @@
-"""The frames that the heads learn from: augmentations of the first, and a ring of later ones."""
+"""The frames that the head learns from: augmentations of the first, and a ring of later ones."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from trackjax.branching import Tree
 from trackjax.geometry.boxes import Boxes
 from trackjax.networks.convolution import Maps
 from trackjax.single.features import Pyramid
-from trackjax.single.heads import LOCATION_LAYERS, UNIT_BOX, box_window
+from trackjax.single.heads import LOCATION_LAYERS
 from trackjax.single.settings import Hparams, Spec
 
 # Each is mirrored or not, and has a share of `augmentation_angle`, a blur and a shift.
@@ -27,7 +27,7 @@ AUGMENTATION_COUNT = len(_AUGMENTATIONS)
 
 
 class Samples(NamedTuple):
-    """The feature maps that one head learns from, and the target's box in each."""
+    """The feature maps that the head learns from, and the target's box in each."""
 
     pyramid: Pyramid
     boxes: Boxes
@@ -36,8 +36,7 @@ class Samples(NamedTuple):
 class Memory(NamedTuple):
     """The first frame's augmentations, and then a slot for each later frame."""
 
-    samples: tuple[Samples, Samples]
-    """For the location head, and for the box head."""
+    samples: Samples
     recency: Float[Array, " later"]
     """The weight of each later frame; 0 for an empty slot."""
     written: Int[Array, ""]
@@ -67,14 +66,12 @@ def augment(
     return jax.vmap(warp)(mirrors, angles, blurs, shifts), jnp.concatenate([shifts, sizes], 1)
 
 
-def take_samples(pyramid: Pyramid, boxes: Boxes) -> tuple[Samples, Samples]:
-    """What the location head and the box head keep of some patches, with a box in each."""
-    whole = {name: pyramid[name] for name in LOCATION_LAYERS}
-    windows = jax.vmap(box_window)(pyramid, boxes)
-    return Samples(whole, boxes), Samples(windows, jnp.broadcast_to(UNIT_BOX, boxes.shape))
+def take_samples(pyramid: Pyramid, boxes: Boxes) -> Samples:
+    """What the location head keeps of some patches, with a box in each."""
+    return Samples({name: pyramid[name] for name in LOCATION_LAYERS}, boxes)
 
 
-def start_memory(spec: Spec, samples: tuple[Samples, Samples]) -> Memory:
+def start_memory(spec: Spec, samples: Samples) -> Memory:
     """Holds the first frame's augmentations, with empty slots after them."""
     return Memory(add_slots(spec, samples), jnp.zeros(spec.memory_size), jnp.int32(0))
 
@@ -97,7 +94,7 @@ def fill_slot(memory: Memory, stored: Tree, new: Tree, wanted: Bool[Array, ""]) 
 def remember(
     hparams: Hparams,
     memory: Memory,
-    samples: tuple[Samples, Samples],
+    samples: Samples,
     wanted: Bool[Array, ""],
     quality: Array,
 ) -> Memory:

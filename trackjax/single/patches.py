@@ -16,7 +16,7 @@ _TAPS = 4
 
 
 class Example(NamedTuple):
-    """What a full search saw, which the heads may learn from."""
+    """What a full search saw, which the tracker may learn from."""
 
     pyramid: Pyramid
     patch: Float[Array, "size size 3"]
@@ -46,6 +46,6 @@ def cut(frame: Frame, centre: Array, scale: Array, size: int) -> Float[Array, "s
 def describe(
     spec: Spec, hparams: Hparams, weights: Params, patches: Array, colours: Histograms
 ) -> Pyramid:
-    """The maps that the heads read, for a batch of patches and the target's colours."""
+    """The maps that a search reads, for a batch of patches and the target's colours."""
     pyramid = join(spec, weights, run_backbone(weights, patches))
     return add_colour(pyramid, patches, colours, hparams.colour_gain)

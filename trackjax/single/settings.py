@@ -28,7 +28,6 @@ class Spec:
     """How many look-alikes are tracked beside the target."""
     location_bins: Annotated[int, (1, 12)] = 4
     """The location head reads a grid of this many bins a side."""
-    box_bins: Annotated[int, (2, 12)] = 6
     memory_size: Annotated[int, (1, 100)] = 8
     """Later frames that are remembered, besides the first."""
     first_rounds: Annotated[int, (1, 1000)] = 20
@@ -36,11 +35,9 @@ class Spec:
     gate: bool = False
     """Add the pre-trained gate from layer 2 to layer 3."""
     mmd: bool = False
-    """Hold the heads near their start with an MMD term."""
+    """Hold the location head near its start with an MMD term."""
     refine: bool = True
-    """Follow changes of scale and aspect."""
-    extent: bool = True
-    """Correct each full search's box with the extent network."""
+    """Follow changes of scale and aspect, with the extent network."""
     recover: bool = True
     """Notice a loss, stop learning and search more widely."""
     loss: Callable[[Array, Array], Array] = squared_error
@@ -60,18 +57,18 @@ class Hparams(NamedTuple):
     """The target's size in the patch: the root of its area, in pixels."""
     most_zoom: Annotated[float, (1, 100)] = 3.0
     """A tiny target is enlarged at most this many times, or to 0.6 of `target_size`."""
-    stretch: Share = 0.3
+    stretch: Share = 0.5
     """How far the patch is stretched towards making the target square, from 0 to 1."""
     colour_gain: Amount = 1.0
     """The strength of the colour channel, beside features of unit length."""
     colour_rate: Share = 0.04
     """Each remembered frame's share in the colour histograms."""
-    augmentation_angle: Annotated[float, (0, 180)] = 50.0
+    augmentation_angle: Annotated[float, (0, 180)] = 90.0
     """The most that an augmentation of the first frame is rotated, in degrees."""
     location_context: Annotated[float, (0.5, 4)] = 1.2
     """The location head's bins cover this many times the box."""
     location_ridge: Share = 1e-3
-    location_anchor: Share = 0.3
+    location_anchor: Share = 0.45
     """The first frame's share of the location head's loss."""
     label_sigma: Annotated[float, (0.001, 1000)] = 0.14
     """The width of the Gaussian that the location head learns, in boxes."""
@@ -103,27 +100,18 @@ class Hparams(NamedTuple):
     """A peak that a distractor claims loses this many times the distractor's score."""
     claim_sigma: Annotated[float, (0.001, 1000)] = 0.3
     """How far from its predicted place the target or a distractor claims a peak, in boxes."""
-    box_context: Annotated[float, (0.5, 4)] = 1.5
-    box_ridge: Share = 1e-4
-    box_anchor: Share = 0.5
-    box_temperature: Annotated[float, (0.001, 1000)] = 0.02
-    """Of the softmax over predicted overlaps."""
-    scale_gain: Share = 0.6
-    """The share of the box head's change of scale that is made in one frame. Below a quarter it
-    slows every other change of scale too, and 0 fixes the scale."""
-    aspect_gain: Share = 0.3
+    scale_gain: Share = 1.0
+    """The share of each measured change of scale that is made; 0 fixes the scale."""
+    aspect_gain: Share = 1.0
     """The same for the aspect."""
     extent_gain: Share = 1.0
     """The share of the extent network's correction of a side that is made, if it is sure..."""
-    extent_doubt: Annotated[float, (0.001, 1000)] = 0.1
+    extent_doubt: Annotated[float, (0.001, 1000)] = 0.4
     """...and the error, in the box's size, that it must expect for that share to be halved."""
-    growth_share: Share = 0.6
-    """An outward correction counts for this share, or less if the target is crowded or unclear."""
-    memory_interval: Annotated[int, (1, 10**6)] = 4
+    memory_interval: Annotated[int, (1, 10**6)] = 6
     """Frames between those that get a full search and are remembered."""
     location_interval: Annotated[int, (1, 10**6)] = 4
     """The most frames between the location head's rounds. One follows each remembered frame."""
-    box_interval: Annotated[int, (1, 10**6)] = 16
     memory_decay: Share = 0.93
     """Each remembered frame multiplies the weight of the older ones by this."""
     mmd_weight: Amount = 1.0

@@ -56,10 +56,8 @@ class State(NamedTuple):
     long_term: Filters
     """A running mean of the location head's filters, which hardly moves while the target is unlike
     itself. So it still knows the target after the head has learned an occluder."""
-    shape: Fit
-    """The box head."""
     reference: Reference | None
-    """For the extent network, if the weights have one."""
+    """For the extent network, unless the box keeps its size."""
     frames_lost: Int[Array, ""]
     last_full_search: Detection
     last_full_index: Int[Array, ""]

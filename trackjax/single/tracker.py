@@ -12,13 +12,12 @@ from trackjax.geometry.boxes import Box, confine, from_corner, scaled
 from trackjax.output import Output, one_object
 from trackjax.single import distractors, motion
 from trackjax.single.colour import count_colours
-from trackjax.single.detection import fast_search, full_search
+from trackjax.single.detection import Search, fast_search, full_search
 from trackjax.single.features import pixel_step, thickening
 from trackjax.single.fitting import learn_extent
-from trackjax.single.heads import Head, box_head, location_head
+from trackjax.single.heads import location_head
 from trackjax.single.learning import Fit, fit_afresh, improve, score_targets
 from trackjax.single.memory import (
-    Samples,
     add_slots,
     augment,
     fill_slot,
@@ -61,13 +60,9 @@ def init(
     patches, boxes = augment(hparams, patch, box[2:] / scale)
     colours = count_colours(patches[0], boxes[0])
     pyramid = describe(spec, hparams, weights, patches, colours)
-    for_location, for_shape = samples = take_samples(pyramid, boxes)
-
-    def fit(head: Head, samples: Samples) -> Fit:
-        fitted = fit_afresh(head, *samples, spec.first_rounds)
-        return fitted._replace(scores=add_slots(spec, fitted.scores))
-
-    location = fit(location_head(spec, hparams), for_location)
+    samples = take_samples(pyramid, boxes)
+    location = fit_afresh(location_head(spec, hparams), *samples, spec.first_rounds)
+    location = location._replace(scores=add_slots(spec, location.scores))
     zero, no = jnp.float32(0), jnp.bool_(False)
     return State(
         box=given,
@@ -81,8 +76,7 @@ def init(
         memory=start_memory(spec, samples),
         location=location,
         long_term=location.filters,
-        shape=fit(box_head(spec, hparams), for_shape),
-        reference=learn_extent(weights, pyramid, boxes[0]) if "extent" in weights else None,
+        reference=learn_extent(weights, pyramid, boxes[0]) if spec.refine else None,
         frames_lost=jnp.int32(0),
         last_full_search=given_box(box, no),
         last_full_index=jnp.int32(0),
@@ -106,18 +100,15 @@ def step(
     if spec.fast_search:
         steady = ~due & state.last_full_search.reliable
         steady &= distractors.crowding(state.distractors, state.box) < _CROWDED
-        seen = when(steady, lambda: fast_search(hparams, state, frame), seen)
+        seen = when(steady, lambda: fast_search(spec, hparams, state, frame), seen)
     searched = ~seen.reliable
-    seen, example, others = when(
-        searched,
-        lambda: full_search(spec, hparams, weights, state, frame),
-        (seen, no_example(spec), state.distractors),
-    )
+    search = Search(seen, no_example(spec), state.distractors)
+    search = when(searched, lambda: full_search(spec, hparams, weights, state, frame), search)
+    seen = search.seen
     if not spec.recover:
         seen = seen._replace(found=jnp.bool_(True), reliable=jnp.bool_(True))
     found = seen.found & (is_in_view(hparams, state, seen.box) | (not spec.recover))
-    state = state._replace(distractors=others)
-    state = learn(spec, hparams, state, frame, seen, example, searched)
+    state = learn(spec, hparams, state, frame, search._replace(seen=seen), searched)
     state = advance(hparams, state, seen)
     state = state._replace(
         box=jnp.where(first, before.box, state.box),
@@ -175,21 +166,21 @@ def learn(
     hparams: Hparams,
     state: State,
     frame: Frame,
-    seen: Detection,
-    example: Example,
+    search: Search,
     searched: Bool[Array, ""],
 ) -> State:
-    """Keeps what is worth keeping of this frame, and gives each head any round that it is due.
+    """Keeps what is worth keeping of this frame, and gives the location head a round if it is due.
 
-    `example` means something only if a full search gave it, which `searched` says.
+    If there was no full search, which `searched` says, only `search.seen` means anything.
     """
+    seen = search.seen
     clear = searched & seen.reliable
     due = frame.index % hparams.memory_interval == 0
     changing = (seen.score < hparams.changing_score) & (seen.familiarity > _STILL_FAMILIAR)
     wanted = clear & (due | changing)
-    # The heads read the memory before it is written, so that it can be written in place.
-    state = _train_heads(spec, hparams, state, frame.index)
-    state = _store_example(spec, hparams, state, example, seen, wanted)
+    # The head reads the memory before it is written, so that it can be written in place.
+    state = _train_head(spec, hparams, state, frame.index)
+    state = _store_example(spec, hparams, state, search.example, seen, wanted)
 
     usual_score = jnp.where(
         state.usual_score == 0,
@@ -200,6 +191,7 @@ def learn(
         template=when(
             clear, lambda: cut_template(frame, seen.box, state.histograms()), state.template
         ),
+        distractors=search.distractors,
         last_full_search=when(searched, lambda: seen, state.last_full_search),
         just_remembered=wanted,
         last_full_index=jnp.where(searched, frame.index, state.last_full_index),
@@ -211,46 +203,34 @@ def _store_example(
     spec: Spec, hparams: Hparams, state: State, example: Example, seen: Detection, wanted: Array
 ) -> State:
     """Remembers a frame, with the target where it was seen, if it is wanted."""
-    heads = location_head(spec, hparams), box_head(spec, hparams)
-    fits = state.location, state.shape
-    kept_scores = [fit.scores for fit in fits]
+    head, fit = location_head(spec, hparams), state.location
 
     def measure() -> tuple:
         target = example.to_patch(seen.box)
         samples = take_samples(example.pyramid, target[None])
-        scores = [
-            score_targets(head, fit.filters, *each)
-            for head, fit, each in zip(heads, fits, samples, strict=True)
-        ]
+        scores = score_targets(head, fit.filters, *samples)
         return samples, scores, count_colours(example.patch, target)
 
-    blank = jax.tree.map(lambda rows: jnp.zeros_like(rows[:1]), (state.memory.samples, kept_scores))
+    blank = jax.tree.map(lambda rows: jnp.zeros_like(rows[:1]), (state.memory.samples, fit.scores))
     unchanged: tuple = (*blank, state.colours[1])
     samples, scores, colours = when(wanted, measure, unchanged)
-    location_scores, shape_scores = fill_slot(state.memory, kept_scores, scores, wanted)
     rate = hparams.long_term_rate * seen.familiarity**_FAMILIARITY_POWER
     rate = wanted * (rate + hparams.least_long_term_rate)
     return state._replace(
         long_term=optax.incremental_update(state.location.filters, state.long_term, rate),
         colours=state.colours.at[1].add(hparams.colour_rate * (colours - state.colours[1])),
         memory=remember(hparams, state.memory, samples, wanted, seen.gain),
-        location=state.location._replace(scores=location_scores),
-        shape=state.shape._replace(scores=shape_scores),
+        location=fit._replace(scores=fill_slot(state.memory, fit.scores, scores, wanted)),
     )
 
 
-def _train_heads(spec: Spec, hparams: Hparams, state: State, index: Array) -> State:
-    """A round for each head that is due one. They learn in different frames, so none is slow."""
-    memory, mmd_weight = state.memory, hparams.mmd_weight if spec.mmd else None
+def _train_head(spec: Spec, hparams: Hparams, state: State, index: Array) -> State:
+    """A round of conjugate gradients, if one is due."""
+    head, mmd_weight = location_head(spec, hparams), hparams.mmd_weight if spec.mmd else None
+    weights = shares(state.memory, head.anchor)
 
-    def improved(head: Head, fit: Fit, samples: Samples, due: Array) -> Fit:
-        weights = shares(memory, head.anchor)
-        return when(due, lambda: improve(head, fit, *samples, weights, mmd_weight), fit)
+    def improved() -> Fit:
+        return improve(head, state.location, *state.memory.samples, weights, mmd_weight)
 
-    for_location, for_shape = memory.samples
-    location_due = state.just_remembered | ((index - 1) % hparams.location_interval == 0)
-    shape_due = (index - 6) % hparams.box_interval == 0
-    return state._replace(
-        location=improved(location_head(spec, hparams), state.location, for_location, location_due),
-        shape=improved(box_head(spec, hparams), state.shape, for_shape, shape_due),
-    )
+    due = state.just_remembered | ((index - 1) % hparams.location_interval == 0)
+    return state._replace(location=when(due, improved, state.location))

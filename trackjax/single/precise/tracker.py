@@ -19,13 +19,11 @@ from trackjax.networks.sam.memory import Bank
 from trackjax.output import Output, one_object
 from trackjax.single import search
 from trackjax.single import tracker as default
-from trackjax.single.detection import full_search
+from trackjax.single.detection import Search, full_search
 from trackjax.single.features import thickening
-from trackjax.single.patches import Example
 from trackjax.single.precise import masks
 from trackjax.single.precise.masks import Mask
 from trackjax.single.precise.settings import Hparams, Spec
-from trackjax.single.state import Detection
 
 HEADS = default.Spec(), default.Hparams(least_visible=0.4)
 """The default preset's settings, which here allow for a mask's covering only what shows."""
@@ -82,7 +80,8 @@ def step(
     heads, thicker = default.enter_frame(state.heads, frame), thickening(state.heads.first_size)
     unmoved, frame_size = scaled(state.box, thicker), heads.frame_size
     last = unmoved.at[:2].add(heads.motion.camera)
-    seen, example, distractors = full_search(*HEADS, weights, heads, frame)
+    searched = full_search(*HEADS, weights, heads, frame)
+    seen, example = searched.seen, searched.example
     expected = jnp.where(seen.found, seen.box, last)
 
     # A target that is being hidden shrinks, and the crop must not close in on what is left.
@@ -122,11 +121,10 @@ def step(
     box = confine(box, heads.first_size * thicker, frame_size)
     taught = jnp.where(agreed & found, seen.box + clear * hparams.teaching * (box - seen.box), box)
     verdict = seen._replace(box=taught, found=found, reliable=clear, gain=1.0 * found)
-    heads = heads._replace(distractors=distractors)
 
     remembered = weights["sam"], embedding, reading.outline, state.bank
     state = state._replace(
-        heads=_teach(hparams, heads, frame, verdict, example),
+        heads=_teach(hparams, heads, frame, searched._replace(seen=verdict)),
         box=scaled(box, 1 / thicker),
         bank=when(clear, lambda: video.remember(*remembered), state.bank),
         mask=Mask(jnp.where(found, reading.outline.logits, masks.OFF), window),
@@ -136,16 +134,16 @@ def step(
     return state, one_object(state.box, confidence, found)
 
 
-def _teach(
-    hparams: Hparams, heads: default.State, frame: Frame, verdict: Detection, example: Example
-) -> default.State:
+def _teach(hparams: Hparams, heads: default.State, frame: Frame, verdict: Search) -> default.State:
     """Moves the heads to a box other than the one that they saw."""
     spec, settings = HEADS[0], HEADS[1]._replace(changing_score=hparams.changing_score)
-    offset = jnp.abs(example.to_patch(verdict.box)[:2]).max()
+    offset = jnp.abs(verdict.example.to_patch(verdict.seen.box)[:2]).max()
     inside = offset < (spec.patch_size - settings.target_size) / 2
-    verdict = verdict._replace(reliable=verdict.reliable & inside)
-    heads = default.learn(spec, settings, heads, frame, verdict, example, jnp.bool_(True))
-    return default.advance(settings, heads, verdict)
+    seen = verdict.seen._replace(reliable=verdict.seen.reliable & inside)
+    heads = default.learn(
+        spec, settings, heads, frame, verdict._replace(seen=seen), jnp.bool_(True)
+    )
+    return default.advance(settings, heads, seen)
 
 
 def _window(hparams: Hparams, box: Box, frame_size: Float[Array, "2"]) -> Box:
