@@ -73,7 +73,7 @@ def store_groups(studio: Studio, folder: Path, count: int) -> None:
     described = jax.jit(describe, compiler_options=LEAN)
     files: dict[str, np.ndarray] = {}
     for index in range(count):
-        examples = Example(*map(np.stack, zip(*studio.group(), strict=True)))
+        examples = jax.tree.map(lambda *poses: np.stack(poses), *studio.group())
         group = described(backbone, examples, studio.random.exponential(size=(POSES, POSES)))
         for name, part in jax.device_get(group).items():
             if name not in files:

@@ -72,9 +72,10 @@ def supple(random: np.random.Generator, texture: np.ndarray) -> Actor:
         points = np.cumsum(np.r_[0, np.exp(1j * bends @ waves)]) * length / _JOINTS
         points -= points.mean()
         for joint in reversed(range(_JOINTS)):
-            _stroke(paint, *points[joint : joint + 2], widths[joint], colours[bands[joint]])
+            start, end = points[joint : joint + 2]
+            _stroke(paint, start, end, widths[joint], colours[bands[joint]])
             if joint < body:
-                _stroke(body_mask, *points[joint : joint + 2], widths[joint], [255])
+                _stroke(body_mask, start, end, widths[joint], [255])
         return _finish(paint, grain, body_mask if body_only else None)
 
     return lambda drift: [view(bends) for bends in drift(len(waves))]
@@ -106,7 +107,7 @@ def _skin(random: np.random.Generator, texture: np.ndarray) -> tuple[list[list],
     colours = palette[random.integers(len(palette), size=8)].clip(0, 255).tolist()
     mean = cv2.mean(texture)[:3]
     grain = cv2.transform(
-        np.float32(texture), random.uniform(0.2, 1.4) * np.c_[np.eye(3), -np.r_[mean]]
+        texture.astype(np.float32), random.uniform(0.2, 1.4) * np.c_[np.eye(3), -np.r_[mean]]
     )
     return [[*colour, 255] for colour in colours], grain
 

@@ -44,16 +44,15 @@ def film(random: np.random.Generator, views: list[View], visible: list[float]) -
     """Each pose's patch. The target may be tiny, blurred, compressed and noisy."""
     colours, blur, noise = tint(random), 2.5 * random.random() ** 3, random.uniform(0, 3)
     zoom = log_uniform(random, 8, 40) / SIZE if random.random() < 0.35 else 1
-    quality = random.integers(25, 90) if random.random() < 0.4 else None
+    quality = int(random.integers(25, 90)) if random.random() < 0.4 else None
     examples = []
     for pose, view in enumerate(views):
         light = colours * np.exp(random.normal(0, 0.1)) + random.normal(0, 0.01, colours.shape)
         side = round(SIDE * np.clip(zoom * np.exp(random.normal(0, 0.3)), 0.12, 1))
         image = cv2.transform(_blurred(random, view.image, blur, side), light)
         if quality:
-            image = cv2.imdecode(
-                cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1], 1
-            )
+            _, jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])
+            image = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
         box = np.r_[view.box[:2], np.maximum(view.box[2:], 5)]
         rough = _wrong_box(random, box) if pose else box
         example = _cut(random, image, view.mask, rough, box)

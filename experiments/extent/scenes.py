@@ -1,6 +1,6 @@
 """Scenes for training, each of which shows one target in several poses, among other things."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -33,7 +33,8 @@ class Studio:
         random, kind = self.random, self._kind(_IN_PLACE | _PASTED)
         drift = Drift(random, min(random.uniform(0.05, 1.8), 1))
         actor, looks = self._actor(kind), tint(random)
-        turn = 90 * random.integers(4) * (random.random() < 0.4 or kind in ("jointed", "supple"))
+        turn = 90 * int(random.integers(4))
+        turn *= random.random() < 0.4 or kind in ("jointed", "supple")
         views = self._pose(actor, drift, turn, rigid=kind in ("annotated", "anything"))
         if kind in _PASTED:
             views = self._on_ground(views, actor, drift, turn, looks)
@@ -143,12 +144,14 @@ class Studio:
 
 def _rippled(view: View, ripple: np.ndarray) -> View:
     """Bent by a smooth field of moves, given on a coarse grid."""
-    source = _PIXELS + cv2.resize(np.float32(ripple), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
-    image, mask, part = (
-        None if each is None else cv2.remap(each, source, None, cv2.INTER_LINEAR, None, _BORDER)
-        for each in (view.image, view.mask, view.part)
-    )
-    return View(image, view.box, mask, part)
+    moves = cv2.resize(ripple.astype(np.float32), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
+
+    def bent(picture: Any) -> Any:
+        if picture is None:
+            return None
+        return cv2.remap(picture, _PIXELS + moves, None, cv2.INTER_LINEAR, borderMode=_BORDER)
+
+    return View(bent(view.image), view.box, bent(view.mask), bent(view.part))
 
 
 def _warp(view: View, angle: float, scales: np.ndarray, rigid: bool) -> View:
@@ -158,7 +161,8 @@ def _warp(view: View, angle: float, scales: np.ndarray, rigid: bool) -> View:
     matrix = np.c_[linear, (SIDE - 1) / 2 - linear @ (view.box[:2] - 0.5)]
     mask, part = (None if each is None else _affine(each, matrix) for each in view[2:])
     box = np.r_[SIDE / 2, SIDE / 2, np.abs(linear) @ view.box[2:]]
-    if not rigid and (tight := bounds(mask if part is None else part))[2:].all():
+    own = mask if part is None else part
+    if not rigid and own is not None and (tight := bounds(own))[2:].all():
         box = tight
     return View(_affine(view.image, matrix, cv2.BORDER_REPLICATE), box, mask, part)
 
@@ -168,7 +172,9 @@ def _what_shows(view: View, cover: np.ndarray) -> tuple[View, float]:
     whole = view.mask if view.part is None else view.part
     known = whole is not None
     if not known:
-        whole = cv2.ellipse(np.zeros_like(cover), (view.box[:2], view.box[2:], 0), [255], -1)
+        whole = cv2.ellipse(
+            np.zeros_like(cover), (view.box[:2].tolist(), view.box[2:].tolist(), 0.0), [255], -1
+        )
     shown = cv2.subtract(whole, cover)
     share = cv2.sumElems(shown)[0] / (cv2.sumElems(whole)[0] + 1)
     return View(view.image, view.box, shown * known), share

@@ -303,7 +303,7 @@ def _orientation(frame: av.VideoFrame) -> tuple[bool, int, int]:
     if matrix is None:
         return False, 1, 1
     # A point (x, y) is shown at (a x + c y, b x + d y). `frame.rotation` misreads mirrors.
-    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    a, b, _, c, d = np.frombuffer(memoryview(matrix), np.int32)[:5].tolist()
     swapped = abs(b) > abs(a)
     across, down = (c, b) if swapped else (a, d)
     return swapped, -1 if across < 0 else 1, -1 if down < 0 else 1
