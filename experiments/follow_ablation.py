@@ -5,7 +5,7 @@ move each side of the first box by up to 3% of its size; seed 0 leaves it as it 
 
 ./launch.sh experiments/follow_ablation.py DATASET... --out=ablation.csv
 ./launch.sh experiments/follow_ablation.py DATASET --out=hard.csv --variants=default --seeds=0 \
-    --alterations=backwards,rotation,zoom,blur,look_alike
+    --alterations=backwards,rotation,zoom,blur,faint,look_alike
 
 Run it again to resume.
 """

@@ -103,6 +103,13 @@ def blur(clip: Clip) -> Clip:
     return Clip(images, clip.truth)
 
 
+def faint(clip: Clip) -> Clip:
+    """A fifth of the contrast, with noise of one grey level, as under a microscope."""
+    random = np.random.default_rng(0)
+    images = (130 + image / 5 + random.standard_normal(image.shape) for image in clip.images)
+    return Clip([image.round().astype(np.uint8) for image in images], clip.truth)
+
+
 def look_alike(clip: Clip) -> Clip:
     """From frame 5 on, an exact copy of the target circles it, 1.4 boxes away."""
     images = clip.images[:5]
@@ -132,5 +139,5 @@ def _warp(clip: Clip, degrees: np.ndarray, scales: np.ndarray) -> Clip:
 
 ALTERATIONS: dict[str, Callable[[Clip], Clip]] = {
     "none": lambda clip: clip,
-    **{alter.__name__: alter for alter in (backwards, rotation, zoom, blur, look_alike)},
+    **{alter.__name__: alter for alter in (backwards, rotation, zoom, blur, faint, look_alike)},
 }

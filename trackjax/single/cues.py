@@ -76,7 +76,7 @@ def read_cues(exemplars: dict[str, Exemplar], pyramid: Pyramid, box: Box) -> tup
 
 def window(box: Box) -> Box:
     """What the network sees round a box."""
-    return box.at[2:].add(_MARGIN * jnp.sqrt(box[2:].prod()))
+    return jnp.concatenate([box[:2], box[2:] + _MARGIN * jnp.sqrt(box[2:].prod())])
 
 
 def sample(maps: Grid, stride: int, box: Box, count: int) -> Grid:

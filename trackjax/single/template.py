@@ -69,7 +69,9 @@ def _zoom(template: Template, frame: Frame, box: Box) -> Float[Array, ""]:
     smaller, same, larger = jax.vmap(difference)(_ZOOM_STEP ** jnp.arange(-1.0, 2))
     # The lowest point of a parabola, held back by how poor the match is.
     bend = jnp.maximum(smaller + larger - 2 * same, 0) + _ZOOM_DAMPING * (same + _NOISE**2)
-    return _ZOOM_STEP ** jnp.clip((smaller - larger) / (2 * bend), -1, 1)
+    # No difference is under 0, so the better the match, the nearer that point must be.
+    reach = jnp.sqrt(jnp.clip(2 * same / bend, 1e-12, 1))
+    return _ZOOM_STEP ** jnp.clip((smaller - larger) / (2 * bend), -reach, reach)
 
 
 def _cell_size(box: Box) -> Float[Array, "2"]:
