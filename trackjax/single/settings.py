@@ -110,7 +110,7 @@ class Hparams(NamedTuple):
     """...and the error, in the box's size, that it must expect for that share to be halved."""
     memory_interval: Annotated[int, (1, 10**6)] = 6
     """Frames between those that get a full search and are remembered."""
-    location_interval: Annotated[int, (1, 10**6)] = 4
+    location_interval: Annotated[int, (1, 10**6)] = 6
     """The most frames between the location head's rounds. One follows each remembered frame."""
     memory_decay: Share = 0.93
     """Each remembered frame multiplies the weight of the older ones by this."""
