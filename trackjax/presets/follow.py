@@ -183,8 +183,8 @@ def _load_resnet(spec: Any, given: Any) -> Any:
 def _load_precise(spec: Any, given: Any) -> Any:
     from trackjax.io.weights.sam import load_video_sam
 
-    heads = _load_resnet(precise.HEADS[0], given)
-    return heads | {"sam": load_video_sam(jnp.bfloat16 if spec.bfloat16 else jnp.float32)}
+    locator = _load_resnet(precise.LOCATOR[0], given)
+    return locator | {"sam": load_video_sam(jnp.bfloat16 if spec.bfloat16 else jnp.float32)}
 
 
 def _load_vggm(spec: Any, given: Any) -> Any:

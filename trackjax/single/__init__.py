@@ -1,1 +1,1 @@
-"""The default tracker: one backbone pass a frame, and two linear heads that learn online."""
+"""The default tracker: a frozen backbone, a head that learns online, and the extent network."""

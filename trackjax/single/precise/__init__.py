@@ -1,1 +1,1 @@
-"""The precise tracker: SAM 2.1 on a crop that moves with the target, and the default's heads."""
+"""The precise tracker: SAM 2.1 on a crop that the locator, which is the default tracker, places."""

@@ -36,17 +36,17 @@ class Hparams(NamedTuple):
     least_crop: Amount = 72.0
     """...and in the image's pixels."""
     overlap_weight: Amount = 0.5
-    """Masks are ranked by predicted IoU, plus this times their overlap with the heads' box."""
+    """Masks are ranked by predicted IoU, plus this times their overlap with the locator's box."""
     margin_share: Share = 0.5
     """How much is kept of the first box's margins round the first mask."""
     mask_share: Share = 0.65
-    """The mask's share in the box, beside the heads', if the first mask filled the first box."""
+    """The mask's share in the box, beside the locator's, if the first mask filled the first box."""
     teaching: Share = 0.1
-    """How far the heads' own box is then moved towards the joined one."""
+    """How far the locator's own box is then moved towards the joined one."""
     changing_score: Share = 0.35
     """While the location head scores below this, it learns from every frame with a clear mask."""
     agreeing_overlap: Share = 0.4
-    """The mask and the heads agree if their boxes overlap by this much."""
+    """The mask and the locator agree if their boxes overlap by this much."""
     sure_score: Share = 0.3
     """Above this score the location head overrules a mask that is missing or disagrees, and at
     any score one that alone has left the last box..."""

@@ -25,14 +25,14 @@ from trackjax.single.precise import masks
 from trackjax.single.precise.masks import Mask
 from trackjax.single.precise.settings import Hparams, Spec
 
-HEADS = default.Spec(), default.Hparams(least_visible=0.4)
+LOCATOR = default.Spec(), default.Hparams(least_visible=0.4)
 """The default preset's settings, which here allow for a mask's covering only what shows."""
 
 
 class State(NamedTuple):
     """One target's state."""
 
-    heads: default.State
+    locator: default.State
     """The default preset's state."""
     box: Box
     bank: Bank
@@ -61,8 +61,8 @@ def init(
     frame_size: Float[Array, "2"],
 ) -> State:
     """Learns the target in `box`, which is x, y, width and height. Nothing here is random."""
-    heads = default.init(*HEADS, weights, key, frame, box, frame_size)
-    box = default.thickened(heads).box
+    locator = default.init(*LOCATOR, weights, key, frame, box, frame_size)
+    box = default.thickened(locator).box
     window = _window(hparams, box, frame_size)
     embedding = embed(weights["sam"], masks.cut(frame.image, window, spec.crop_size, frame_size))
     outlines = _prompt(weights, embedding, window, box)
@@ -70,43 +70,46 @@ def init(
     bank = video.start_bank(weights["sam"], embedding, first.outline, spec.memories)
     margins = within(box, first.box[:2], first.box[2:])
     margins = _no_margins() + hparams.margin_share * (margins - _no_margins())
-    return State(heads, heads.box, bank, Mask(first.outline.logits, window), margins)
+    return State(locator, locator.box, bank, Mask(first.outline.logits, window), margins)
 
 
 def step(
     spec: Spec, hparams: Hparams, weights: Params, state: State, frame: Frame
 ) -> tuple[State, Output]:
     """Finds and outlines the target, and remembers it if it is clear."""
-    heads, thicker = default.enter_frame(state.heads, frame), thickening(state.heads.first_size)
-    unmoved, frame_size = scaled(state.box, thicker), heads.frame_size
-    last = unmoved.at[:2].add(heads.motion.camera)
-    searched = full_search(*HEADS, weights, heads, frame)
+    locator, thicker = (
+        default.enter_frame(state.locator, frame),
+        thickening(state.locator.first_size),
+    )
+    unmoved, frame_size = scaled(state.box, thicker), locator.frame_size
+    last = unmoved.at[:2].add(locator.motion.camera)
+    searched = full_search(*LOCATOR, weights, locator, frame)
     seen, example = searched.seen, searched.example
     expected = jnp.where(seen.found, seen.box, last)
 
     # A target that is being hidden shrinks, and the crop must not close in on what is left.
-    window = _window(hparams, expected.at[2:].max(heads.last_found[2:]), frame_size)
+    window = _window(hparams, expected.at[2:].max(locator.last_found[2:]), frame_size)
     embedding = embed(weights["sam"], masks.cut(frame.image, window, spec.crop_size, frame_size))
 
     def choose(outlines: video.Outline, weight: float) -> Reading:
         return _choose(outlines, window, frame_size, state.margins, expected, weight)
 
     recalled = choose(video.recall(weights["sam"], embedding, state.bank), hparams.overlap_weight)
-    place = example.to_patch(recalled.box.at[2:].set(heads.box[2:]))
-    support = search.support(*HEADS, heads.location.filters, example.pyramid, place)
+    place = example.to_patch(recalled.box.at[2:].set(locator.box[2:]))
+    support = search.support(*LOCATOR, locator.location.filters, example.pyramid, place)
 
     agreed = seen.found & (overlap(recalled.box, seen.box) > hparams.agreeing_overlap)
     present = recalled.filled & (recalled.outline.presence > hparams.found_presence)
-    present &= (heads.frames_lost == 0) | agreed | _is_clear(hparams, recalled)
+    present &= (locator.frames_lost == 0) | agreed | _is_clear(hparams, recalled)
     upheld = present & (agreed | (support > hparams.rival_share * seen.score))
-    needed = jnp.where(heads.frames_lost == 0, hparams.sure_score, hparams.sure_regain_score)
+    needed = jnp.where(locator.frames_lost == 0, hparams.sure_score, hparams.sure_regain_score)
     strayed = (overlap(recalled.box, last) == 0) & (overlap(seen.box, last) > 0)
     overruled = seen.found & ((seen.score > needed) | strayed) & ~upheld
     reading = when(
         overruled, lambda: choose(_prompt(weights, embedding, window, seen.box), 1.0), recalled
     )
     found = present | overruled
-    largest = jnp.maximum(last[2:].prod(), heads.last_found[2:].prod())
+    largest = jnp.maximum(last[2:].prod(), locator.last_found[2:].prod())
     spilled = reading.box[2:].prod() > hparams.most_growth * largest
     clear = found & _is_clear(hparams, reading) & ~spilled
 
@@ -117,33 +120,35 @@ def step(
     )
     joined = seen.box + share * (reading.box - seen.box)
     # A lost target's box stays put, since the scene's motion may now be an occluder's.
-    box = jnp.where(found, joined, unmoved.at[2:].set(heads.last_found[2:]))
-    box = confine(box, heads.first_size * thicker, frame_size)
+    box = jnp.where(found, joined, unmoved.at[2:].set(locator.last_found[2:]))
+    box = confine(box, locator.first_size * thicker, frame_size)
     taught = jnp.where(agreed & found, seen.box + clear * hparams.teaching * (box - seen.box), box)
     verdict = seen._replace(box=taught, found=found, reliable=clear, gain=1.0 * found)
 
     remembered = weights["sam"], embedding, reading.outline, state.bank
     state = state._replace(
-        heads=_teach(hparams, heads, frame, searched._replace(seen=verdict)),
+        locator=_teach(hparams, locator, frame, searched._replace(seen=verdict)),
         box=scaled(box, 1 / thicker),
         bank=when(clear, lambda: video.remember(*remembered), state.bank),
         mask=Mask(jnp.where(found, reading.outline.logits, masks.OFF), window),
     )
-    found &= (seen.found | clear) & default.is_in_view(HEADS[1], heads, reading.box)
+    found &= (seen.found | clear) & default.is_in_view(LOCATOR[1], locator, reading.box)
     confidence = reading.outline.iou * jax.nn.sigmoid(reading.outline.presence)
     return state, one_object(state.box, confidence, found)
 
 
-def _teach(hparams: Hparams, heads: default.State, frame: Frame, verdict: Search) -> default.State:
-    """Moves the heads to a box other than the one that they saw."""
-    spec, settings = HEADS[0], HEADS[1]._replace(changing_score=hparams.changing_score)
+def _teach(
+    hparams: Hparams, locator: default.State, frame: Frame, verdict: Search
+) -> default.State:
+    """Moves the locator to a box other than the one that it saw."""
+    spec, settings = LOCATOR[0], LOCATOR[1]._replace(changing_score=hparams.changing_score)
     offset = jnp.abs(verdict.example.to_patch(verdict.seen.box)[:2]).max()
     inside = offset < (spec.patch_size - settings.target_size) / 2
     seen = verdict.seen._replace(reliable=verdict.seen.reliable & inside)
-    heads = default.learn(
-        spec, settings, heads, frame, verdict._replace(seen=seen), jnp.bool_(True)
+    locator = default.learn(
+        spec, settings, locator, frame, verdict._replace(seen=seen), jnp.bool_(True)
     )
-    return default.advance(settings, heads, seen)
+    return default.advance(settings, locator, seen)
 
 
 def _window(hparams: Hparams, box: Box, frame_size: Float[Array, "2"]) -> Box:
