@@ -20,17 +20,17 @@ from trackjax.io.tables import write_table
 
 SETTINGS = [
     [],
-    ["fast_search=false"],
-    ["memory_interval=12", "fast_search_likeness=0.6"],
-    ["patch_size=97"],
-    ["patch_size=97", "memory_interval=12", "fast_search_likeness=0.6"],
+    ["fast_search_likeness=1"],
+    ["fast_search_likeness=0.7", "memory_interval=10", "location_interval=10"],
+    ["fast_search_likeness=0.5", "memory_interval=20", "location_interval=20"],
+    ["fast_search_likeness=0.5", "memory_interval=20", "location_interval=20", "patch_size=97"],
 ]
 OUT = define_path("out", None, "A folder for the runs, the table and the plot.", required=True)
 PEER_MODELS = define_path("peer_models", None, "The folder of OpenCV's trackers' networks.")
 
 
 def plot(table: pd.DataFrame, path: Path) -> None:
-    figure = Figure(figsize=(8, 3.4), layout="constrained")
+    figure = Figure(figsize=(8, 4), layout="constrained")
     axes = figure.subplots()
     for row in table.itertuples():
         axes.plot(row.seconds, row.auc, "s" if row.tracker == "Nano" else "o", label=row.tracker)
