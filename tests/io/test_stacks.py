@@ -169,7 +169,7 @@ def test_ome_positions_in_files_of_their_own_are_a_data_set(tmp_path):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("a.nd2", "Nikon ND2 format; run `pip install bioio bioio-nd2`"),
+        ("a.nd2", 'Nikon ND2 format; run `pip install bioio bioio-nd2 "xsdata<27"`'),
         ("a.SEQ", "Norpix SEQ format.*export it as a TIFF"),
         ("a.spe", "SPE format.*export it as a TIFF"),
     ],

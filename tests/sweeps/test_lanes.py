@@ -80,7 +80,7 @@ def crbm_case():
 CASES = {
     "track, default": (lambda: track_case("default", {}), {"size_time": 1.0}),
     "track, paper": (lambda: track_case("paper", {"columns": 2, "rows": 2}), {"bin_knee": 2.0}),
-    "follow, default": (lambda: follow_case("default", {}, 6), {"location_ridge": 0.1}),
+    "follow, default": (lambda: follow_case("default", {}, 8), {"location_ridge": 0.1}),
     "follow, paper": (lambda: follow_case("paper", TINY_VGGM, 11), {"fresh_rate": 0.001}),
     "crbm": (crbm_case, {"learning_rate": 0.5}),
 }
@@ -105,8 +105,9 @@ def test_a_lane_equals_a_single_step_and_lowers_for_accelerators(name):
         got = [leaf[lane] if batched else leaf for leaf, batched in leaves]
         got += [leaf[lane] for leaf in jax.tree.leaves(outputs)]
         for mine, wanted in zip(got, jax.tree.leaves((wanted_state, wanted_outputs)), strict=True):
-            scale = np.abs(np.nan_to_num(np.float32(wanted), posinf=0, neginf=0)).max(initial=0)
-            np.testing.assert_allclose(np.float32(mine), np.float32(wanted), atol=2e-3 * scale)
+            mine, wanted = np.complex64(mine), np.complex64(wanted)  # some leaves are spectra
+            scale = np.abs(np.nan_to_num(wanted, posinf=0, neginf=0)).max(initial=0)
+            np.testing.assert_allclose(mine, wanted, atol=2e-3 * scale)
     assert_lowers(functools.partial(lanes, spec), *arguments, frames[-1])
 
 

@@ -49,9 +49,8 @@ def open_microscope_file(path: Path, channel: int | None, z: Depth) -> StackRead
 
         plugin_reader = importlib.import_module(plugin.replace("-", "_")).Reader
     except ImportError:
-        raise InputError(
-            f"{path} is in the {kind} format; run `pip install bioio {plugin}`, or {_EXPORT}"
-        ) from None
+        install = f'pip install bioio {plugin} "xsdata<27"'  # as the microscopy extra does
+        raise InputError(f"{path} is in the {kind} format; run `{install}`, or {_EXPORT}") from None
     try:
         own = _only_image(path).absolute()
         plugin_reader(own)  # it refuses a foreign file, where bioio would also log several lines
