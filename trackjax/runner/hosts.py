@@ -108,11 +108,13 @@ def tune_process(frames_in_parallel: bool = False) -> None:
     """Has glibc reuse frames' buffers, which it would give back and fault in again each time.
 
     Only its first arena can keep a buffer of over 64 MB, so all threads share that one. With
-    `frames_in_parallel` they would wait for it, and for OpenCV's own threads. So each then has an
-    arena, if the compiler is one that `track` can ask for smaller buffers.
+    `frames_in_parallel` they would wait for it, and for OpenCV's own threads. So they then have
+    several, if the compiler is one that `track` can ask for smaller buffers. Each arena reserves
+    its padding, which counts against a limit on the process's memory, so their number is bounded.
     """
-    options = {_MMAP_MAX: 0, _TRIM_THRESHOLD: 512 << 20}
-    options |= {_TOP_PAD: 64 << 20} if frames_in_parallel and LEAN else {_ARENA_MAX: 1}
+    options = {_MMAP_MAX: 0, _TRIM_THRESHOLD: 512 << 20, _ARENA_MAX: 1}
+    if frames_in_parallel and LEAN:
+        options |= {_TOP_PAD: 64 << 20, _ARENA_MAX: 3 * threads.cores()}
     if platform.libc_ver()[0] == "glibc":
         for option, value in options.items():
             ctypes.CDLL(None).mallopt(option, value)
