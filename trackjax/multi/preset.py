@@ -148,7 +148,6 @@ _OPTIONS_FOR_XLA = LEAN and LEAN | {
     "xla_cpu_multi_thread_eigen": False,
     "xla_cpu_enable_concurrency_optimized_scheduler": False,
     "xla_cpu_experimental_ynn_fusion_type": "",
-    "xla_multiheap_size_constraint_per_heap": 32 << 20,
     "xla_cpu_prefer_vector_width": 512,
 }
 """The frames keep the cores busy, so a kernel that was shared among them would only wait."""

@@ -15,11 +15,10 @@ from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from trackjax.errors import InputError
-from trackjax.interface import LEAN
 from trackjax.io import threads
 
 AXIS = "devices"
-_TRIM_THRESHOLD, _TOP_PAD, _MMAP_MAX, _ARENA_MAX = -1, -2, -4, -8
+_TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
 """glibc's numbers for the options of `mallopt`."""
 _LONGEST_SHARE_SECONDS = 30 * 24 * 3600
 
@@ -108,13 +107,9 @@ def tune_process(frames_in_parallel: bool = False) -> None:
     """Has glibc reuse frames' buffers, which it would give back and fault in again each time.
 
     Only its first arena can keep a buffer of over 64 MB, so all threads share that one. With
-    `frames_in_parallel` they would wait for it, and for OpenCV's own threads. So they then have
-    several, if the compiler is one that `track` can ask for smaller buffers. Each arena reserves
-    its padding, which counts against a limit on the process's memory, so their number is bounded.
+    `frames_in_parallel` the cores are busy already, so OpenCV gets no threads of its own.
     """
     options = {_MMAP_MAX: 0, _TRIM_THRESHOLD: 512 << 20, _ARENA_MAX: 1}
-    if frames_in_parallel and LEAN:
-        options |= {_TOP_PAD: 64 << 20, _ARENA_MAX: 3 * threads.cores()}
     if platform.libc_ver()[0] == "glibc":
         for option, value in options.items():
             ctypes.CDLL(None).mallopt(option, value)
