@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import shutil
+import threading
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -30,6 +31,8 @@ _BEST_RATIO = 256
 """zlib's level 1 packs a run of zeros about 230 to 1."""
 _SMALL_CHUNK = 2**22
 _GATHERED_ROWS = 20_000
+_LOADING = threading.Lock()
+"""NumPy reads a header with `ast`, which two threads cannot use at once before Python 3.11.8."""
 
 
 def pack_rows(rows: pd.DataFrame, level: int = 1) -> bytes:
@@ -74,7 +77,9 @@ def _unpack_records(file: IO[bytes]) -> Iterator[np.ndarray]:
         data = inflater.decompress(packed, _SMALL_CHUNK + _BEST_RATIO * len(packed))
         if not inflater.eof:
             raise zlib.error("a chunk is cut short, or inflates as none that we write can")
-        yield np.load(io.BytesIO(data), max_header_size=1 << 20)
+        with _LOADING:
+            records = np.load(io.BytesIO(data), max_header_size=1 << 20)
+        yield records
 
 
 class RowLog:
@@ -262,14 +267,14 @@ class RunFolder:
         """What an interrupted run gave to `keep`."""
         if not self._kept.exists():
             return {}
-        with np.load(self._kept) as stored:
+        with _LOADING, np.load(self._kept) as stored:
             return {name: stored[name].tobytes() for name in stored.files}
 
     def resume(self) -> tuple[list[np.ndarray] | None, dict[str, Any]]:
         """The last checkpoint's state and progress, if any. Drops the rows written after it."""
         leaves, progress, sizes = None, {}, [0] * len(self.logs)
         if self._checkpoint.exists():
-            with np.load(self._checkpoint) as stored:
+            with _LOADING, np.load(self._checkpoint) as stored:
                 progress, sizes = json.loads(stored["progress"].item()), stored["sizes"].tolist()
                 leaves = [stored[name] for name in stored.files if name.startswith("arr_")]
         for log, size in zip(self.logs, sizes, strict=True):
