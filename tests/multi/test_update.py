@@ -182,6 +182,18 @@ def test_two_that_one_detection_covers_share_its_pixels():
     assert outputs.labels[20, [27, 37], 64].tolist() == [1, 2]
 
 
+def test_one_that_was_hidden_behind_another_shares_their_detection_as_it_comes_out():
+    def frame(t):
+        label = 1 if abs(t - 30) <= 8 else None
+        behind = [] if abs(t - 30) <= 4 else [thing(94 - t, grey=120, label=label)]
+        return [thing(34 + t, label=label), *behind]
+
+    outputs = run(map(frame, range(60)))
+    assert not outputs.info["shared"][30].any()
+    assert outputs.info["shared"][36].sum() == 2
+    assert identities(outputs, 59) == [2, 1]
+
+
 def test_a_weaker_detection_below_an_upright_one_is_a_part_unless_it_has_been_seen_apart():
     coat = thing(40, 20, half=(4, 8))
     outputs = run([[coat, thing(40, 32, score=0.5, half=(3, 4))]] * 3)

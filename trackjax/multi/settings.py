@@ -140,7 +140,7 @@ class Hparams(NamedTuple):
     """...or if both together have less than this times the area that a subtracker expects."""
     share_area: Amount = 0.5
     """A detection is shared if, beyond its largest object, it has this share of the rest's area."""
-    share_unseen: Amount = 3.0
+    share_unseen: Amount = 20.0
     """A subtracker that has been unseen for more frames than this shares no detection."""
     certainty: Part = 0.95
     """A tracklet ends where its next detection is less probable than this..."""
