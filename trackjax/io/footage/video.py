@@ -24,6 +24,7 @@ _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "
 _COUNTED_BYTES = 64 * 2**20  # smaller files are counted, since headers can be wrong
 _FRAMES_PER_SEEK = 125  # what a seek costs in decoded frames: half of x264's gap between key frames
 _WITHOUT_A_RATE = {"fits", "image2", "ser"}  # which FFmpeg does not flag as such
+_SHOWING_CUTS = {"avi", "flv", "matroska", "mp4"}  # containers that say where their packets end
 _TS_SYNC = 0x47
 _TS_PACKETS = [(188, 188), (188, 192), (204, 204)]  # bytes from the sync byte on, and in all
 _REORDERED = 16  # frames by which the order of decoding may differ from that of showing
@@ -43,6 +44,7 @@ class VideoReader(Reader):
                 check_size(self.name, stream.codec_context.width, stream.codec_context.height)
                 self._is_avi = container.format.name == "avi"
                 self._is_ser = container.format.name == "ser"
+                self._shows_cuts = not _SHOWING_CUTS.isdisjoint(container.format.name.split(","))
                 first = next(container.decode(stream), None)
                 if first is None:
                     raise InputError(f"{path} has no frames")
@@ -74,7 +76,9 @@ class VideoReader(Reader):
 
     def read(self, indices: range) -> Iterator[SourceFrame]:
         reformatter = VideoReformatter()
-        decoded = self._decode_in_parallel() if cores() > FEW_CORES else self._decode()
+        # Elsewhere only the last frame's flag shows a cut, and the decoder's threads may lose it.
+        in_parallel = self._shows_cuts and cores() > FEW_CORES
+        decoded = self._decode_in_parallel() if in_parallel else self._decode()
         wanted = itertools.islice(decoded, indices.start, indices.stop, indices.step)
         for frame, index, time in wanted:
             yield SourceFrame(_to_image(frame, reformatter), index, self._time(index, time))
