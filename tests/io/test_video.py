@@ -37,7 +37,8 @@ def encode(
 ):
     """A video at 25 frames a second; `ticks` are the frames' times in 25ths of a second."""
     with av.open(str(path), "w", options=muxer or {}) as container:
-        options = {"preset": "veryfast", "g": "12", "x264-params": "b-adapt=0:scenecut=0"}
+        # x264's assembly gives other bytes from run to run, and then a cut falls elsewhere.
+        options = {"preset": "veryfast", "g": "12", "x264-params": "b-adapt=0:scenecut=0:asm=0"}
         stream = container.add_stream(codec, 25, options if codec == "libx264" else {})
         stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         stream.codec_context.pix_fmt = pixels
@@ -154,12 +155,25 @@ def test_a_cut_stream_is_not_called_complete(tmp_path, name, cut):
 
 @pytest.mark.usefixtures("any_cores")
 def test_damage_that_the_decoder_patches_is_noted(tmp_path):
-    data = (path := clip(tmp_path / "a.ts")).read_bytes()
+    data = (path := clip(tmp_path / "a.h264")).read_bytes()  # no container can tell of the loss
     with av.open(path) as container:
-        start = list(container.demux())[12].pos + 2 * 188
-    path.write_bytes(data[:start] + data[start + 2 * 188 :])
+        packet = list(container.demux())[12]
+    path.write_bytes(data[: packet.pos + packet.size // 2] + data[packet.pos + packet.size :])
     with pytest.warns(InputNote, match="damaged at frame 12"):
         assert len(list(open_frames(path).read())) == 40
+
+
+@pytest.mark.usefixtures("any_cores")
+@pytest.mark.parametrize("first", [1, 2, 3])
+@pytest.mark.parametrize("lost", [1, 2])
+def test_packets_that_a_transport_stream_lost_are_noted(tmp_path, first, lost):
+    data = (path := clip(tmp_path / "a.ts")).read_bytes()
+    with av.open(path) as container:
+        start = list(container.demux())[12].pos + first * 188
+    path.write_bytes(data[:start] + data[start + lost * 188 :])
+    with pytest.warns(InputNote, match="break near frame 1[12]") as notes:
+        assert len(list(open_frames(path).read())) == 40
+    assert len(notes) == 1
 
 
 @pytest.mark.parametrize("frames", [slice(None), slice(3, 25, 4), slice(-5, None), slice(8, 9)])

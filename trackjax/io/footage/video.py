@@ -157,9 +157,8 @@ class VideoReader(Reader):
                         time = stamp - origin
                     else:
                         time += 1 / self._rate
-                    if frame.is_corrupt and not self._noted:
-                        self._noted = True
-                        note(f"{self.name} is damaged at frame {index}, which the decoder patched")
+                    if frame.is_corrupt:
+                        self._note_once(f"is damaged at frame {index}, which the decoder patched")
                     yield frame, index, time if self.timing.fps else math.nan
                     index += 1
         except (av.FFmpegError, EOFError) as error:
@@ -167,11 +166,17 @@ class VideoReader(Reader):
         if not hurried:
             self._count, self._end = index, time + 1 / self._rate
 
+    def _note_once(self, damage: str) -> None:
+        if not self._noted:
+            self._noted = True
+            note(f"{self.name} {damage}")
+
     def _packets(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
         """The stream's packets. Most cut files end with no error, so this raises EOFError."""
         ends: dict[Any, float] = {stream: 0.0}
         lead = 0.0
         flush = []
+        count = 0
         for packet in container.demux():
             ours = packet.stream is stream
             ticks = packet.dts if self._is_avi else packet.pts
@@ -179,9 +184,15 @@ class VideoReader(Reader):
                 end = float((ticks + (packet.duration or 0)) * packet.time_base)
                 ends[packet.stream] = max(end, ends.get(packet.stream, end))
                 lead = max(lead, -float(ticks * packet.time_base))
-            if ours and packet.is_corrupt and container.format.name != "mpegts":
-                raise EOFError
+            if ours and packet.is_corrupt:
+                if container.format.name != "mpegts":
+                    raise EOFError
+                # A transport stream plays on past a gap, which the decoder often does not notice.
+                self._note_once(
+                    f"has a break near frame {count}, so frames there may be damaged or missing"
+                )
             if ours and packet.size:
+                count += 1
                 yield packet
             elif ours:
                 flush = [packet]
