@@ -26,6 +26,7 @@ from trackjax.frame import Frame
 from trackjax.multi.detector.network import Weights, init_params
 from trackjax.networks.resnet import ResNet
 from trackjax.presets import TRACKERS
+from trackjax.single import extent
 
 CHOSEN = flags.DEFINE_list("trackers", None, "Such as track:paper; all but precise if not given.")
 FRAMES = flags.DEFINE_integer("frames", 32, "Frames in a timed scan.", lower_bound=2)
@@ -77,7 +78,7 @@ def random_weights(command: str, name: str, spec: Any) -> Any:
     def draw(like: Any) -> np.ndarray:
         return random.normal(0, np.prod(like.shape[:-1]) ** -0.5, like.shape).astype(np.float32)
 
-    return {"backbone": jax.tree.map(draw, shapes)}
+    return {"backbone": jax.tree.map(draw, shapes), "extent": extent.init_params(key)}
 
 
 def _random_detector(key: jax.Array) -> Weights:
