@@ -13,7 +13,7 @@ import pytest
 
 from trackjax import InputError, tracker
 from trackjax.frame import Frame
-from trackjax.interface import LEAN, KeyFrames, Tracker
+from trackjax.interface import KeyFrames, Tracker
 from trackjax.io import threads
 from trackjax.multi import preset
 from trackjax.multi.detector import files
@@ -117,7 +117,8 @@ def test_the_default_tracker_agrees_with_its_steps_while_the_camera_pans(monkeyp
     start = Start(to_canvas(ground[10:100, :140]), True, np.zeros((0, 4)), np.ones((1, 1), int))
     start = start._replace(size=np.array([140, 90]))
     state = jax.jit(tracker.init, static_argnums=0)(*given, 0, next(prepared(images))[1], start)
-    step = jax.jit(tracker.step, static_argnums=0, compiler_options=LEAN)
+    options = preset.DEFAULT.runtime.compiler_options  # others would round differently
+    step = jax.jit(tracker.step, static_argnums=0, compiler_options=options)
     _, expected = stepped(lambda *own: step(*given, *own), stream.as_arrays(state), images)
     assert (expected.seen.sum(1) == 1).all()
     np.testing.assert_allclose(expected.pose[:, :, 2], np.c_[:34, np.zeros(34)], atol=0.2)
