@@ -164,6 +164,22 @@ def test_damage_that_the_decoder_patches_is_noted(tmp_path):
 
 
 @pytest.mark.usefixtures("any_cores")
+def test_a_patched_frame_is_noted_in_a_file_that_may_be_decoded_in_parallel(tmp_path):
+    with av.open(clip(tmp_path / "whole.mp4")) as whole, av.open(tmp_path / "a.mp4", "w") as copy:
+        stream = copy.add_stream_from_template(whole.streams.video[0])
+        packets = [packet for packet in whole.demux() if packet.size]
+        good = packets[12]
+        half = bytes(good)[4 : good.size // 2]  # the first four bytes give the length
+        bad = packets[12] = av.Packet(len(half).to_bytes(4, "big") + half)
+        bad.pts, bad.dts, bad.time_base = good.pts, good.dts, good.time_base
+        for packet in packets:
+            packet.stream = stream
+        copy.mux(packets)
+    with pytest.warns(InputNote, match="damaged at frame 12"):
+        assert [frame.index for frame in open_frames(tmp_path / "a.mp4").read()] == list(range(40))
+
+
+@pytest.mark.usefixtures("any_cores")
 @pytest.mark.parametrize("first", [1, 2, 3])
 @pytest.mark.parametrize("lost", [1, 2])
 def test_packets_that_a_transport_stream_lost_are_noted(tmp_path, first, lost):
